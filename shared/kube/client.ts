@@ -1,0 +1,148 @@
+import type { IncomingMessage } from "node:http";
+import { buffer } from "node:stream/consumers";
+import { promisify } from "node:util";
+import { gunzip } from "node:zlib";
+import { backoffMs, pause } from "./backoff.ts";
+import { hasStatus, KubeError } from "./errors.ts";
+import type { KubeObject, ObjectKey, Resource } from "./objects.ts";
+import { type Endpoint, type KubeRequest, send } from "./transport.ts";
+
+export interface Scope {
+  /** Absent means every namespace. */
+  namespace?: string;
+  labelSelector?: string;
+  fieldSelector?: string;
+  /** Leaves out everything but `metadata`. */
+  metadataOnly?: boolean;
+}
+
+export interface Page<T> {
+  items: T[];
+  resourceVersion: string;
+}
+
+type Call = Omit<KubeRequest, "silenceMs" | "signal">;
+
+const PAGE_SIZE = 500;
+const ATTEMPTS = 4;
+const REQUEST_SILENCE_MS = 10_000;
+
+/** Raw JSON access to one API server: it keeps unknown fields, reuses connections and retries brief faults. */
+export class KubeClient {
+  readonly endpoint: Endpoint;
+  readonly signal: AbortSignal | undefined;
+
+  /** Every request ends once `signal` aborts. */
+  constructor(endpoint: Endpoint, signal?: AbortSignal) {
+    this.endpoint = endpoint;
+    this.signal = signal;
+  }
+
+  /** The same client, which also gives up when `signal` aborts. */
+  until(signal: AbortSignal): KubeClient {
+    return new KubeClient(this.endpoint, this.signal ? AbortSignal.any([this.signal, signal]) : signal);
+  }
+
+  async get<T extends KubeObject>(resource: Resource<T>, key: ObjectKey): Promise<T | undefined> {
+    return this.call<T>({ method: "GET", path: pathOf(resource, key) }).catch(ignoreNotFound);
+  }
+
+  /** The pages of one consistent listing. A page that fails throws: what came before it is not a complete view. */
+  async *pages<T extends KubeObject>(resource: Resource<T>, scope: Scope = {}): AsyncGenerator<Page<T>> {
+    const { labelSelector, fieldSelector } = scope;
+    let next: string | undefined;
+    do {
+      const page = await this.call<{ items: T[] | null; metadata: { resourceVersion: string; continue?: string } }>({
+        method: "GET",
+        path: pathOf(resource, scope),
+        query: { labelSelector, fieldSelector, limit: String(PAGE_SIZE), continue: next },
+        headers: acceptHeader(scope, "PartialObjectMetadataList"),
+      });
+      yield { items: page.items ?? [], resourceVersion: page.metadata.resourceVersion };
+      next = page.metadata.continue;
+    } while (next);
+  }
+
+  async list<T extends KubeObject>(resource: Resource<T>, scope: Scope = {}): Promise<T[]> {
+    return (await Array.fromAsync(this.pages(resource, scope))).flatMap((page) => page.items);
+  }
+
+  /** Lists the given namespaces, or all of them if none is given. */
+  async listIn<T extends KubeObject>(resource: Resource<T>, namespaces: string[], scope: Scope = {}): Promise<T[]> {
+    if (namespaces.length === 0) return this.list(resource, scope);
+    return (await Promise.all(namespaces.map((namespace) => this.list(resource, { ...scope, namespace })))).flat();
+  }
+
+  create<T extends KubeObject>(resource: Resource<T>, object: T): Promise<T> {
+    const path = pathOf(resource, { namespace: object.metadata.namespace });
+    return this.call({ method: "POST", path, body: typed(resource, object) });
+  }
+
+  /** Fails with 409 unless `metadata.resourceVersion` is still the current one. */
+  replace<T extends KubeObject>(resource: Resource<T>, object: T): Promise<T> {
+    return this.call({ method: "PUT", path: pathOf(resource, object.metadata), body: typed(resource, object) });
+  }
+
+  /** A JSON merge patch. A `metadata.resourceVersion` in it is a precondition. */
+  patch<T extends KubeObject>(
+    resource: Resource<T>,
+    key: ObjectKey,
+    patch: object,
+    { subresource, fieldManager }: { subresource?: "status"; fieldManager?: string } = {},
+  ): Promise<T> {
+    const path = pathOf(resource, key) + (subresource ? `/${subresource}` : "");
+    const headers = { "content-type": "application/merge-patch+json" };
+    return this.call({ method: "PATCH", path, query: { fieldManager }, headers, body: patch });
+  }
+
+  /** An object that is already gone counts as deleted. */
+  async delete(resource: Resource, key: ObjectKey): Promise<void> {
+    await this.call({ method: "DELETE", path: pathOf(resource, key) }).catch(ignoreNotFound);
+  }
+
+  /** Any JSON request. A write that is retried may have been applied, so writes carry preconditions. */
+  async call<T>(call: Call): Promise<T> {
+    const headers = { ...call.headers, "accept-encoding": "gzip" };
+    for (let attempt = 0; ; attempt++) {
+      try {
+        const request = { ...call, headers, silenceMs: REQUEST_SILENCE_MS, signal: this.signal };
+        return (await readJson(await send(this.endpoint, request))) as T;
+      } catch (error) {
+        if (attempt + 1 === ATTEMPTS || this.signal?.aborted || !isBrief(error, attempt)) throw error;
+        const asked = error instanceof KubeError ? error.retryAfterMs : undefined;
+        await pause(asked ?? backoffMs(attempt, 100, 1000), this.signal);
+      }
+    }
+  }
+}
+
+export function pathOf({ apiVersion, plural, namespaced }: Resource, key: Partial<ObjectKey>): string {
+  const root = apiVersion.includes("/") ? `/apis/${apiVersion}` : `/api/${apiVersion}`;
+  const namespace = namespaced && key.namespace ? `/namespaces/${encodeURIComponent(key.namespace)}` : "";
+  return `${root}${namespace}/${plural}${key.name ? `/${encodeURIComponent(key.name)}` : ""}`;
+}
+
+export function acceptHeader(scope: Scope, as: string): Record<string, string> {
+  return scope.metadataOnly ? { accept: `application/json;as=${as};g=meta.k8s.io;v=v1` } : {};
+}
+
+function typed({ apiVersion, kind }: Resource, object: KubeObject): KubeObject {
+  return { apiVersion, kind, ...object };
+}
+
+async function readJson(response: IncomingMessage): Promise<unknown> {
+  const body = await buffer(response);
+  const plain = response.headers["content-encoding"] === "gzip" ? await promisify(gunzip)(body) : body;
+  return JSON.parse(plain.toString());
+}
+
+/** A 401 is worth one more try, with a fresh credential. */
+function isBrief(error: unknown, attempt: number): boolean {
+  if (!(error instanceof KubeError)) return true;
+  return error.status === 429 || error.status >= 500 || (error.status === 401 && attempt === 0);
+}
+
+function ignoreNotFound(error: unknown): undefined {
+  if (!hasStatus(error, 404)) throw error;
+  return undefined;
+}

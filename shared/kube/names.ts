@@ -1,0 +1,12 @@
+/** The fixed names of an installation's objects, in its own namespace. */
+export const OPTIONS_NAME = "forecaddie-options";
+export const CONFIG_NAME = "forecaddie-config";
+export const LOADED_NAME = "forecaddie-loaded";
+export const SERVICE_NAME = "forecaddie";
+export const DEFAULT_NAMESPACE = "forecaddie";
+
+/** The prefix of our own labels and annotations. */
+export const PREFIX = "forecaddie.io";
+
+/** `spec.controller` of the IngressClasses that the chart creates. */
+export const CONTROLLER_NAME = `${PREFIX}/ingress-controller`;

@@ -1,0 +1,81 @@
+import type {
+  CoreV1Event,
+  V1ConfigMap,
+  V1EndpointSlice,
+  V1Ingress,
+  V1IngressClass,
+  V1Lease,
+  V1Node,
+  V1ObjectMeta,
+  V1Secret,
+  V1Service,
+} from "@kubernetes/client-node";
+
+/** A client type as it is on the wire, where timestamps are text. */
+export type Wire<T> = T extends Date
+  ? string
+  : T extends (infer Item)[]
+    ? Wire<Item>[]
+    : T extends object
+      ? { [Key in keyof T]: Wire<T[Key]> }
+      : T;
+
+export interface KubeObject {
+  apiVersion?: string;
+  kind?: string;
+  metadata: Wire<V1ObjectMeta> & { name: string };
+}
+
+type Stored<T> = Omit<Wire<T>, "metadata"> & KubeObject;
+
+export type ConfigMap = Stored<V1ConfigMap>;
+export type EndpointSlice = Stored<V1EndpointSlice>;
+export type Ingress = Stored<V1Ingress>;
+export type IngressClass = Stored<V1IngressClass>;
+export type KubeEvent = Stored<CoreV1Event>;
+export type KubeNode = Stored<V1Node>;
+export type Lease = Stored<V1Lease>;
+export type Secret = Stored<V1Secret>;
+export type Service = Stored<V1Service>;
+
+export interface ObjectKey {
+  namespace?: string;
+  name: string;
+}
+
+/** Where the API server keeps a kind. */
+export interface Resource<T extends KubeObject = KubeObject> {
+  apiVersion: string;
+  kind: string;
+  plural: string;
+  namespaced: boolean;
+  /** Never set: it carries the object's type to the client's methods. */
+  object?: T;
+}
+
+function resource<T extends KubeObject>(apiVersion: string, kind: string, plural: string): Resource<T> {
+  return { apiVersion, kind, plural, namespaced: true };
+}
+
+export const configMaps = resource<ConfigMap>("v1", "ConfigMap", "configmaps");
+export const endpointSlices = resource<EndpointSlice>("discovery.k8s.io/v1", "EndpointSlice", "endpointslices");
+export const ingresses = resource<Ingress>("networking.k8s.io/v1", "Ingress", "ingresses");
+export const kubeEvents = resource<KubeEvent>("v1", "Event", "events");
+export const leases = resource<Lease>("coordination.k8s.io/v1", "Lease", "leases");
+export const secrets = resource<Secret>("v1", "Secret", "secrets");
+export const services = resource<Service>("v1", "Service", "services");
+export const nodes = { ...resource<KubeNode>("v1", "Node", "nodes"), namespaced: false };
+export const ingressClasses = {
+  ...resource<IngressClass>("networking.k8s.io/v1", "IngressClass", "ingressclasses"),
+  namespaced: false,
+};
+
+/** `namespace/name`, or the bare name of a cluster-scoped object. */
+export function keyOf({ namespace, name }: ObjectKey): string {
+  return namespace ? `${namespace}/${name}` : name;
+}
+
+/** Orders by code unit, so that no result depends on the locale. */
+export function compareText(a: string, b: string): number {
+  return a < b ? -1 : a > b ? 1 : 0;
+}

@@ -1,0 +1,25 @@
+import type { KubeObject, Resource } from "./objects.ts";
+
+export interface ObjectReference {
+  apiVersion: string;
+  kind: string;
+  namespace: string;
+  name: string;
+  /** `kubectl describe` finds an object's Events by it. Objects read from files have none. */
+  uid?: string;
+}
+
+/** Something that the object's owner must mend. It becomes a Warning Event on that object. */
+export interface Problem {
+  object: ObjectReference;
+  /** One word in UpperCamelCase. */
+  reason: string;
+  /** Names the cause and what to do. It stays the same for as long as the problem does. */
+  message: string;
+  /** The path to the field at fault, such as `["spec", "rules", 0, "host"]`, for reports with line numbers. */
+  field?: (string | number)[];
+}
+
+export function referenceTo({ apiVersion, kind }: Resource, { metadata }: KubeObject): ObjectReference {
+  return { apiVersion, kind, namespace: metadata.namespace ?? "default", name: metadata.name, uid: metadata.uid };
+}

@@ -1,0 +1,118 @@
+import { backoffMs, pause } from "./backoff.ts";
+import { acceptHeader, type KubeClient, pathOf, type Scope } from "./client.ts";
+import { hasStatus, KubeError } from "./errors.ts";
+import { type KubeObject, keyOf, type Resource } from "./objects.ts";
+import { send } from "./transport.ts";
+
+export type WatchEvent<T> =
+  /** An object was added or modified. A relist repeats only those whose resourceVersion differs. */
+  | { type: "changed"; object: T }
+  /** Of an object deleted while the watch was down, only the key and the last known resourceVersion remain. */
+  | { type: "deleted"; object: KubeObject }
+  /** A listing is complete: the events so far add up to a whole view. */
+  | { type: "synced" }
+  /** The watch goes on after a pause. */
+  | { type: "failed"; error: unknown };
+
+/** The server is asked to end each watch after this long, so a longer silence means a dead connection. */
+const WATCH_SECONDS = 30;
+const SILENCE_MS = 40_000;
+const SHORTEST_WATCH_MS = 1000;
+
+type Known = Map<string, KubeObject["metadata"]>;
+
+/** Lists, then watches, until the client's signal aborts. It never throws. */
+export async function* watch<T extends KubeObject>(
+  client: KubeClient,
+  resource: Resource<T>,
+  scope: Scope = {},
+): AsyncGenerator<WatchEvent<T>> {
+  const known: Known = new Map();
+  let cursor: string | undefined;
+  let failures = 0;
+  while (!client.signal?.aborted) {
+    try {
+      cursor ??= yield* relist(client, resource, scope, known);
+      const started = Date.now();
+      for await (const { type, object } of changes(client, resource, scope, cursor)) {
+        cursor = object.metadata.resourceVersion;
+        if (type !== "BOOKMARK") yield type === "DELETED" ? forget(known, object) : remember(known, object);
+      }
+      if (Date.now() - started < SHORTEST_WATCH_MS) throw new Error(`The watch on ${resource.plural} ended at once`);
+      failures = 0;
+    } catch (error) {
+      if (client.signal?.aborted) return;
+      // Not only after a 410: a server restored from a backup accepts a cursor from its future, and stays silent.
+      cursor = undefined;
+      if (!hasStatus(error, 410)) yield { type: "failed", error };
+      await pause(backoffMs(failures++, 250, 10_000), client.signal);
+    }
+  }
+}
+
+async function* relist<T extends KubeObject>(
+  client: KubeClient,
+  resource: Resource<T>,
+  scope: Scope,
+  known: Known,
+): AsyncGenerator<WatchEvent<T>, string> {
+  const missing = new Map(known);
+  let resourceVersion = "";
+  for await (const page of client.pages(resource, scope)) {
+    resourceVersion = page.resourceVersion;
+    for (const object of page.items) {
+      const key = keyOf(object.metadata);
+      missing.delete(key);
+      if (known.get(key)?.resourceVersion !== object.metadata.resourceVersion) yield remember(known, object);
+    }
+  }
+  for (const metadata of missing.values()) yield forget(known, { metadata });
+  yield { type: "synced" };
+  return resourceVersion;
+}
+
+function remember<T extends KubeObject>(known: Known, object: T): WatchEvent<T> {
+  const { namespace, name, resourceVersion } = object.metadata;
+  known.set(keyOf(object.metadata), { namespace, name, resourceVersion });
+  return { type: "changed", object };
+}
+
+function forget(known: Known, object: KubeObject): WatchEvent<never> {
+  known.delete(keyOf(object.metadata));
+  return { type: "deleted", object };
+}
+
+async function* changes<T extends KubeObject>(
+  client: KubeClient,
+  resource: Resource<T>,
+  scope: Scope,
+  resourceVersion: string,
+): AsyncGenerator<{ type: string; object: T }> {
+  const { labelSelector, fieldSelector } = scope;
+  const timeoutSeconds = String(WATCH_SECONDS);
+  const response = await send(client.endpoint, {
+    method: "GET",
+    path: pathOf(resource, scope),
+    query: {
+      watch: "true",
+      allowWatchBookmarks: "true",
+      resourceVersion,
+      timeoutSeconds,
+      labelSelector,
+      fieldSelector,
+    },
+    headers: acceptHeader(scope, "PartialObjectMetadata"),
+    silenceMs: SILENCE_MS,
+    signal: client.signal,
+  });
+  let rest = "";
+  for await (const chunk of response.setEncoding("utf8")) {
+    const lines = (rest + chunk).split("\n");
+    rest = lines.pop() ?? "";
+    for (const line of lines) {
+      const event = JSON.parse(line) as { type: string; object: T & { code: number; message: string } };
+      if (event.type === "ERROR") throw new KubeError(event.object.message, event.object.code);
+      yield event;
+    }
+  }
+}

@@ -1,0 +1,29 @@
+import { z } from "zod";
+import { flag, list, text } from "./row.ts";
+
+export const namespaceName = z.string().regex(/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/, "not a namespace's name");
+
+/** Which Ingresses an installation serves, and what its pods can load. */
+export const installationOptions = {
+  configFormats: list(
+    z.array(z.coerce.number().int().positive(), { error: "required; the chart sets it" }).min(1),
+    "The formats of the published config that this cluster's sidecars read. The chart sets it.",
+  ),
+  classNames: list(z.array(z.string().min(1)).default(["caddy"]), "The Ingress classes to serve."),
+  classRequired: flag(
+    false,
+    "Leaves Ingresses with no class alone, unless one of our classes is the cluster's default.",
+  ),
+  nginxClasses: list(
+    z.array(z.string().min(1)).default([]),
+    "Further classes to serve with ingress-nginx's path rules, whether their IngressClass is another controller's or gone.",
+  ),
+  watchNamespaces: list(
+    z.array(namespaceName).default([]),
+    "The namespaces whose Ingresses are served. Empty means all.",
+  ),
+  confirmSelection: text(
+    z.string().optional(),
+    "Confirms a change of classes or namespaces that was held because it drops most hosts. The Warning gives the value.",
+  ),
+};

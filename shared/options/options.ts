@@ -1,0 +1,52 @@
+import { closest } from "fastest-levenshtein";
+import { serverOptions } from "../caddy/options.ts";
+import { dnsOptions } from "../dns/options.ts";
+import { messageOf } from "../kube/errors.ts";
+import { OPTIONS_NAME } from "../kube/names.ts";
+import { routingOptions } from "../routing/options.ts";
+import { statusOptions } from "../status/options.ts";
+import { installationOptions } from "./installation.ts";
+import type { OptionRow, OptionValues } from "./row.ts";
+
+/** Every option. Each subject keeps its own rows. */
+export const optionTable = {
+  ...installationOptions,
+  ...statusOptions,
+  ...routingOptions,
+  ...serverOptions,
+  ...dnsOptions,
+};
+
+export type Options = OptionValues<typeof optionTable>;
+
+export interface ParsedOptions {
+  options: Options;
+  /** One for each unknown option, which may come from a chart that is newer than the functions. */
+  warnings: string[];
+}
+
+/** Parses the ConfigMap's data. A value that is not valid throws, and never falls back to its default. */
+export function parseOptions(data: Record<string, string>): ParsedOptions {
+  const options: Record<string, unknown> = {};
+  const faults: string[] = [];
+  for (const [name, row] of Object.entries<OptionRow>(optionTable)) {
+    try {
+      options[name] = parseValue(row, data[name]?.trim());
+    } catch (error) {
+      faults.push(`${name}: ${messageOf(error)}`);
+    }
+  }
+  if (faults.length > 0) throw new Error(`ConfigMap "${OPTIONS_NAME}" has invalid options: ${faults.join("; ")}`);
+  const warnings = Object.keys(data)
+    .filter((name) => !Object.hasOwn(optionTable, name))
+    .sort()
+    .map((name) => `Unknown option "${name}" is ignored. The nearest is "${closest(name, Object.keys(optionTable))}".`);
+  return { options: options as Options, warnings };
+}
+
+function parseValue({ schema, decode }: OptionRow, value: string | undefined): unknown {
+  const result = schema.safeParse(value ? decode(value) : undefined);
+  if (result.success) return result.data;
+  const causes = result.error.issues.map(({ message }) => message).join(", ");
+  throw new Error(value ? `${JSON.stringify(value.slice(0, 200))}: ${causes}` : causes);
+}
