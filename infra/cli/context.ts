@@ -1,0 +1,84 @@
+import { type Command, Option } from "commander";
+import { CliError, EXIT, type ExitCode } from "./errors.ts";
+import { note, printResult } from "./output.ts";
+import { type LocalStack, runningStacks, stackIn } from "./running.ts";
+
+export interface GlobalOptions {
+  json?: boolean;
+  stage?: string;
+  region?: string;
+  profile?: string;
+  dir?: string;
+}
+
+/** What every AWS client is made with: `new LambdaClient(context.aws)`. */
+export interface AwsConfig {
+  region?: string;
+  profile?: string;
+  endpoint?: string;
+  credentials?: { accessKeyId: string; secretAccessKey: string };
+  requestHandler: { connectionTimeout: number; requestTimeout: number; throwOnRequestTimeout: boolean };
+}
+
+/** The deployed or local stack that a command talks to. */
+export interface Context {
+  stage: string;
+  /** `forecaddie-<stage>`: the CloudFormation stack, its bus, and the start of its functions' names. */
+  stack: string;
+  aws: AwsConfig;
+  local?: LocalStack;
+}
+
+const LOCAL_STAGE = "local";
+const DEFAULT_STAGE = "dev";
+const LOCAL_ACCOUNT = { region: "us-east-1", credentials: { accessKeyId: "local", secretAccessKey: "local" } };
+const TIMEOUTS = { connectionTimeout: 5000, requestTimeout: 15_000, throwOnRequestTimeout: true };
+
+export function addGlobalOptions(program: Command): void {
+  program
+    .option("--json", "print the result as JSON")
+    .addOption(
+      new Option("-s, --stage <stage>", "the stack's stage (default: a running local stack, else dev)").env(
+        "FORECADDIE_STAGE",
+      ),
+    )
+    .option("-r, --region <region>", "the stack's AWS region (default: from the AWS environment)")
+    .option("--profile <name>", "the AWS profile to use")
+    .option("--dir <dir>", "the folder of a local stack");
+}
+
+/** Prints `value` with `--json`, else the lines, and sets the exit code. */
+export function finish(command: Command, value: unknown, lines: () => string[], exitCode: ExitCode = EXIT.ok): void {
+  printResult(command.optsWithGlobals<GlobalOptions>().json === true, value, lines);
+  process.exitCode = exitCode;
+}
+
+export async function contextOf(command: Command): Promise<Context> {
+  const options = command.optsWithGlobals<GlobalOptions>();
+  const { region, profile } = options;
+  const local = await localStackFor(options);
+  const endpoint = local?.awsEndpoint ?? (process.env.AWS_ENDPOINT_URL || undefined);
+  const stage = local ? LOCAL_STAGE : options.stage || (isLoopback(endpoint) ? LOCAL_STAGE : DEFAULT_STAGE);
+  if (stage === LOCAL_STAGE && !endpoint) {
+    throw new CliError("No local stack is running", EXIT.unavailable, "Start one with `forecaddie local`.");
+  }
+  const account = stage === LOCAL_STAGE ? { ...LOCAL_ACCOUNT, endpoint } : { region, profile };
+  return { stage, stack: `forecaddie-${stage}`, aws: { ...account, requestHandler: TIMEOUTS }, local };
+}
+
+/** A running local stack is meant unless something points elsewhere. */
+export async function localStackFor({ dir, stage, region, profile }: GlobalOptions): Promise<LocalStack | undefined> {
+  if (dir) return stackIn(dir);
+  if (stage ? stage !== LOCAL_STAGE : region || profile) return undefined;
+  const stacks = await runningStacks();
+  const endpoint = process.env.AWS_ENDPOINT_URL;
+  if (endpoint) return stacks.find(({ awsEndpoint }) => URL.parse(endpoint)?.origin === new URL(awsEndpoint).origin);
+  const [newest] = stacks;
+  const choice = stacks.length > 1 ? `, the newest of ${stacks.length} (--dir picks another)` : "";
+  if (newest) note(`Using the local stack in ${newest.dir}${choice}`);
+  return newest;
+}
+
+function isLoopback(endpoint = ""): boolean {
+  return /^(localhost|127(\.\d+){3}|\[::1\])$/.test(URL.parse(endpoint)?.hostname ?? "");
+}

@@ -1,0 +1,41 @@
+import { InvokeCommand, LambdaClient, ResourceNotFoundException } from "@aws-sdk/client-lambda";
+import { z } from "zod";
+import type { ManualPayload } from "../../shared/events/trigger.ts";
+import type { Context } from "./context.ts";
+import { CliError, EXIT } from "./errors.ts";
+
+/** One synchronous invocation: the handler's result or its error, and the end of its log. */
+export type Invocation<Result> = { log: string[] } & (
+  | { result: Result; error?: undefined }
+  | { result?: undefined; error: string }
+);
+
+/** Just over the longest that Lambda lets a function run. */
+const WAIT_MS = 905_000;
+
+const failure = z.object({ errorMessage: z.string() });
+
+export async function invoke<Result>(
+  { aws, stack }: Context,
+  name: string,
+  payload: ManualPayload,
+  waitMs = WAIT_MS,
+): Promise<Invocation<Result>> {
+  const FunctionName = `${stack}-${name}`;
+  // A lost answer is not retried: a second `rollback` is not the same as one.
+  const requestHandler = { ...aws.requestHandler, requestTimeout: waitMs };
+  const answer = await new LambdaClient({ ...aws, requestHandler, maxAttempts: 1 })
+    .send(new InvokeCommand({ FunctionName, Payload: JSON.stringify(payload), LogType: "Tail" }))
+    .catch((error: unknown) => {
+      if (!(error instanceof ResourceNotFoundException)) throw error;
+      const remedy = "Check the function's name, --stage and --region, or deploy the stack with `serverless deploy`.";
+      throw new CliError(`There is no function "${FunctionName}"`, EXIT.unavailable, remedy);
+    });
+  const log = Buffer.from(answer.LogResult ?? "", "base64")
+    .toString()
+    .split(/\r?\n/)
+    .filter(Boolean);
+  const body: unknown = JSON.parse(answer.Payload?.transformToString() || "null");
+  if (!answer.FunctionError) return { result: body as Result, log };
+  return { error: failure.safeParse(body).data?.errorMessage ?? JSON.stringify(body), log };
+}

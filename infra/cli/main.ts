@@ -1,0 +1,40 @@
+import { Command, CommanderError } from "commander";
+import manifest from "../../package.json" with { type: "json" };
+import { addGlobalOptions, type GlobalOptions } from "./context.ts";
+import { asCliError, EXIT } from "./errors.ts";
+import { alarming, note, printResult } from "./output.ts";
+
+const COMMANDS: ((program: Command) => void)[] = [];
+
+const EXIT_CODES = `
+Exit codes:
+  0  all is well
+  1  the command ran, and found something wrong
+  2  the command line or an input is at fault
+  3  AWS or the cluster could not be asked`;
+
+const program = new Command("forecaddie")
+  .description(manifest.description)
+  .version(manifest.version)
+  .configureHelp({ showGlobalOptions: true })
+  .showHelpAfterError("(add --help for usage)")
+  .addHelpText("after", EXIT_CODES)
+  .exitOverride();
+addGlobalOptions(program);
+for (const register of COMMANDS) register(program);
+
+// A reader such as `head` may leave before the output ends.
+process.stdout.on("error", (error: NodeJS.ErrnoException) => {
+  if (error.code !== "EPIPE") throw error;
+});
+
+await program.parseAsync().catch((error: unknown) => {
+  if (error instanceof CommanderError) {
+    process.exitCode = error.exitCode === 0 ? EXIT.ok : EXIT.usage;
+    return;
+  }
+  const { message, remedy, exitCode } = asCliError(error);
+  if (program.opts<GlobalOptions>().json) printResult(true, { error: message, remedy }, () => []);
+  note(`${alarming("error:")} ${message}${remedy ? `\n${remedy}` : ""}`);
+  process.exitCode = exitCode;
+});

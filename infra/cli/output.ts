@@ -1,0 +1,61 @@
+import { stripVTControlCharacters, styleText } from "node:util";
+
+type Style = Parameters<typeof styleText>[0];
+
+/** `styleText` leaves the text plain unless the stream is a terminal, and honours NO_COLOR and FORCE_COLOR. */
+function painter(style: Style, stream: NodeJS.WriteStream = process.stdout): (text: string) => string {
+  return (text) => styleText(style, stripVTControlCharacters(text), { stream });
+}
+
+export const bold = painter("bold");
+export const dim = painter("dim");
+export const green = painter("green");
+export const red = painter("red");
+export const yellow = painter("yellow");
+export const alarming = painter("red", process.stderr);
+
+/** Prints a command's result: `value` with `--json`, else the lines. */
+export function printResult(json: boolean, value: unknown, lines: () => string[]): void {
+  process.stdout.write(`${json ? JSON.stringify(value, null, 2) : harmless(lines().join("\n"), process.stdout)}\n`);
+}
+
+/** Progress and asides go to standard error, so that they never mix with a result. */
+export function note(text: string): void {
+  process.stderr.write(`${harmless(text, process.stderr)}\n`);
+}
+
+/** Text from manifests and logs must not steer the terminal, or a CI log. */
+function harmless(text: string, stream: NodeJS.WriteStream): string {
+  const coloured = styleText("bold", "x", { stream }) !== "x";
+  return text.replace(/[^\P{Cc}\n\t](\[\d+m)?/gu, (control, colour) =>
+    coloured && colour && control.startsWith("\u001b") ? control : JSON.stringify(control).slice(1, -1),
+  );
+}
+
+/** Aligns rows in columns. */
+export function table(rows: string[][]): string[] {
+  const width = (cell = ""): number => stripVTControlCharacters(cell).length;
+  const widths: number[] = [];
+  for (const row of rows) {
+    for (const [column, cell] of row.slice(0, -1).entries())
+      widths[column] = Math.max(widths[column] ?? 0, width(cell));
+  }
+  const padded = (cell: string, column: number): string =>
+    cell + " ".repeat(Math.max(0, (widths[column] ?? 0) - width(cell)));
+  return rows.map((row) => row.map(padded).join("  ").trimEnd());
+}
+
+export function indent(lines: string[], depth = 1): string[] {
+  return lines.flatMap((line) => line.split("\n")).map((line) => line && "  ".repeat(depth) + line);
+}
+
+export function count(n: number, one: string, many = `${one}s`): string {
+  return `${n} ${n === 1 ? one : many}`;
+}
+
+export function ago(time: string, now = Date.now()): string {
+  const seconds = Math.max(0, Math.round((now - Date.parse(time)) / 1000));
+  if (seconds < 120) return `${seconds} s ago`;
+  if (seconds < 7200) return `${Math.round(seconds / 60)} min ago`;
+  return seconds < 172_800 ? `${Math.round(seconds / 3600)} h ago` : `${Math.round(seconds / 86_400)} days ago`;
+}

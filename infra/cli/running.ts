@@ -1,0 +1,63 @@
+import { mkdir, readdir, readFile, rm, writeFile } from "node:fs/promises";
+import { homedir } from "node:os";
+import { join, resolve } from "node:path";
+import { z } from "zod";
+import { CliError, EXIT } from "./errors.ts";
+
+const announcement = z.object({ version: z.literal(1), pid: z.int().positive(), dir: z.string(), started: z.number() });
+const member = z.object({ name: z.string(), kubeconfig: z.string() });
+const stackFile = member.extend({ awsEndpoint: z.url(), members: z.array(member).default([]) });
+
+/** What the CLI needs of a local stack's `stack.json`. */
+export type LocalStack = z.infer<typeof stackFile> & { dir: string };
+
+function announcements(): string {
+  return join(process.env.XDG_STATE_HOME || join(homedir(), ".local", "state"), "forecaddie", "stacks");
+}
+
+/** Lets the CLI find this process's stack from any folder. Returns the function that withdraws it. */
+export async function announceStack(dir: string): Promise<() => Promise<void>> {
+  const file = join(announcements(), `${process.pid}.json`);
+  const text = JSON.stringify({ version: 1, pid: process.pid, dir: resolve(dir), started: Date.now() });
+  // With a home folder that cannot be written, the stack still runs and `--dir` still finds it.
+  await mkdir(announcements(), { recursive: true })
+    .then(() => writeFile(file, text))
+    .catch(() => {});
+  return () => rm(file, { force: true }).catch(() => {});
+}
+
+/** The local stacks that run now, the newest first. */
+export async function runningStacks(): Promise<LocalStack[]> {
+  const files = await readdir(announcements()).catch(() => []);
+  const announced = await Promise.all(files.map((file) => readJson(announcement, join(announcements(), file))));
+  const alive = announced.filter((entry) => entry !== undefined).filter(({ pid }) => isAlive(pid));
+  const stacks = await Promise.all(alive.sort((a, b) => b.started - a.started).map(({ dir }) => readStack(dir)));
+  return stacks.filter((stack) => stack !== undefined);
+}
+
+export async function stackIn(dir: string): Promise<LocalStack> {
+  const stack = await readStack(resolve(dir));
+  if (stack) return stack;
+  throw new CliError(`No local stack runs in ${dir}`, EXIT.usage, `Start one with \`forecaddie local --dir ${dir}\`.`);
+}
+
+async function readStack(dir: string): Promise<LocalStack | undefined> {
+  const stack = await readJson(stackFile, join(dir, "stack.json"));
+  return stack && { ...stack, dir };
+}
+
+async function readJson<T>(schema: z.ZodType<T>, file: string): Promise<T | undefined> {
+  try {
+    return schema.parse(JSON.parse(await readFile(file, "utf8")));
+  } catch {
+    return undefined;
+  }
+}
+
+function isAlive(pid: number): boolean {
+  try {
+    return process.kill(pid, 0);
+  } catch {
+    return false;
+  }
+}
