@@ -1,0 +1,75 @@
+{{/*
+What each part may do. `watched` holds in the watched namespaces, `own` in the installation's namespace, and
+`cluster` on objects that have no namespace.
+*/}}
+{{- define "forecaddie.rules" -}}
+forwarder:
+  watched:
+    - { apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [list, watch] }
+    - { apiGroups: [""], resources: [services], verbs: [list, watch] }
+  own:
+    - { apiGroups: [""], resources: [services], verbs: [list, watch] }
+    - { apiGroups: [""], resources: [configmaps], resourceNames: [forecaddie-options, forecaddie-probe], verbs: [list, watch] }
+  cluster:
+    - { apiGroups: [networking.k8s.io], resources: [ingressclasses], verbs: [list, watch] }
+
+sidecar:
+  watched:
+    - { apiGroups: [""], resources: [secrets], verbs: [get, list, watch] }
+    - { apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch] }
+    - { apiGroups: [""], resources: [events], verbs: [list, create, update, delete] }
+  own:
+    - { apiGroups: [""], resources: [secrets], verbs: [get, list, watch] }
+    - { apiGroups: [""], resources: [events], verbs: [list, create, update, delete] }
+    - { apiGroups: [""], resources: [configmaps], resourceNames: [forecaddie-config, forecaddie-options], verbs: [get, list, watch] }
+    - { apiGroups: [""], resources: [configmaps], resourceNames: [forecaddie-loaded], verbs: [get, update] }
+    - { apiGroups: [""], resources: [configmaps], verbs: [create] }
+    - { apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update, patch] }
+
+functions:
+  watched:
+    - { apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [get, list, watch] }
+    - { apiGroups: [networking.k8s.io], resources: [ingresses/status], verbs: [patch] }
+    - { apiGroups: [""], resources: [services], verbs: [get, list, watch] }
+    - { apiGroups: [""], resources: [events], verbs: [list, create, update, delete] }
+  own:
+    - { apiGroups: [""], resources: [events], verbs: [list, create, update, delete] }
+    - { apiGroups: [""], resources: [services], resourceNames: [forecaddie], verbs: [get] }
+    - { apiGroups: [""], resources: [configmaps], resourceNames: [forecaddie-options, forecaddie-loaded], verbs: [get] }
+    - { apiGroups: [""], resources: [configmaps], resourceNames: [forecaddie-config, forecaddie-probe], verbs: [get, update, patch] }
+    - { apiGroups: [""], resources: [configmaps], verbs: [create] }
+    - { apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list] }
+    - { apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list] }
+  cluster:
+    - { apiGroups: [networking.k8s.io], resources: [ingressclasses], verbs: [get, list, watch] }
+    {{- if .Values.functions.readNodes }}
+    - { apiGroups: [""], resources: [nodes], verbs: [get, list] }
+    {{- end }}
+{{- end }}
+
+{{/*
+One part's rules by namespace, as JSON; "" is the whole cluster. Takes (list $ part).
+*/}}
+{{- define "forecaddie.rulesByNamespace" -}}
+{{- $ := index . 0 }}
+{{- $part := index . 1 }}
+{{- $rules := get (include "forecaddie.rules" $ | fromYaml) $part }}
+{{- $watched := include "forecaddie.watchNamespaces" $ | fromJsonArray | default (list "") }}
+{{- $grants := list (list (list $.Release.Namespace) $rules.own) (list (list "") ($rules.cluster | default list)) (list $watched $rules.watched) }}
+{{- range $kind := ternary list (include "forecaddie.kinds" $ | fromJsonArray) (eq $part "sidecar") }}
+{{- $verbs := ternary (list "list" "watch") (list "get" "list") (eq $part "forwarder") }}
+{{- $granted := list (dict "apiGroups" (list $kind.group) "resources" (list $kind.resource) "verbs" $verbs) }}
+{{- if and $kind.writeStatus (eq $part "functions") }}
+{{- $granted = append $granted (dict "apiGroups" (list $kind.group) "resources" (list (printf "%s/status" $kind.resource)) "verbs" (list "patch")) }}
+{{- end }}
+{{- $namespaces := ternary (list $kind.namespace) (ternary (list "") $watched (not (empty $kind.clusterScoped))) (not (empty $kind.namespace)) }}
+{{- $grants = append $grants (list $namespaces $granted) }}
+{{- end }}
+{{- $byNamespace := dict }}
+{{- range $grant := $grants }}
+{{- range $namespace := first $grant }}
+{{- $_ := set $byNamespace $namespace (concat (get $byNamespace $namespace | default list) (last $grant) | uniq) }}
+{{- end }}
+{{- end }}
+{{- toJson $byNamespace }}
+{{- end }}
