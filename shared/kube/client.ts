@@ -43,8 +43,13 @@ export class KubeClient {
     return new KubeClient(this.endpoint, this.signal ? AbortSignal.any([this.signal, signal]) : signal);
   }
 
-  async get<T extends KubeObject>(resource: Resource<T>, key: ObjectKey): Promise<T | undefined> {
-    return this.call<T>({ method: "GET", path: pathOf(resource, key) }).catch(ignoreNotFound);
+  async get<T extends KubeObject>(
+    resource: Resource<T>,
+    key: ObjectKey,
+    scope: Pick<Scope, "metadataOnly"> = {},
+  ): Promise<T | undefined> {
+    const headers = acceptHeader(scope, "PartialObjectMetadata");
+    return this.call<T>({ method: "GET", path: pathOf(resource, key), headers }).catch(ignoreNotFound);
   }
 
   /** The pages of one consistent listing. A page that fails throws: what came before it is not a complete view. */

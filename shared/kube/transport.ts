@@ -28,6 +28,7 @@ export async function send(endpoint: Endpoint, request: KubeRequest): Promise<In
   const what = `${request.method} ${request.path}`;
   const credentials = await endpoint.requestOptions();
   const response = await exchange(endpoint.server, credentials, request).catch((cause: unknown) => {
+    dropIdleConnections(credentials.agent);
     const reason = messageOf(request.signal?.aborted ? request.signal.reason : cause);
     throw new Error(`${what}: no answer from ${endpoint.server}: ${reason}`, { cause });
   });
@@ -59,6 +60,12 @@ function exchange(server: string, credentials: https.RequestOptions, request: Ku
     outgoing.on("error", reject);
     outgoing.end(body === undefined ? undefined : JSON.stringify(body));
   });
+}
+
+/** What broke one connection has probably broken its idle neighbours, and a retry would try each in turn. */
+function dropIdleConnections(agent: https.RequestOptions["agent"]): void {
+  if (!(agent instanceof https.Agent)) return;
+  for (const socket of Object.values(agent.freeSockets).flat()) socket?.destroy();
 }
 
 function statusMessage(body: string): string {

@@ -28,26 +28,38 @@ export async function* watch<T extends KubeObject>(
   scope: Scope = {},
 ): AsyncGenerator<WatchEvent<T>> {
   const known: Known = new Map();
-  let cursor: string | undefined;
   let failures = 0;
   while (!client.signal?.aborted) {
+    // Every failure leads to a relist, not only a 410: a server that was restored from a backup accepts a cursor
+    // from its future, and then stays silent.
     try {
-      cursor ??= yield* relist(client, resource, scope, known);
-      const started = Date.now();
-      for await (const { type, object } of changes(client, resource, scope, cursor)) {
-        cursor = object.metadata.resourceVersion;
-        if (type !== "BOOKMARK") yield type === "DELETED" ? forget(known, object) : remember(known, object);
+      let cursor = yield* relist(client, resource, scope, known);
+      for (;;) {
+        cursor = yield* follow(changes(client, resource, scope, cursor), cursor, known);
+        failures = 0;
       }
-      if (Date.now() - started < SHORTEST_WATCH_MS) throw new Error(`The watch on ${resource.plural} ended at once`);
-      failures = 0;
     } catch (error) {
       if (client.signal?.aborted) return;
-      // Not only after a 410: a server restored from a backup accepts a cursor from its future, and stays silent.
-      cursor = undefined;
       if (!hasStatus(error, 410)) yield { type: "failed", error };
-      await pause(backoffMs(failures++, 250, 10_000), client.signal);
+      await pause(backoffMs(failures++, 250, 5000), client.signal);
     }
   }
+}
+
+/** Passes on the events of one connection, and returns where the next one resumes. */
+async function* follow<T extends KubeObject>(
+  stream: AsyncIterable<{ type: string; object: T }>,
+  from: string,
+  known: Known,
+): AsyncGenerator<WatchEvent<T>, string> {
+  const started = Date.now();
+  let cursor = from;
+  for await (const { type, object } of stream) {
+    cursor = object.metadata.resourceVersion ?? cursor;
+    if (type !== "BOOKMARK") yield type === "DELETED" ? forget(known, object) : remember(known, object);
+  }
+  if (Date.now() - started < SHORTEST_WATCH_MS) throw new Error("The API server ended the watch at once");
+  return cursor;
 }
 
 async function* relist<T extends KubeObject>(

@@ -10,10 +10,7 @@ export const installationOptions = {
     "The formats of the published config that this cluster's sidecars read. The chart sets it.",
   ),
   classNames: list(z.array(z.string().min(1)).default(["caddy"]), "The Ingress classes to serve."),
-  classRequired: flag(
-    false,
-    "Leaves Ingresses with no class alone, unless one of our classes is the cluster's default.",
-  ),
+  classRequired: flag(false, "Leaves Ingresses with no class alone."),
   nginxClasses: list(
     z.array(z.string().min(1)).default([]),
     "Further classes to serve with ingress-nginx's path rules, whether their IngressClass is another controller's or gone.",

@@ -1,0 +1,114 @@
+import { createHash } from "node:crypto";
+import { gunzipSync, gzipSync } from "node:zlib";
+import { messageOf } from "../kube/errors.ts";
+import { PREFIX } from "../kube/names.ts";
+import type { ConfigMap } from "../kube/objects.ts";
+
+/** The formats of the published document that this release writes and reads, oldest first. */
+export const CONFIG_FORMATS = [1];
+
+/** Leaves room for metadata in a ConfigMap's 1 MiB. */
+export const PUBLISHED_LIMIT_BYTES = 1_000_000;
+export const DECOMPRESSED_LIMIT_BYTES = 32 * 2 ** 20;
+
+/** The ConfigMap holds the current config and, when there is room, the one before it, for a rollback. */
+export type Slot = "config" | "previous";
+
+/** A document as it is stored. */
+export interface Packed {
+  format: number;
+  /** SHA-256 of the JSON text, in hexadecimal. */
+  digest: string;
+  /** The JSON text, in gzip and base64. */
+  body: string;
+}
+
+export interface Published extends Packed {
+  /** The document's JSON text, which matches the digest. */
+  json: string;
+}
+
+export const ANNOTATIONS = {
+  publishedAt: `${PREFIX}/published-at`,
+  selection: `${PREFIX}/selection`,
+  pin: `${PREFIX}/pin`,
+  pinnedAt: `${PREFIX}/pinned-at`,
+  probe: `${PREFIX}/probe`,
+};
+
+export function digestOf(json: string): string {
+  return createHash("sha256").update(json).digest("hex");
+}
+
+export function shortDigest(digest: string): string {
+  return digest.slice(0, 12);
+}
+
+export function pack(json: string, format: number): Packed {
+  const size = Buffer.byteLength(json);
+  if (size > DECOMPRESSED_LIMIT_BYTES) throw tooLarge(size, "uncompressed", DECOMPRESSED_LIMIT_BYTES);
+  const gzip = gzipSync(json, { level: 3 });
+  if (gzip.length > PUBLISHED_LIMIT_BYTES) throw tooLarge(gzip.length, "compressed", PUBLISHED_LIMIT_BYTES);
+  return { format, digest: digestOf(json), body: gzip.toString("base64") };
+}
+
+function tooLarge(size: number, state: string, limit: number): Error {
+  return new Error(
+    `The config is ${size} bytes ${state}, over the limit of ${limit}. The last published one stays. Split the Ingresses between two installations.`,
+  );
+}
+
+/** The `data` and `binaryData` of a ConfigMap that holds these documents. */
+export function encodePublished(config: Packed, previous?: Packed): Pick<ConfigMap, "data" | "binaryData"> {
+  const data: Record<string, string> = {};
+  const binaryData: Record<string, string> = {};
+  const fits = Buffer.byteLength(config.body + (previous?.body ?? ""), "base64") <= PUBLISHED_LIMIT_BYTES;
+  for (const [slot, packed] of Object.entries({ config, previous: fits ? previous : undefined })) {
+    if (!packed) continue;
+    data[`${slot}.format`] = String(packed.format);
+    data[`${slot}.digest`] = packed.digest;
+    binaryData[`${slot}.json.gz`] = packed.body;
+  }
+  return { data, binaryData };
+}
+
+/** Opens `forecaddie-config` or `forecaddie-loaded`. Throws if it is damaged, or in a format that is not ours. */
+export function decodePublished({ metadata, data, binaryData }: ConfigMap, slot: Slot = "config"): Published {
+  const refuse = (cause: string): Error => new Error(`ConfigMap "${metadata.name}" cannot be read: ${cause}`);
+  const [format, digest] = [data?.[`${slot}.format`], data?.[`${slot}.digest`]];
+  if (format && !CONFIG_FORMATS.includes(Number(format))) {
+    throw refuse(`it is in format ${format.slice(0, 20)}, and this release reads format ${CONFIG_FORMATS.join(", ")}`);
+  }
+  const body = binaryData?.[`${slot}.json.gz`];
+  if (!format || !digest || !body) throw refuse(`${slot}.format, ${slot}.digest or ${slot}.json.gz is missing`);
+  let json: string;
+  try {
+    json = gunzipSync(Buffer.from(body, "base64"), { maxOutputLength: DECOMPRESSED_LIMIT_BYTES }).toString();
+  } catch (error) {
+    const limit = `it is over the limit of ${DECOMPRESSED_LIMIT_BYTES} bytes uncompressed`;
+    throw refuse(error instanceof RangeError ? limit : `its gzip is damaged (${messageOf(error)})`);
+  }
+  if (digestOf(json) !== digest) throw refuse("its content does not match its digest");
+  return { format: Number(format), digest, body, json };
+}
+
+/** As `decodePublished`, for callers to whom a damaged config is as good as none. */
+export function tryDecodePublished(configMap: ConfigMap | undefined, slot?: Slot): Published | undefined {
+  try {
+    return configMap && decodePublished(configMap, slot);
+  } catch {
+    return undefined;
+  }
+}
+
+/** While a config is pinned, no other is published. */
+export interface Pin {
+  by: "pause" | "rollback";
+  since?: string;
+}
+
+export function pinOf(configMap: ConfigMap | undefined): Pin | undefined {
+  const annotations = configMap?.metadata.annotations ?? {};
+  const by = annotations[ANNOTATIONS.pin];
+  return by ? { by: by === "rollback" ? by : "pause", since: annotations[ANNOTATIONS.pinnedAt] } : undefined;
+}

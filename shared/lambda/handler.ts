@@ -1,0 +1,109 @@
+import { Logger } from "@aws-lambda-powertools/logger";
+import { Metrics, MetricUnit } from "@aws-lambda-powertools/metrics";
+import middy from "@middy/core";
+import type { Context } from "aws-lambda";
+import pMap from "p-map";
+import { parseTrigger, type Trigger } from "../events/trigger.ts";
+import type { Cluster } from "../fleet/cluster.ts";
+import { connect } from "../fleet/connect.ts";
+import { listClusters } from "../fleet/registry.ts";
+import { messageOf } from "../kube/errors.ts";
+import { requiredVariable } from "./environment.ts";
+import type { Log, Outcome, Report, Run } from "./run.ts";
+
+export type Handler<Result> = middy.MiddyfiedHandler<unknown, Result>;
+
+/** Work is told to stop this long before Lambda's timeout; middy fails the invocation if it does not. */
+const WIND_DOWN_MS = 2000;
+const LAST_WORD_MS = 300;
+const CLUSTER_CONCURRENCY = 25;
+/** Keeps a report well inside Lambda's 6 MB answer. */
+const REPORT_LINES = 2000;
+
+const logger = new Logger({ serviceName: "forecaddie" });
+
+/** A middy handler with a parsed event, logs that carry the cluster and the event's id, and a deadline. */
+export function lambda<Result>(work: (run: Run) => Promise<Result>): Handler<Result> {
+  return middy<unknown, Result>({
+    timeoutEarlyInMillis: LAST_WORD_MS,
+    timeoutEarlyResponse: () => {
+      throw new Error("The function ran out of time");
+    },
+  })
+    .before((request) => {
+      logger.addContext(request.context);
+      request.internal.trigger = { eventId: request.context.awsRequestId, ...parseTrigger(request.event) };
+      request.event = request.internal.trigger;
+    })
+    .onError(({ error, internal }) => {
+      logger.error(messageOf(error), { ...logFields(internal.trigger as Trigger | undefined), error });
+    })
+    .handler(async (trigger: unknown, context: Context) => {
+      const deadline = new AbortController();
+      const remainingMs = (): number => context.getRemainingTimeInMillis() - WIND_DOWN_MS;
+      const timer = setTimeout(() => deadline.abort(new Error("the function's deadline has passed")), remainingMs());
+      try {
+        return await work(runFor({ trigger: trigger as Trigger, signal: deadline.signal, remainingMs }));
+      } finally {
+        clearTimeout(timer);
+        // A request left over from a failed step must not resume in a later invocation.
+        deadline.abort(new Error("the invocation has ended"));
+      }
+    });
+}
+
+/** A handler that reconciles the event's cluster, or the whole fleet if a manual payload names none. */
+export function reconciler<Result extends Outcome>(
+  reconcile: (cluster: Cluster, run: Run) => Promise<Result>,
+): Handler<Report<Result>> {
+  return lambda(async ({ trigger, signal, remainingMs }) => {
+    const names = trigger.cluster ? [trigger.cluster] : await listClusters(signal);
+    const failures: Error[] = [];
+    const visit = async (name: string): Promise<Report<Result>["clusters"]> => {
+      const run = runFor({ trigger: { ...trigger, cluster: name }, signal, remainingMs });
+      try {
+        const outcome = await reconcile(await connect(name, signal), run);
+        run.log.info(outcome.summary, { changed: outcome.changed, problems: outcome.problems.length });
+        return [{ ...shortened(outcome), cluster: name }];
+      } catch (cause) {
+        if (trigger.cluster) throw cause;
+        failures.push(new Error(`Cluster "${name}": ${messageOf(cause)}`, { cause }));
+        return [];
+      }
+    };
+    const clusters = (await pMap(names, visit, { concurrency: CLUSTER_CONCURRENCY })).flat();
+    if (failures.length > 0) throw new Error(failures.map(messageOf).join("\n"));
+    return { dryRun: trigger.dryRun, clusters };
+  });
+}
+
+/** Adds the logs and metrics of the trigger's cluster. */
+export function runFor(run: Omit<Run, "log" | "metric">): Run {
+  const { cluster } = run.trigger;
+  const log: Log = {
+    info: (message, fields) => logger.info(message, { ...logFields(run.trigger), ...fields }),
+    warn: (message, fields) => logger.warn(message, { ...logFields(run.trigger), ...fields }),
+  };
+  const metric = (name: string, value: number): void => {
+    const metrics = new Metrics({ namespace: "Forecaddie", singleMetric: true });
+    metrics.clearDefaultDimensions();
+    metrics.addDimension("Stack", requiredVariable("FORECADDIE_STACK"));
+    if (cluster) metrics.addDimension("Cluster", cluster);
+    metrics.addMetric(name, MetricUnit.Count, value);
+  };
+  return { ...run, log, metric };
+}
+
+function logFields(trigger: Trigger | undefined): Record<string, string | undefined> {
+  return { cluster: trigger?.cluster, eventId: trigger?.eventId, cause: trigger?.cause };
+}
+
+function shortened<Result extends Outcome>(outcome: Result): Result {
+  const { changes, problems } = outcome;
+  const more = changes.length > REPORT_LINES ? [`~ and ${changes.length - REPORT_LINES} more`] : [];
+  return {
+    ...outcome,
+    changes: [...changes.slice(0, REPORT_LINES), ...more],
+    problems: problems.slice(0, REPORT_LINES),
+  };
+}

@@ -1,0 +1,113 @@
+import { createHash } from "node:crypto";
+import { z } from "zod";
+import { CONTROLLER_NAME } from "../kube/names.ts";
+import { compareText, type Ingress, type IngressClass } from "../kube/objects.ts";
+import type { Options } from "../options/options.ts";
+
+export interface ServedIngress {
+  ingress: Ingress;
+  /** Its class is marked as ingress-nginx's, so that controller's path rules apply. */
+  nginx: boolean;
+}
+
+/** Stands for "no class" among class names. */
+const CLASSLESS = "";
+
+export const selectionSchema = z.object({
+  classes: z.array(z.string()),
+  nginxClasses: z.array(z.string()),
+  /** None means all. */
+  namespaces: z.array(z.string()),
+});
+
+/** Which Ingresses an installation serves: what its options and the cluster's IngressClasses come to. */
+export type Selection = z.infer<typeof selectionSchema>;
+
+export function selectionOf(options: Options, ingressClasses: IngressClass[]): Selection {
+  const foreign = new Set(foreignClasses(options, ingressClasses).map(({ metadata }) => metadata.name));
+  const nginxClasses = new Set(options.nginxClasses);
+  const classes = new Set(options.classNames.filter((name) => !foreign.has(name) && !nginxClasses.has(name)));
+  if (!options.classRequired) {
+    const heir = heirOfClassless(ingressClasses);
+    if (heir === undefined || classes.has(heir)) classes.add(CLASSLESS);
+    else if (nginxClasses.has(heir)) nginxClasses.add(CLASSLESS);
+  }
+  const namespaces = new Set(options.watchNamespaces);
+  return { classes: [...classes].sort(), nginxClasses: [...nginxClasses].sort(), namespaces: [...namespaces].sort() };
+}
+
+/** The IngressClasses that `classNames` names, but that belong to another controller. */
+export function foreignClasses(options: Options, ingressClasses: IngressClass[]): IngressClass[] {
+  return ingressClasses.filter(
+    ({ metadata: { name }, spec }) =>
+      options.classNames.includes(name) &&
+      !options.nginxClasses.includes(name) &&
+      spec?.controller !== CONTROLLER_NAME &&
+      // caddyserver/ingress has no controller name of its own, so its users made one up.
+      !spec?.controller?.includes("caddy"),
+  );
+}
+
+/**
+ * The class that Ingresses with none fall to: the newest default one, as in Kubernetes' own admission. With no
+ * default it is the oldest of Forecaddie's, so that two installations never both serve them.
+ */
+function heirOfClassless(ingressClasses: IngressClass[]): string | undefined {
+  const age = ({ metadata }: IngressClass): string => `${metadata.creationTimestamp} ${metadata.name}`;
+  const oldestFirst = ingressClasses.toSorted((a, b) => compareText(age(a), age(b)));
+  const isDefault = ({ metadata }: IngressClass): boolean =>
+    metadata.annotations?.["ingressclass.kubernetes.io/is-default-class"] === "true";
+  const heir = oldestFirst.findLast(isDefault) ?? oldestFirst.find(({ spec }) => spec?.controller === CONTROLLER_NAME);
+  return heir?.metadata.name;
+}
+
+/** The legacy annotation wins over the field. Empty means no class. */
+export function classOf({ metadata, spec }: Ingress): string {
+  return metadata.annotations?.["kubernetes.io/ingress.class"]?.trim() || spec?.ingressClassName || CLASSLESS;
+}
+
+export function select(selection: Selection, ingresses: Ingress[]): ServedIngress[] {
+  const namespaces = new Set(selection.namespaces);
+  return ingresses.flatMap((ingress) => {
+    if (namespaces.size > 0 && !namespaces.has(ingress.metadata.namespace ?? "default")) return [];
+    const nginx = selection.nginxClasses.includes(classOf(ingress));
+    return nginx || selection.classes.includes(classOf(ingress)) ? [{ ingress, nginx }] : [];
+  });
+}
+
+/** A change of selection that waits for confirmation. */
+export interface Hold {
+  hosts: number;
+  dropped: number;
+  /** The value of the option `confirmSelection` that lets it through. */
+  token: string;
+}
+
+/** It names both ends, so that a confirmation left in the options lets no other change through. */
+export function confirmationToken(before: Selection, after: Selection): string {
+  return `drop-${createHash("sha256")
+    .update(JSON.stringify([before, after]))
+    .digest("hex")
+    .slice(0, 8)}`;
+}
+
+/** Applies a change of selection. If it would drop most hosts, what it adds is served and what it drops is kept. */
+export function changeSelection(
+  before: Selection,
+  after: Selection,
+  ingresses: Ingress[],
+): { served: ServedIngress[]; hold?: Hold } {
+  const [was, served] = [select(before, ingresses), select(after, ingresses)];
+  const hosts = hostsOf(was);
+  const dropped = hosts.difference(hostsOf(served)).size;
+  if (dropped * 2 <= hosts.size) return { served };
+  const kept = new Set(was.map(({ ingress }) => ingress));
+  return {
+    served: [...was, ...served.filter(({ ingress }) => !kept.has(ingress))],
+    hold: { hosts: hosts.size, dropped, token: confirmationToken(before, after) },
+  };
+}
+
+function hostsOf(served: ServedIngress[]): Set<string> {
+  return new Set(served.flatMap(({ ingress }) => ingress.spec?.rules?.map(({ host }) => host ?? "") ?? [""]));
+}

@@ -1,0 +1,99 @@
+import { isDeepStrictEqual } from "node:util";
+import { ANNOTATIONS } from "../caddy/published.ts";
+import type { Cluster } from "../fleet/cluster.ts";
+import { CONFIG_NAME, OPTIONS_NAME } from "../kube/names.ts";
+import { type ConfigMap, configMaps, type Ingress, ingressClasses, ingresses } from "../kube/objects.ts";
+import { type Problem, referenceTo } from "../kube/problem.ts";
+import { type Options, parseOptions } from "../options/options.ts";
+import {
+  changeSelection,
+  confirmationToken,
+  foreignClasses,
+  type Hold,
+  type Selection,
+  type ServedIngress,
+  select,
+  selectionOf,
+  selectionSchema,
+} from "./selection.ts";
+
+export type { ServedIngress };
+
+/** The options and IngressClasses, and what they ask for. */
+export interface Settings {
+  options: Options;
+  optionsObject: ConfigMap;
+  wanted: Selection;
+  /** The selection of the published config, if `wanted` differs from it and is not confirmed. */
+  former?: Selection;
+  /** The namespaces to read. None means all. */
+  namespaces: string[];
+  /** On the options ConfigMap. */
+  problems: Problem[];
+}
+
+export interface Served extends Settings {
+  /** Every Ingress in `namespaces`, of any class. */
+  ingresses: Ingress[];
+  served: ServedIngress[];
+  /** The selection in force. */
+  selection: Selection;
+  hold?: Hold;
+}
+
+/** `stored` is the selection of the published config. */
+export async function readSettings({ kube, namespace }: Cluster, stored: Selection | undefined): Promise<Settings> {
+  const [optionsObject, classes] = await Promise.all([
+    kube.get(configMaps, { namespace, name: OPTIONS_NAME }),
+    kube.list(ingressClasses),
+  ]);
+  if (!optionsObject) throw new Error(`ConfigMap "${namespace}/${OPTIONS_NAME}" is missing: install the chart`);
+  const { options, warnings } = parseOptions(optionsObject.data ?? {});
+  const wanted = selectionOf(options, classes);
+  const settled =
+    !stored || isDeepStrictEqual(stored, wanted) || options.confirmSelection === confirmationToken(stored, wanted);
+  const former = settled ? undefined : stored;
+  const scopes = [wanted.namespaces, ...(former ? [former.namespaces] : [])];
+  const namespaces = scopes.some((scope) => scope.length === 0) ? [] : [...new Set(scopes.flat())];
+  const object = referenceTo(configMaps, optionsObject);
+  const problems = [
+    ...warnings.map((message) => ({ object, reason: "UnknownOption", message })),
+    ...foreignClasses(options, classes).map(({ metadata, spec }) => ({
+      object,
+      reason: "ForeignClass",
+      message: `Class "${metadata.name}" is not served: its IngressClass belongs to "${spec?.controller}". To take it over from ingress-nginx, list it in nginxClasses.`,
+    })),
+  ];
+  return { options, optionsObject, wanted, former, namespaces, problems };
+}
+
+/** The selection that a published config was made with. One that was damaged holds nothing back. */
+export function storedSelection(config: ConfigMap | undefined): Selection | undefined {
+  try {
+    return selectionSchema.parse(JSON.parse(config?.metadata.annotations?.[ANNOTATIONS.selection] ?? ""));
+  } catch {
+    return undefined;
+  }
+}
+
+export async function readStoredSelection({ kube, namespace }: Cluster): Promise<Selection | undefined> {
+  return storedSelection(await kube.get(configMaps, { namespace, name: CONFIG_NAME }, { metadataOnly: true }));
+}
+
+/** The Ingresses that the installation serves now. Routes, status and DNS all follow this one answer. */
+export async function readServed(cluster: Cluster): Promise<Served> {
+  const settings = await readSettings(cluster, await readStoredSelection(cluster));
+  return serve(settings, await cluster.kube.listIn(ingresses, settings.namespaces));
+}
+
+export function serve(settings: Settings, all: Ingress[]): Served {
+  const { former, wanted } = settings;
+  const { served, hold } = former ? changeSelection(former, wanted, all) : { served: select(wanted, all) };
+  if (!former || !hold) return { ...settings, ingresses: all, served, selection: wanted };
+  const problem = {
+    object: referenceTo(configMaps, settings.optionsObject),
+    reason: "SelectionHeld",
+    message: `A change of classes or namespaces would drop ${hold.dropped} of ${hold.hosts} served hosts, so they are still served. Undo it, or confirm it: set the option confirmSelection to "${hold.token}", or run "forecaddie invoke reconcile-config --force".`,
+  };
+  return { ...settings, ingresses: all, served, selection: former, hold, problems: [...settings.problems, problem] };
+}

@@ -1,0 +1,49 @@
+import { isIP } from "node:net";
+import { compareText, type KubeNode, type Service } from "../kube/objects.ts";
+
+/** An entry of `status.loadBalancer.ingress`. */
+export interface Address {
+  ip?: string;
+  hostname?: string;
+}
+
+export function toAddress(text: string): Address {
+  return isIP(text) ? { ip: text } : { hostname: text.replace(/\.$/, "") };
+}
+
+export function describeAddress({ ip, hostname }: Address): string {
+  return [ip, hostname].filter(Boolean).join(" ");
+}
+
+export function sortedAddresses(addresses: Address[]): Address[] {
+  const unique = new Map(addresses.map(({ ip, hostname }) => [describeAddress({ ip, hostname }), { ip, hostname }]));
+  unique.delete("");
+  return [...unique].sort(([a], [b]) => compareText(a, b)).map(([, address]) => address);
+}
+
+/** Where clients reach Caddy's Service. A load balancer that has no address yet gives none. */
+export function serviceAddresses({ spec = {}, status }: Service, nodes: KubeNode[]): Address[] {
+  const external = (spec.externalIPs ?? []).map(toAddress);
+  switch (spec.type) {
+    case "LoadBalancer":
+      return [...(status?.loadBalancer?.ingress ?? []), ...external];
+    case "ExternalName":
+      return spec.externalName ? [toAddress(spec.externalName)] : [];
+    case "NodePort":
+      return [...nodeAddresses(nodes), ...external];
+    default:
+      return external.length > 0 ? external : (spec.clusterIPs ?? []).filter((ip) => isIP(ip)).map(toAddress);
+  }
+}
+
+/** The external addresses of the nodes that take traffic, or their internal ones if none has any. */
+function nodeAddresses(nodes: KubeNode[]): Address[] {
+  const addresses = nodes
+    .filter(
+      ({ metadata }) => metadata.labels?.["node.kubernetes.io/exclude-from-external-load-balancers"] === undefined,
+    )
+    .filter(({ status }) => !status?.conditions?.some((it) => it.type === "Ready" && it.status !== "True"))
+    .flatMap(({ status }) => status?.addresses ?? []);
+  const wanted = addresses.some(({ type }) => type === "ExternalIP") ? "ExternalIP" : "InternalIP";
+  return addresses.filter(({ type }) => type === wanted).map(({ address }) => toAddress(address));
+}

@@ -1,0 +1,70 @@
+import pMap from "p-map";
+import type { Cluster } from "../fleet/cluster.ts";
+import { hasStatus, messageOf } from "../kube/errors.ts";
+import { ingresses, keyOf } from "../kube/objects.ts";
+import type { Outcome, Run } from "../lambda/run.ts";
+import { describeWrite, fieldManagerOf, planStatus, type StatusWrite } from "./plan.ts";
+import { readStatusInputs } from "./read.ts";
+
+const CONCURRENCY = 10;
+/** Two writers that disagree about a status would otherwise take turns until the deadline. */
+const PASSES = 6;
+
+/** Brings Ingress status in step with the addresses of Caddy's Service. */
+export async function syncStatus(cluster: Cluster, run: Run): Promise<Outcome> {
+  try {
+    return await converge(cluster, run);
+  } catch (error) {
+    run.metric("StatusFailed", 1);
+    throw error;
+  }
+}
+
+/** Every pass that writes is followed by another: the inputs may have been changed, and changed back, meanwhile. */
+async function converge(cluster: Cluster, { trigger, signal }: Run): Promise<Outcome> {
+  const changes = new Map<string, string>();
+  const failures = new Map<string, string>();
+  let idle = "Every status is up to date";
+  for (let pass = 0; pass < PASSES; pass++) {
+    const inputs = await readStatusInputs(cluster, trigger.change);
+    if (!inputs) return outcome([], "Status is switched off");
+    if (inputs.addresses.length === 0) idle = "Caddy's Service has no address yet, so statuses stay as they are";
+    const writes = planStatus(inputs.view, inputs.addresses, fieldManagerOf(cluster.namespace)).filter(
+      ({ ingress }) => !failures.has(keyOf(ingress.metadata)),
+    );
+    if (trigger.dryRun) return outcome(writes.map(describeWrite), idle, "Would write");
+    if (writes.length === 0) break;
+    const apply = async (planned: StatusWrite): Promise<void> => {
+      const key = keyOf(planned.ingress.metadata);
+      try {
+        await writeStatus(cluster, planned);
+        changes.set(key, describeWrite(planned));
+      } catch (error) {
+        if (!hasStatus(error, 404, 409)) failures.set(key, messageOf(error));
+      }
+    };
+    await pMap(writes, apply, { concurrency: CONCURRENCY, signal });
+  }
+  if (failures.size > 0) {
+    const examples = [...failures].slice(0, 5).map(([key, cause]) => `Ingress "${key}": ${cause}`);
+    throw new Error(`Wrote ${changes.size} statuses, and failed to write ${failures.size}. ${examples.join("; ")}`);
+  }
+  return outcome([...changes.values()], idle);
+}
+
+async function writeStatus({ kube, namespace }: Cluster, { ingress, addresses }: StatusWrite): Promise<void> {
+  const patch = {
+    metadata: { resourceVersion: ingress.metadata.resourceVersion },
+    status: { loadBalancer: { ingress: addresses.length > 0 ? addresses : null } },
+  };
+  await kube.patch(ingresses, ingress.metadata, patch, {
+    subresource: "status",
+    fieldManager: fieldManagerOf(namespace),
+  });
+}
+
+function outcome(changes: string[], idle: string, verb = "Wrote"): Outcome {
+  const count = `${changes.length} ${changes.length === 1 ? "Ingress" : "Ingresses"}`;
+  const changed = changes.length > 0;
+  return { changed, summary: changed ? `${verb} the status of ${count}` : idle, changes: changes.sort(), problems: [] };
+}
