@@ -1,0 +1,147 @@
+import { z } from "zod";
+import { type KubeObject, keyOf, type Resource } from "../../../shared/kube/objects.ts";
+import { type Located, parseDocuments } from "./documents.ts";
+import { type FieldPath, type Finding, formatPath } from "./finding.ts";
+import { SCHEMAS } from "./schemas.ts";
+import type { Source } from "./sources.ts";
+
+/** The objects of the wanted kinds, as the API server would store them. One that it would refuse is a finding. */
+export class Manifests {
+  readonly findings: Finding[] = [];
+  private readonly objects = new Map<string, Located<KubeObject>>();
+  private readonly refused = new Set<string>();
+  private readonly wanted: Resource[];
+  private readonly namespace: string;
+
+  /** `namespace` is for the objects that name none. */
+  constructor(sources: Source[], wanted: Resource[], namespace: string) {
+    this.wanted = wanted;
+    this.namespace = namespace;
+    for (const source of sources) {
+      const { documents, findings } = parseDocuments(source);
+      for (const finding of findings) this.findings.push(finding);
+      for (const document of documents) this.add(document);
+    }
+  }
+
+  list<T extends KubeObject>({ kind }: Resource<T>): T[] {
+    return [...this.objects.values()].map(({ value }) => value as T).filter((object) => object.kind === kind);
+  }
+
+  /** By `Kind namespace/name`. */
+  find(title: string): Located<KubeObject> | undefined {
+    return this.objects.get(title);
+  }
+
+  /** The titles of the objects that the API server would refuse. */
+  get refusedTitles(): string[] {
+    return [...this.refused];
+  }
+
+  private add(document: Located): void {
+    const { value } = document;
+    if (Array.isArray(value)) return this.addItems(document, [], value);
+    if (!isRecord(value) || typeof value.kind !== "string") return this.addKindless(document);
+    const { kind, apiVersion, items } = value;
+    if (kind.endsWith("List") && Array.isArray(items)) {
+      return this.addItems(document, ["items"], items, kind === "List" ? {} : { apiVersion, kind: kind.slice(0, -4) });
+    }
+    const resource = this.wanted.find((wanted) => wanted.kind.toLowerCase() === kind.trim().toLowerCase());
+    if (resource && !isOtherProject(apiVersion)) this.addObject({ ...document, value }, resource);
+  }
+
+  /** The API server leaves `kind` out of the items of a typed list. */
+  private addItems({ locate }: Located, at: FieldPath, items: unknown[], type: object = {}): void {
+    for (const [index, item] of items.entries()) {
+      const value = isRecord(item) ? { ...type, ...item } : item;
+      if (item !== null) this.add({ value, locate: (path = []) => locate([...at, index, ...path]) });
+    }
+  }
+
+  /** Folders also hold values files and the like, and `helm template` may start with a few lines about the chart. */
+  private addKindless({ value, locate }: Located): void {
+    const meant = isRecord(value) && ("metadata" in value || "spec" in value);
+    const message = meant ? "The object has no kind" : "This is not a Kubernetes object, and was skipped";
+    this.findings.push({ ...locate(), severity: meant ? "error" : "warning", reason: "NoKind", message });
+  }
+
+  private addObject({ value, locate }: Located<Record<string, unknown>>, resource: Resource): void {
+    const given = isRecord(value.metadata) ? value.metadata : {};
+    const text = (field: unknown): string => (isRecord(field) || Array.isArray(field) ? "" : String(field ?? ""));
+    const namespace = resource.namespaced ? text(given.namespace) || this.namespace : undefined;
+    const name = text(given.name) || (text(given.generateName) && `${given.generateName}xxxxx`);
+    const title = titleOf({ kind: resource.kind, namespace, name: name || "(no name)" });
+    const metadata = { ...given, name: given.name ?? (name || undefined) };
+    const { object, faults } = admit({ ...value, metadata }, resource);
+    for (const [path, message] of faults) {
+      this.findings.push({ ...locate(path), severity: "error", object: title, reason: "Invalid", message });
+    }
+    if (!object) return void this.refused.add(title);
+    const earlier = this.objects.get(title)?.locate();
+    if (earlier) {
+      const message = `Also defined at ${earlier.file}:${earlier.line}. Only this later one counts`;
+      this.findings.push({ ...locate(), severity: "warning", object: title, reason: "Repeated", message });
+    }
+    this.objects.set(title, { value: { ...object, metadata: { ...object.metadata, namespace } }, locate });
+  }
+}
+
+export function titleOf(object: { kind: string; namespace?: string; name: string }): string {
+  return `${object.kind} ${keyOf(object)}`;
+}
+
+export function isRecord(value: unknown): value is Record<string, unknown> {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+/** Knative, for one, has kinds of its own called Service and Ingress. */
+function isOtherProject(apiVersion: unknown): boolean {
+  return typeof apiVersion === "string" && /^(?!networking\.k8s\.io\/)[^/]+\.[^/]+\.[^/]+\//.test(apiVersion);
+}
+
+const anyObject = z.looseObject({ metadata: z.looseObject({ name: z.string() }) });
+
+function admit(
+  value: Record<string, unknown>,
+  resource: Resource,
+): { object?: KubeObject; faults: [FieldPath, string][] } {
+  for (const field of ["apiVersion", "kind"] as const) {
+    if (value[field] !== resource[field]) return { faults: [[[field], `${field}: must be "${resource[field]}"`]] };
+  }
+  const result = (SCHEMAS[resource.kind] ?? anyObject).safeParse(withoutNulls(value), { error: explainIssue });
+  if (result.success) return { object: result.data as KubeObject, faults: [] };
+  return {
+    faults: result.error.issues.map((issue) => {
+      const path = issue.path as FieldPath;
+      const at = issue.code === "unrecognized_keys" ? [...path, ...issue.keys.slice(0, 1)] : path;
+      const message = issue.code === "invalid_key" ? issue.issues[0]?.message : issue.message;
+      return [at, `${formatPath(path) || "top level"}: ${message}`];
+    }),
+  };
+}
+
+const TYPES: Record<string, string> = {
+  string: "text",
+  array: "a list",
+  number: "a whole number",
+  int: "a whole number",
+};
+
+function explainIssue(issue: z.core.$ZodRawIssue): string | undefined {
+  const choices = issue.code === "invalid_value" ? issue.values.join(", ") : undefined;
+  if (issue.input === undefined) return choices ? `is required: one of ${choices}` : "is required";
+  if (choices) return `must be one of ${choices}`;
+  if (issue.code !== "invalid_type") return undefined;
+  if (issue.expected === "string" && typeof issue.input !== "object") return "must be text: put the value in quotes";
+  return `must be ${TYPES[issue.expected] ?? "a map"}`;
+}
+
+const TEXT_MAPS = new Set(["annotations", "labels", "selector", "data"]);
+
+/** To the API server a null is an absent field, an empty item, or in a map of texts an empty text. */
+function withoutNulls(value: unknown, field = ""): unknown {
+  if (Array.isArray(value)) return value.map((item) => withoutNulls(item ?? (field === "hosts" ? "" : {})));
+  if (!isRecord(value)) return value;
+  const entries = Object.entries(value).filter(([, item]) => item !== null || TEXT_MAPS.has(field));
+  return Object.fromEntries(entries.map(([key, item]) => [key, item === null ? "" : withoutNulls(item, key)]));
+}

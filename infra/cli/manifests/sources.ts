@@ -1,0 +1,73 @@
+import { createReadStream } from "node:fs";
+import { stat } from "node:fs/promises";
+import { join, resolve } from "node:path";
+import type { Readable } from "node:stream";
+import { glob } from "tinyglobby";
+import { CliError, EXIT } from "../errors.ts";
+
+export interface Source {
+  file: string;
+  text: string;
+}
+
+const MIB = 1024 * 1024;
+export const FILE_LIMIT_MIB = 16;
+export const TOTAL_LIMIT_MIB = 64;
+
+const REASONS: Record<string, string> = { ENOENT: "no such file or folder", EACCES: "permission denied" };
+
+/** Reads files, folders (every YAML and JSON file below them) and `-`, the standard input. */
+export async function readSources(paths: string[]): Promise<Source[]> {
+  const files = (await Promise.all(paths.map(expand))).flat();
+  const sources: Source[] = [];
+  let total = 0;
+  for (const file of new Map(files.map((file) => [resolve(file), file])).values()) {
+    const name = file === "-" ? "<stdin>" : file;
+    const bytes = await readLimited(name, file === "-" ? process.stdin : createReadStream(file));
+    total += bytes.length;
+    if (total > TOTAL_LIMIT_MIB * MIB) throw tooLarge(`The input is over the limit of ${TOTAL_LIMIT_MIB} MiB in all`);
+    sources.push({ file: name, text: decode(bytes) });
+  }
+  return sources;
+}
+
+async function expand(path: string): Promise<string[]> {
+  if (path === "-" || !(await stat(path).catch((error) => unreadable(path, error))).isDirectory()) return [path];
+  const found = await glob("**/*.{yaml,yml,json}", {
+    cwd: path,
+    ignore: ["**/node_modules/**"],
+    caseSensitiveMatch: false,
+  });
+  if (found.length === 0) throw new CliError(`${path} holds no .yaml, .yml or .json file`, EXIT.usage);
+  return found.sort().map((file) => join(path, file));
+}
+
+async function readLimited(name: string, stream: Readable): Promise<Buffer> {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  try {
+    for await (const chunk of stream) {
+      size += chunk.length;
+      if (size > FILE_LIMIT_MIB * MIB) break;
+      chunks.push(chunk);
+    }
+  } catch (error) {
+    unreadable(name, error as NodeJS.ErrnoException);
+  }
+  if (size > FILE_LIMIT_MIB * MIB) throw tooLarge(`${name} is over the limit of ${FILE_LIMIT_MIB} MiB a file`);
+  return Buffer.concat(chunks);
+}
+
+/** As kubectl does: UTF-8, or UTF-16 after its byte-order mark, which is what PowerShell's `>` writes. */
+function decode(bytes: Buffer): string {
+  const mark = bytes.subarray(0, 2).toString("hex");
+  return new TextDecoder({ fffe: "utf-16le", feff: "utf-16be" }[mark] ?? "utf-8").decode(bytes);
+}
+
+function unreadable(name: string, error: NodeJS.ErrnoException): never {
+  throw new CliError(`Cannot read ${name}: ${REASONS[error.code ?? ""] ?? error.message}`, EXIT.usage);
+}
+
+function tooLarge(message: string): CliError {
+  return new CliError(message, EXIT.usage, "Pass only the files that hold Ingresses, IngressClasses and Services.");
+}
