@@ -1,0 +1,85 @@
+import { XMLBuilder, XMLParser } from "fast-xml-parser";
+import { z } from "zod";
+
+export interface Answer {
+  status: number;
+  body: string;
+}
+
+/** An error that Route 53 itself would answer with. */
+export class Refusal extends Error {
+  readonly code: string;
+  readonly status: number;
+
+  constructor(code: string, message: string, status = 400) {
+    super(message);
+    this.code = code;
+    this.status = status;
+  }
+}
+
+const TYPES = "A AAAA CAA CNAME DS HTTPS MX NAPTR NS PTR SOA SPF SRV SSHFP SVCB TLSA TXT".split(" ");
+
+function whole(max: number): z.ZodType<number> {
+  return z.string().regex(/^\d+$/).transform(Number).pipe(z.number().max(max));
+}
+
+/** Lower case, rooted, and with special characters in octal: the form in which Route 53 keeps and lists a name. */
+export function storedName(name: string): string {
+  return name
+    .replace(/\\([0-3][0-7]{2})/g, (_, code) => String.fromCharCode(Number.parseInt(code, 8)))
+    .toLowerCase()
+    .replace(/\.?$/, ".")
+    .replace(/[^a-z0-9._-]/g, (char) => `\\${char.charCodeAt(0).toString(8).padStart(3, "0")}`);
+}
+
+const name = z.string().min(1).max(1024).transform(storedName);
+
+/** Strict, so that a routing policy that is not implemented here is refused rather than dropped. */
+const recordSet = z.strictObject({
+  Name: name,
+  Type: z.enum(TYPES),
+  SetIdentifier: z.string().min(1).max(128).optional(),
+  Weight: whole(255).optional(),
+  TTL: whole(2 ** 31 - 1).optional(),
+  ResourceRecords: z.object({ ResourceRecord: z.array(z.object({ Value: z.string().max(4000) })).min(1) }).optional(),
+  AliasTarget: z
+    .object({ HostedZoneId: z.string().min(1).max(32), DNSName: name, EvaluateTargetHealth: z.stringbool() })
+    .optional(),
+  HealthCheckId: z.string().max(64).optional(),
+});
+
+const change = z.object({ Action: z.enum(["CREATE", "DELETE", "UPSERT"]), ResourceRecordSet: recordSet });
+
+const changeRequest = z.object({
+  ChangeResourceRecordSetsRequest: z.object({
+    ChangeBatch: z.object({ Changes: z.object({ Change: z.array(change).min(1) }) }),
+  }),
+});
+
+export type RecordSet = z.output<typeof recordSet>;
+export type Change = z.output<typeof change>;
+
+const parser = new XMLParser({
+  parseTagValue: false,
+  htmlEntities: true,
+  isArray: (tag) => tag === "Change" || tag === "ResourceRecord",
+});
+const builder = new XMLBuilder({ ignoreAttributes: false });
+
+export function parseChanges(body: string): Change[] {
+  try {
+    return changeRequest.parse(parser.parse(body, true)).ChangeResourceRecordSetsRequest.ChangeBatch.Changes.Change;
+  } catch (error) {
+    throw new Refusal("InvalidInput", `Invalid XML: ${error instanceof z.ZodError ? z.prettifyError(error) : error}`);
+  }
+}
+
+export function answer(root: string, content: object, status = 200): Answer {
+  const document = { [root]: { "@_xmlns": "https://route53.amazonaws.com/doc/2013-04-01/", ...content } };
+  return { status, body: `<?xml version="1.0" encoding="UTF-8"?>\n${builder.build(document)}` };
+}
+
+export function route53Error(code: string, message: string, status = 400): Answer {
+  return answer("ErrorResponse", { Error: { Type: "Sender", Code: code, Message: message } }, status);
+}
