@@ -1,0 +1,115 @@
+import type { Options } from "../../options/options.ts";
+import { DEFAULT_INTERNAL_ADDRESS, DEFAULT_RUN_DIRECTORY, LISTED_PODS, POD_ZONE, PODS_LINK, SLOTS } from "../pods.ts";
+
+export interface Upstream {
+  type: "clusterIP" | "headless" | "externalName";
+  address: string;
+  port: number;
+  targetPort: number | string;
+  viaService: boolean;
+}
+
+export type UpstreamKind = "pods" | "direct";
+
+export interface ProxySettings {
+  kind: UpstreamKind;
+  /** The result of `upstreamAddress`, or a placeholder for it. */
+  address: string;
+  /** A Caddy selection policy. By default, a pod is picked at random. */
+  selection?: { policy?: string } & object;
+  /** Further keys of the `reverse_proxy` handler. */
+  proxy: object;
+  /** The handlers for a Service that has no usable pod. */
+  unavailable?: object[];
+}
+
+/** With one of two pods refusing, all of these tries fail for one request in two million. */
+const RETRIES = 20;
+/** No further try starts after this long. */
+const RETRY_WINDOW = "12s";
+
+const STATE = "{http.matchers.file.relative}";
+
+/** What is dialled when pods are not. It also names the backend in the sidecar's table. */
+export function upstreamAddress({ type, address, port, targetPort }: Upstream): string {
+  const dialled = type === "headless" && typeof targetPort === "number" ? targetPort : port;
+  return `${address.includes(":") ? `[${address}]` : address}:${dialled}`;
+}
+
+/** A headless Service has no address of its own to dial. */
+export function upstreamKind({ type, viaService }: Upstream): UpstreamKind {
+  return type === "headless" || (type === "clusterIP" && !viaService) ? "pods" : "direct";
+}
+
+/** Routes that end in proxying the request to the backend. */
+export function proxyRoutes(settings: ProxySettings, options: Options): object[] {
+  const { kind, address, selection, proxy, unavailable = [{ handler: "error", status_code: 503 }] } = settings;
+  const common = { handler: "reverse_proxy", stream_close_delay: options.streamCloseDelay, ...proxy };
+  const direct = { ...common, upstreams: [{ dial: `tcp/${address}` }], load_balancing: retries(2) };
+  if (kind === "direct") return [{ handle: [direct] }];
+  const inDns = { handle: [{ ...common, ...podsInDns(address, selection) }] };
+  return [
+    lookUp(address),
+    ...(selection ? [] : [when(["few"], { handle: [slotTable(), { ...common, ...listedPods() }] })]),
+    when(["few", "many"], inDns),
+    when(["none"], { handle: unavailable }),
+    { handle: [direct] },
+  ];
+}
+
+function when(states: string[], route: object): object {
+  return { match: [{ vars: { pods: states } }], ...route };
+}
+
+/** Reads the backend's state from the sidecar's table. The second matcher clears the state of an earlier look-up. */
+function lookUp(address: string): object {
+  const find = (pattern: string): object => ({
+    file: { root: DEFAULT_RUN_DIRECTORY, try_files: [pattern], try_policy: "first_exist_fallback" },
+  });
+  const fields = {
+    handler: "map",
+    source: STATE,
+    destinations: ["{pods.state}", "{pods.label}", "{pods.port}"],
+    mappings: [{ input_regexp: "^/[^/]*/[^/]*/([a-z]+),?([^,]*),?([^,]*)", outputs: ["$1", "$2", "$3"] }],
+  };
+  return {
+    match: [find(`/${PODS_LINK}/${address.replace(/^\[|\](?=:)/g, "\\$&")}/*`), find("/")],
+    handle: [fields, { handler: "vars", pods: "{pods.state}" }],
+  };
+}
+
+const slots = Array.from({ length: SLOTS }, (_, slot) => `{pod.${slot}}`);
+
+/** Deals the listed pods out over the slots. Only the slot that is picked is ever computed. */
+function slotTable(): object {
+  const mappings = Array.from({ length: LISTED_PODS }, (_, index) => ({
+    input_regexp: `^[^,]*,[^,]*,([^,]*)${",([^,]*)".repeat(index + 1)}$`,
+    outputs: slots.map((_, slot) => `$${(slot % (index + 1)) + 2}:$1`),
+  }));
+  return { handler: "map", source: STATE, destinations: slots, mappings };
+}
+
+function listedPods(): object {
+  return { upstreams: slots.map((slot) => ({ dial: `tcp/${slot}` })), load_balancing: retries(RETRIES) };
+}
+
+function podsInDns(address: string, selection: object | undefined): object {
+  return {
+    dynamic_upstreams: {
+      source: "a",
+      name: `{pods.label}.${POD_ZONE}`,
+      port: "{pods.port}",
+      refresh: "1s",
+      resolver: { addresses: [`tcp/${DEFAULT_INTERNAL_ADDRESS}`] },
+    },
+    upstreams: [{ dial: `tcp/${address}` }],
+    load_balancing: { ...retries(RETRIES), selection_policy: selection },
+    // A cookie or a hash picks the same pod on every try, until that pod is marked as down.
+    health_checks: selection && { passive: { fail_duration: "1s", max_fails: RETRIES / 2 } },
+  };
+}
+
+/** Retries only a failed dial, after which the backend has seen nothing. */
+function retries(count: number): object {
+  return { retries: count, try_duration: RETRY_WINDOW, try_interval: "1ns", retry_match: [{ not: [{}] }] };
+}
