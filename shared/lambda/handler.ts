@@ -11,7 +11,9 @@ import { messageOf } from "../kube/errors.ts";
 import { requiredVariable } from "./environment.ts";
 import type { Log, Outcome, Report, Run } from "./run.ts";
 
-export type Handler<Result> = middy.MiddyfiedHandler<unknown, Result>;
+type Internal = { trigger?: Trigger };
+
+export type Handler<Result> = middy.MiddyfiedHandler<unknown, Result, Error, Context, Internal>;
 
 /** Work is told to stop this long before Lambda's timeout; middy fails the invocation if it does not. */
 const WIND_DOWN_MS = 2000;
@@ -24,7 +26,7 @@ const logger = new Logger({ serviceName: "forecaddie" });
 
 /** A middy handler with a parsed event, logs that carry the cluster and the event's id, and a deadline. */
 export function lambda<Result>(work: (run: Run) => Promise<Result>): Handler<Result> {
-  return middy<unknown, Result>({
+  return middy<unknown, Result, Error, Context, Internal>({
     timeoutEarlyInMillis: LAST_WORD_MS,
     timeoutEarlyResponse: () => {
       throw new Error("The function ran out of time");
@@ -36,7 +38,7 @@ export function lambda<Result>(work: (run: Run) => Promise<Result>): Handler<Res
       request.event = request.internal.trigger;
     })
     .onError(({ error, internal }) => {
-      logger.error(messageOf(error), { ...logFields(internal.trigger as Trigger | undefined), error });
+      logger.error(messageOf(error), { ...logFields(internal.trigger), error });
     })
     .handler(async (trigger: unknown, context: Context) => {
       const deadline = new AbortController();
