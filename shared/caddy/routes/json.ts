@@ -1,0 +1,67 @@
+/** Caddy's JSON, as far as routes need it. */
+export type Handler = { handler: string } & Record<string, unknown>;
+export type Matcher = Record<string, unknown>;
+
+export interface CaddyRoute {
+  /** Any one of these must match; within one, all must. */
+  match?: Matcher[];
+  handle?: Handler[];
+}
+
+export function always(...handle: Handler[]): CaddyRoute {
+  return { handle };
+}
+
+export function when(match: Matcher | Matcher[], ...handle: Handler[]): CaddyRoute {
+  return { match: [match].flat(), handle };
+}
+
+export function not(...matchers: Matcher[]): Matcher {
+  return { not: matchers };
+}
+
+export function equals(placeholder: string, ...values: string[]): Matcher {
+  return { vars: { [placeholder]: values } };
+}
+
+/** The key must be a placeholder: given a bare name, Caddy expands the request's own text. */
+export function matches(placeholder: string, pattern: string, name?: string): Matcher {
+  return { vars_regexp: { [placeholder]: { pattern, name } } };
+}
+
+export function subroute(routes: object[]): Handler {
+  return { handler: "subroute", routes };
+}
+
+export function setVars(values: Record<string, string>): Handler {
+  return { handler: "vars", ...values };
+}
+
+export function requestHeaders(request: object): Handler {
+  return { handler: "headers", request };
+}
+
+export function fail(status: number): Handler {
+  return { handler: "error", status_code: status };
+}
+
+export function redirect(status: number, location: string): Handler {
+  return { handler: "static_response", status_code: status, headers: { Location: [location] } };
+}
+
+export type Mapping = { input: string; outputs: [string] } | { input_regexp: string; outputs: [string] };
+
+/** Defines a placeholder. Caddy looks it up when it is read, and again on every read. */
+export function define(placeholder: string, source: string, mappings: Mapping[], otherwise: string): Handler {
+  return { handler: "map", source, destinations: [placeholder], mappings, defaults: [otherwise] };
+}
+
+/** Users' text, for a field in which Caddy expands placeholders once. */
+export function literal(text: string): string {
+  return text.replace(/[{}]/g, "\\$&");
+}
+
+/** Text that an RE2 expression matches as it is. */
+export function quoteRegex(text: string): string {
+  return text.replace(/[\\.+*?()|[\]{}^$]/g, "\\$&");
+}

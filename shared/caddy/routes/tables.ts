@@ -1,0 +1,186 @@
+import { ANY_HOST, type HostRoutes, type PathMatch, type Route } from "../../routing/model.ts";
+import { segmentsOf } from "../../routing/paths.ts";
+import {
+  always,
+  type CaddyRoute,
+  define,
+  equals,
+  fail,
+  type Handler,
+  type Mapping,
+  matches,
+  quoteRegex,
+  requestHeaders,
+  setVars,
+  subroute,
+  when,
+} from "./json.ts";
+
+/** The request's host in lower case, with no port and no trailing dot. */
+export const HOST = "{http.vars.host}";
+/** The request's path, as routes match it. */
+export const PATH = "{http.regexp.0}{http.vars.slash}";
+
+const ODD_HOST = "{http.vars.odd_host}";
+const WILDCARD = "{table.wildcard}";
+const FOUND = "{table.row}";
+
+/** Caddy bisects a host matcher of over 100 names, but scans a map. */
+const BUCKET = 256;
+const EXPRESSION_BUCKET = 104;
+
+type RowOf = (route: Route) => string;
+
+interface Table {
+  source: string;
+  mappings: Mapping[];
+}
+
+/** The routes that find a request's row and store it. The request itself is left as it came. */
+export function renderLookup(hosts: HostRoutes[], rowOf: RowOf): CaddyRoute[] {
+  const routed = hosts.filter(({ routes }) => routes.length > 0);
+  const wildcards = routed.filter(({ host }) => host.startsWith("*"));
+  const named = routed.filter(({ host }) => host !== ANY_HOST && !host.startsWith("*"));
+  const hostless = routed.filter(({ host }) => host === ANY_HOST);
+  const shared = [
+    ...tablesOf(WILDCARD, wildcards, rowOf),
+    ...tablesOf("", hostless, rowOf),
+    ...fallbackTables(hosts, rowOf),
+  ];
+  const rest = shared.length > 0 ? "{table.rest}" : "";
+  const buckets = [
+    ...split(named.filter(isSegmented), BUCKET),
+    ...split(
+      named.filter((host) => !isSegmented(host)),
+      EXPRESSION_BUCKET,
+    ),
+  ];
+  return [
+    ...readHost(hosts),
+    ...readPath(routed),
+    ...buckets.map((bucket) =>
+      when({ host: bucket.map(({ host }) => host) }, ...chain("table.row", tablesOf(HOST, bucket, rowOf), rest)),
+    ),
+    always(...sharedHandlers(hosts, shared), setVars({ row: FOUND })),
+    when({ not: [equals(ODD_HOST, "")] }, requestHeaders({ set: { Host: [ODD_HOST] } })),
+  ];
+}
+
+/** Of two maps that define one placeholder the first counts, so this `FOUND` is read only if no bucket matched. */
+function sharedHandlers(hosts: HostRoutes[], tables: Table[]): Handler[] {
+  if (tables.length === 0) return [];
+  const wildcard = define(WILDCARD, HOST, [{ input_regexp: "^[^.]+(\\..+)$", outputs: ["*$1"] }], "");
+  return [
+    ...(hosts.some(({ host }) => host.startsWith("*")) ? [wildcard] : []),
+    ...chain("table.rest", tables, ""),
+    define(FOUND, "", [], "{table.rest}"),
+  ];
+}
+
+/** The host matcher reads the header itself, so an oddly spelt one is made plain until the row is found. */
+function readHost(hosts: HostRoutes[]): CaddyRoute[] {
+  // Labels are Caddy's only way to lower the case. One more than any host has, and one for the trailing dot.
+  const count = hosts.reduce((most, { host }) => Math.max(most, host.split(".").length), 0) + 2;
+  const labels = Array.from({ length: count }, (_, index) => `{http.request.host.labels.${count - 1 - index}}`);
+  return [
+    when(
+      { not: [matches("{http.request.host}", "^[^A-Z]*[^A-Z.]$")] },
+      setVars({ odd_host: "{http.request.hostport}" }),
+      requestHeaders({ set: { Host: [labels.join(".")] }, replace: { Host: [{ search_regexp: "^\\.+|\\.$" }] } }),
+    ),
+    always(setVars({ host: "{http.request.host}" })),
+  ];
+}
+
+function readPath(hosts: HostRoutes[]): CaddyRoute[] {
+  let depth = 0;
+  let whole = false;
+  for (const host of hosts) {
+    const segmented = isSegmented(host);
+    for (const { match } of host.routes) {
+      if (segmented && match.type === "prefix") depth = Math.max(depth, segmentsOf(match.path).length);
+      else whole = true;
+    }
+  }
+  // `GET http://host` asks for "/", and `GET http:admin` for nothing that can be routed.
+  const empty = when(
+    equals("{http.request.uri.path}", ""),
+    { handler: "rewrite", uri: "/" },
+    subroute([when(matches("{http.request.uri}", "^[^/]"), fail(400))]),
+  );
+  // Caddy cleans "/a/." to "/a", where everyone else means "/a/".
+  const dots = when(matches("{http.request.uri.path}", "/\\.\\.?$"), {
+    ...subroute([when({ path_regexp: { pattern: "(?s)^/." } }, setVars({ slash: "/" }))]),
+  });
+  const segments = when({ path_regexp: { pattern: `(?s)^${"(/[^/]+)?".repeat(depth)}${whole ? ".*" : ""}` } });
+  return [empty, ...(whole ? [dots] : []), segments];
+}
+
+function isSegmented({ routes }: HostRoutes): boolean {
+  return routes.every(({ match }) => match.type === "exact" || match.type === "prefix");
+}
+
+/** Hosts with plain paths get a table for Exact and one for each depth. The others get expressions, in order. */
+function tablesOf(hostKey: string, hosts: HostRoutes[], rowOf: RowOf): Table[] {
+  const exact: Mapping[] = [];
+  const expressions: Mapping[] = [];
+  const byDepth: Mapping[][] = [];
+  for (const table of hosts) {
+    const segmented = isSegmented(table);
+    for (const route of table.routes) {
+      const { type, path } = route.match;
+      const outputs: [string] = [rowOf(route)];
+      if (!segmented) {
+        expressions.push({ input_regexp: `^${quoteRegex(table.host)} ${expressionOf(route.match)}`, outputs });
+      } else if (type === "exact") {
+        exact.push({ input: `${table.host} ${path}`, outputs });
+      } else {
+        const depth = segmentsOf(path).length;
+        byDepth[depth] ??= [];
+        byDepth[depth].push({ input: `${table.host} ${depth > 0 ? path : ""}`, outputs });
+      }
+    }
+  }
+  const prefixes = byDepth.flatMap((mappings, depth) => {
+    const segments = Array.from({ length: depth }, (_, index) => `{http.regexp.${index + 1}}`);
+    return { source: `${hostKey} ${segments.join("")}`, mappings };
+  });
+  const source = `${hostKey} ${PATH}`;
+  const tables = [{ source, mappings: expressions }, { source, mappings: exact }, ...prefixes.reverse()];
+  return tables.filter(({ mappings }) => mappings.length > 0);
+}
+
+function expressionOf({ type, path }: PathMatch): string {
+  if (type === "regex") return `(?is:${path})`;
+  if (type === "exact") return `${quoteRegex(path)}$`;
+  if (type === "text") return quoteRegex(path);
+  return path === "/" ? "" : `${quoteRegex(path)}(?:/|$)`;
+}
+
+function fallbackTables(hosts: HostRoutes[], rowOf: RowOf): Table[] {
+  const tables: [Table, Table, Table] = [
+    { source: `${HOST} `, mappings: [] },
+    { source: `${WILDCARD} `, mappings: [] },
+    { source: " ", mappings: [] },
+  ];
+  for (const { host, fallback } of hosts) {
+    const table = tables[host === ANY_HOST ? 2 : host.startsWith("*") ? 1 : 0];
+    if (fallback) table.mappings.push({ input: `${host} `, outputs: [rowOf(fallback)] });
+  }
+  return tables.filter(({ mappings }) => mappings.length > 0);
+}
+
+/** Maps that each ask the next when they have no row. */
+function chain(name: string, tables: Table[], last: string): Handler[] {
+  const placeholder = (index: number): string => (index === 0 ? `{${name}}` : `{${name}.${index}}`);
+  return tables.map(({ source, mappings }, index) =>
+    define(placeholder(index), source, mappings, index + 1 < tables.length ? placeholder(index + 1) : last),
+  );
+}
+
+/** Even parts, so that none is left too small to be bisected. */
+function split<T>(items: T[], most: number): T[][] {
+  const count = items.length === 0 ? 0 : Math.max(1, Math.floor(items.length / most));
+  const edge = (index: number): number => Math.round((index * items.length) / count);
+  return Array.from({ length: count }, (_, index) => items.slice(edge(index), edge(index + 1)));
+}

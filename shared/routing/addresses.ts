@@ -1,0 +1,36 @@
+import { isIP } from "node:net";
+import ipaddr from "ipaddr.js";
+
+/** An address or a CIDR range as a range in canonical form, or undefined if it is neither. */
+export function parseRange(text: string): string | undefined {
+  const [, address = "", bits] = /^([^/%]+)(?:\/(\d{1,3}))?$/.exec(text) ?? [];
+  const family = isIP(address);
+  const most = family === 4 ? 32 : 128;
+  if (family === 0 || Number(bits ?? most) > most) return undefined;
+  return `${ipaddr.parse(address).toString()}/${Number(bits ?? most)}`;
+}
+
+/** Whether dialling this name or address would reach Caddy's own pod, or its node's metadata service. */
+export function isLocal(host: string): boolean {
+  const name = host.toLowerCase().replace(/^\[|[.\]]$/g, "");
+  if (/(^|\.)localhost(\.localdomain)?$|^ip6-(localhost|loopback)$/.test(name)) return true;
+  return ipaddr.isValid(name) && ["loopback", "linkLocal", "unspecified"].includes(ipaddr.process(name).range());
+}
+
+const LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?";
+const HOST_NAME = new RegExp(`^${LABEL}(\\.${LABEL})*$`);
+
+export function isHostName(name: string): boolean {
+  return name.length <= 253 && HOST_NAME.test(name);
+}
+
+/** A host as the tables hold it. */
+export function plainHost(host: string): string {
+  return host.toLowerCase().replace(/\.$/, "");
+}
+
+/** The wildcard host that covers a name. */
+export function wildcardOf(host: string): string | undefined {
+  const dot = host.indexOf(".");
+  return dot > 0 ? `*${host.slice(dot)}` : undefined;
+}

@@ -1,0 +1,140 @@
+import type { ObjectReference } from "../kube/problem.ts";
+import type { Behaviour } from "./behaviour.ts";
+import type { TlsModel } from "./tls.ts";
+
+/** What an installation serves. It knows no Caddy. */
+export interface Model {
+  /** Sorted by host. */
+  hosts: HostRoutes[];
+  tls: TlsModel;
+  /** One entry for each host that asks for client certificates. */
+  clientAuth: ClientAuth[];
+}
+
+/** The host of rules that name none. */
+export const ANY_HOST = "";
+
+/**
+ * A request tries the routes of its own host, then those of the wildcard that covers it, then those of `ANY_HOST`;
+ * after that, the fallbacks in the same order.
+ */
+export interface HostRoutes {
+  /** A name, `*.` and a name, or `ANY_HOST`. */
+  host: string;
+  /** The first that matches wins. */
+  routes: Route[];
+  /** From a `defaultBackend`. */
+  fallback?: Route;
+  /** Routes that lost a conflict, and never answer. */
+  shadowed: Route[];
+}
+
+/** Compared with the request's path once that is decoded and free of dot segments and doubled slashes. */
+export interface PathMatch {
+  /** `prefix` takes whole segments, `text` any path that starts so, and `regex` ignores case. */
+  type: "exact" | "prefix" | "text" | "regex";
+  path: string;
+}
+
+export type FieldPath = (string | number)[];
+
+/** Where a route is written down. */
+export interface RouteSource {
+  ingress: ObjectReference;
+  field: FieldPath;
+  path: string;
+  /** The Ingress's `pathType`, `defaultBackend`, or the annotation that adds the route. */
+  pathType: string;
+}
+
+export interface Route {
+  source: RouteSource;
+  match: PathMatch;
+  target: Target;
+  behaviour: Behaviour;
+  /** Plain HTTP is redirected. */
+  httpsOnly: boolean;
+  canary?: Canary;
+  /** Answers when the target has no pods, and renders `behaviour.errorCodes`. */
+  errorBackend?: Backend;
+}
+
+export type Target = { backend: Backend } | Refusal | { redirect: Redirect };
+
+export interface Refusal {
+  status: 404 | 503;
+  why: string;
+  /** The Service that could not be used. */
+  service?: string;
+}
+
+export interface Redirect {
+  status: number;
+  location: Template;
+}
+
+/** What a request says of itself, for the annotations that may refer to it. */
+export type Variable =
+  | "scheme"
+  | "host"
+  | "hostHeader"
+  | "publicPort"
+  | "method"
+  | "requestUri"
+  | "escapedRequestUri"
+  | "path"
+  | "query"
+  | "prefixedQuery"
+  | "clientAddress"
+  | "requestId"
+  | "namespace"
+  | "ingress"
+  | "service";
+
+/** Users' text, with the few things that it may refer to kept apart from it. */
+export type Template = (
+  | string
+  | { variable: Variable }
+  | { capture: number }
+  | { from: "header" | "cookie" | "query"; name: string }
+)[];
+
+export interface Backend {
+  namespace: string;
+  service: string;
+  port: number;
+  /** Empty for a port with no name. */
+  portName: string;
+  targetPort: number | string;
+  type: "clusterIP" | "headless" | "externalName";
+  /** The ClusterIP, the external name, or a headless Service's name in the cluster's DNS. */
+  address: string;
+  /** Dial `address`, and do not balance over pods. */
+  viaService: boolean;
+}
+
+export interface Canary {
+  source: RouteSource;
+  backend: Backend;
+  rule: CanaryRule;
+}
+
+export interface CanaryRule {
+  header?: string;
+  headerValue?: string;
+  headerPattern?: string;
+  cookie?: string;
+  /** The share of the remaining requests, from 0 to 1. */
+  share: number;
+}
+
+export interface SecretName {
+  namespace: string;
+  name: string;
+}
+
+export interface ClientAuth {
+  host: string;
+  ingress: ObjectReference;
+  secret: SecretName;
+}
