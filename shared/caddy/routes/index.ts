@@ -45,7 +45,10 @@ export function renderRoutes(model: Model, options: Options): RenderedRoutes {
     when(equals(ROW.insecure, "{http.request.scheme}"), redirect(308, `https://${HOST}${port}{http.request.uri}`)),
     when(equals(ROW.profile, ""), fail(404)),
     when(equals(ROW.profile, "closed"), fail(503)),
-    when(equals(ROW.profile, "direct"), subroute(proxyRoutes({ kind: "direct", address: ROW.address, proxy }, options))),
+    when(
+      equals(ROW.profile, "direct"),
+      subroute(proxyRoutes({ kind: "direct", address: ROW.address, proxy }, options)),
+    ),
     ...proxyRoutes({ kind: "pods", address: ROW.address, proxy }, options),
   ];
   const errorRoutes = [always({ handler: "static_response" })];
