@@ -40,3 +40,6 @@ export interface ResyncDetail {
 
 export const CLUSTER_NAME = /^[a-z0-9]([-a-z0-9]{0,38}[a-z0-9])?$/;
 export const CLUSTER_NAME_RULE = "up to 40 lower-case letters, digits and inner hyphens";
+
+/** The most that one `PutEvents` call takes. */
+export const ENTRIES_PER_CALL = 10;

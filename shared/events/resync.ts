@@ -4,9 +4,8 @@ import { listClusters } from "../fleet/registry.ts";
 import { backoffMs, pause } from "../kube/backoff.ts";
 import { requiredVariable } from "../lambda/environment.ts";
 import type { Report, Run } from "../lambda/run.ts";
-import { EVENT_VERSION, RESYNC, RESYNC_SOURCE, type ResyncDetail } from "./contract.ts";
+import { ENTRIES_PER_CALL, EVENT_VERSION, RESYNC, RESYNC_SOURCE, type ResyncDetail } from "./contract.ts";
 
-const ENTRIES_PER_CALL = 10;
 const ATTEMPTS = 4;
 
 const eventBridge = new EventBridgeClient({ maxAttempts: 5 });

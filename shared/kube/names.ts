@@ -2,6 +2,7 @@
 export const OPTIONS_NAME = "forecaddie-options";
 export const CONFIG_NAME = "forecaddie-config";
 export const LOADED_NAME = "forecaddie-loaded";
+export const PROBE_NAME = "forecaddie-probe";
 export const SERVICE_NAME = "forecaddie";
 export const DEFAULT_NAMESPACE = "forecaddie";
 
@@ -10,3 +11,5 @@ export const PREFIX = "forecaddie.io";
 
 /** `spec.controller` of the IngressClasses that the chart creates. */
 export const CONTROLLER_NAME = `${PREFIX}/ingress-controller`;
+
+export const NAMESPACE_NAME = /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/;

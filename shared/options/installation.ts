@@ -1,7 +1,8 @@
 import { z } from "zod";
+import { NAMESPACE_NAME } from "../kube/names.ts";
 import { flag, list, text } from "./row.ts";
 
-export const namespaceName = z.string().regex(/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/, "not a namespace's name");
+export const namespaceName = z.string().regex(NAMESPACE_NAME, "not a namespace's name");
 
 /** Which Ingresses an installation serves, and what its pods can load. */
 export const installationOptions = {

@@ -1,0 +1,57 @@
+import type { ChangeDetail, ChangedObject } from "../../shared/events/contract.ts";
+import { keyOf } from "../../shared/kube/objects.ts";
+import { record } from "./telemetry.ts";
+
+/** Past this many names, a kind's are given up for one event that says "look at all of them". */
+export const PENDING_LIMIT = 10_000;
+/** EventBridge bills an event by the 64 KB. */
+export const EVENT_LIMIT_BYTES = 60_000;
+
+/** The changes that the bus has not accepted yet: the latest of each object. */
+export class Backlog {
+  #groups = new Map<string, { head: Omit<ChangeDetail, "objects">; objects: Map<string, ChangedObject> }>();
+
+  get empty(): boolean {
+    return this.#groups.size === 0;
+  }
+
+  get size(): number {
+    return this.#groups.values().reduce((sum, { objects }) => sum + objects.size, 0);
+  }
+
+  /** `older` marks changes that come back from a failed send, which must not replace what has come since. */
+  add({ objects, overflow, ...head }: ChangeDetail, older = false): void {
+    const id = JSON.stringify([head.apiVersion, head.kind, head.statusOnly, head.ownNamespace]);
+    const group = this.#groups.get(id) ?? { head, objects: new Map<string, ChangedObject>() };
+    this.#groups.set(id, group);
+    if ("overflow" in group.head) return;
+    for (const object of objects) {
+      if (!older || !group.objects.has(keyOf(object))) group.objects.set(keyOf(object), object);
+    }
+    if (!overflow && group.objects.size <= PENDING_LIMIT) return;
+    if (!overflow) record("overflows_total", 1);
+    this.#groups.set(id, { head: { ...head, overflow: true }, objects: new Map() });
+  }
+
+  /** Empties the backlog into as few events as will hold it. */
+  take(): ChangeDetail[] {
+    const groups = [...this.#groups.values()];
+    this.#groups.clear();
+    return groups.flatMap(({ head, objects }) => split(objects.values()).map((part) => ({ ...head, objects: part })));
+  }
+}
+
+function split(objects: Iterable<ChangedObject>): ChangedObject[][] {
+  const parts: ChangedObject[][] = [[]];
+  let bytes = 0;
+  for (const object of objects) {
+    const size = Buffer.byteLength(JSON.stringify(object)) + 1;
+    if (bytes + size > EVENT_LIMIT_BYTES) {
+      parts.push([]);
+      bytes = 0;
+    }
+    parts.at(-1)?.push(object);
+    bytes += size;
+  }
+  return parts;
+}

@@ -1,0 +1,48 @@
+import type { KubeClient } from "./client.ts";
+import { type KubeObject, keyOf, type ObjectKey, type Resource } from "./objects.ts";
+
+/**
+ * A warm function's copy of one kind, without `managedFields`. An unchanged object stays the same object, so
+ * that what was computed from it can be kept.
+ */
+export class Mirror<T extends KubeObject> {
+  readonly #resource: Resource<T>;
+  #objects = new Map<string, T>();
+
+  constructor(resource: Resource<T>) {
+    this.#resource = resource;
+  }
+
+  get size(): number {
+    return this.#objects.size;
+  }
+
+  values(): T[] {
+    return [...this.#objects.values()];
+  }
+
+  /** Replaces the copy with a complete listing of `namespaces` (none means all). */
+  async list(kube: KubeClient, namespaces: string[]): Promise<void> {
+    const listed = await kube.listIn(this.#resource, namespaces);
+    this.#objects = new Map(listed.map((object) => [keyOf(object.metadata), this.#stable(object)]));
+  }
+
+  /** Reads these objects afresh, and returns those that exist. */
+  async refresh(kube: KubeClient, keys: ObjectKey[]): Promise<T[]> {
+    const refreshOne = async (key: ObjectKey): Promise<T[]> => {
+      const object = await kube.get(this.#resource, key);
+      if (object) this.#objects.set(keyOf(key), this.#stable(object));
+      else this.#objects.delete(keyOf(key));
+      return object ? [object] : [];
+    };
+    return (await Promise.all(keys.map(refreshOne))).flat();
+  }
+
+  /** All the metadata is compared, since an API server restored from a backup hands out old resourceVersions again. */
+  #stable(object: T): T {
+    const { metadata } = object;
+    metadata.managedFields = undefined;
+    const known = this.#objects.get(keyOf(metadata));
+    return known && JSON.stringify(known.metadata) === JSON.stringify(metadata) ? known : object;
+  }
+}
