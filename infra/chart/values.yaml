@@ -1,48 +1,147 @@
-# `forecaddie cluster add` prints `cluster`, `aws` and `functions`.
+# `forecaddie cluster add` prints `cluster`, `aws` and `functions`. You add `image.repository`.
 
 cluster:
   # This installation's name in the fleet.
   name: ""
 
 aws:
-  # The region and the event bus of the stack.
+  # The stack's region and event bus.
   region: ""
   bus: ""
+  # How the forwarder gets its role:
+  #   podIdentity  from the EKS Pod Identity agent
+  #   webIdentity  with its service-account token (IRSA, or any cluster whose issuer IAM trusts)
+  #   instance     by assuming it from the node's instance profile
+  #   secret       by assuming it with the key in `credentialsSecret`
+  credentials: podIdentity
+  # The forwarder's role. podIdentity does not need it.
+  roleArn: ""
+  # A Secret whose key `credentials` is an AWS credentials file with a default profile.
+  credentialsSecret: forecaddie-aws
 
-# The identity of the Lambda functions in this cluster: the group `forecaddie:<namespace>:functions` on EKS, and the
-# service account `forecaddie-functions` elsewhere.
+# The Lambda functions act as the group `forecaddie:<namespace>:functions` on EKS, and elsewhere as the service
+# account `forecaddie-functions`.
 functions:
+  # False when `forecaddie cluster add` has made the service account, and on EKS.
   createServiceAccount: true
+  # Also creates its token, in the Secret `forecaddie-functions-token`.
+  createToken: false
   # Lets the functions read node addresses, which the status of a NodePort Service needs.
   readNodes: true
 
-# One key of the ConfigMap `forecaddie-options` each. docs/reference.md lists them.
+# The forwarder and the sidecar, built from the Dockerfile.
+image:
+  repository: ""
+  # The chart's appVersion by default. A digest goes here too: 0.1.0@sha256:...
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+caddy:
+  image:
+    repository: docker.io/library/caddy
+    tag: 2.11.2-alpine
+    pullPolicy: IfNotPresent
+  env: []
+
+# One key of the ConfigMap `forecaddie-options` each; docs/reference.md lists them. acmeEABMacKey goes into a Secret.
 options: {}
   # classNames: [caddy]
+  # nginxClasses: [nginx]
   # watchNamespaces: [shop, blog]
 
 ingressClass:
   # Creates an IngressClass for each of `options.classNames`.
   create: true
-  # Makes the first of them the cluster's default.
+  # Also creates one for each of `options.nginxClasses`. Turn it on once ingress-nginx is uninstalled.
+  createNginx: false
+  # Makes the first class the cluster's default.
   default: false
 
 service:
-  type: LoadBalancer
+  # LoadBalancer by default.
+  type: ""
   annotations: {}
   labels: {}
   httpPort: 80
   httpsPort: 443
+  nodePorts: {} # http, https
+  # These go into the Service's spec as they are.
+  clusterIP: ""
+  externalIPs: []
+  externalTrafficPolicy: ""
+  internalTrafficPolicy: ""
+  ipFamilies: []
+  ipFamilyPolicy: ""
+  loadBalancerClass: ""
+  loadBalancerIP: ""
+  loadBalancerSourceRanges: []
+
+# Caddy's pods.
+replicaCount: 2
+resources:
+  requests: { cpu: 100m, memory: 128Mi }
+podAnnotations: {}
+podLabels: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}
+priorityClassName: ""
+# Empty spreads the pods over zones and nodes, as far as they allow.
+topologySpreadConstraints: []
+podDisruptionBudget:
+  enabled: true
+  # With neither set, one pod may be unavailable.
+  minAvailable: null
+  maxUnavailable: null
+# For both Deployments. Caddy and the sidecar share a socket, so they run as one user.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  seccompProfile: { type: RuntimeDefault }
+
+shutdown:
+  # How long a terminating pod goes on serving while the load balancer drops it. It is raised to 30 s more than a
+  # deregistration delay that the Service's annotations set.
+  drainSeconds: 90
+  # How long its last requests may then take.
+  graceSeconds: 30
+
+# Where automatic HTTPS keeps its certificates. Used only when `options.email` or `options.acmeCA` is set.
+certificates:
+  # Without a volume, each new pod asks the CA again.
+  persist: true
+  # A claim of your own, in place of the chart's. State its access mode below.
+  existingClaim: ""
+  # Several replicas need ReadWriteMany.
+  accessMode: ReadWriteOnce
+  storageClass: ""
+  size: 1Gi
+
+sidecar:
+  # A CPU limit is refused: Caddy waits for the sidecar's answers.
+  resources:
+    requests: { cpu: 50m, memory: 128Mi }
 
 forwarder:
   # Further kinds to forward, for your own reconcilers: see docs/reconcilers.md.
   kinds: []
     # - kind: example.com/v1/Widget
     #   resource: widgets       # the plural, if it is irregular
-    #   namespace: shop         # optional
-    #   labelSelector: team=a   # optional
-    #   clusterScoped: false    # true for a kind that has no namespace
+    #   namespace: shop         # by default, the watched namespaces
+    #   labelSelector: team=a
+    #   clusterScoped: true     # for a kind that has no namespace
     #   writeStatus: true       # lets the functions patch its status
+  resources:
+    requests: { cpu: 10m, memory: 96Mi }
+  env: []
+  serviceAccountAnnotations: {}
+  podAnnotations: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
 
 federation:
   # Makes this cluster the hub: installs the IngressDNSRecord CRD, and forwards the records.
@@ -50,9 +149,22 @@ federation:
   # A second hub installation in one cluster leaves the CRD to the first.
   installCRD: true
 
+# For the Prometheus Operator.
+podMonitor:
+  # Also turns `options.metrics` on, unless you set it.
+  enabled: false
+  interval: 30s
+  labels: {}
+prometheusRule:
+  enabled: false
+  labels: {}
+
 # The address and ports that the containers listen on. Empty means every address.
 bindAddress: ""
 ports:
   http: 8080
   https: 8443
-  forwarder: 9766
+  metrics: 9765
+  # The sidecar's, on loopback only.
+  internal: 9766
+  forwarder: 9767

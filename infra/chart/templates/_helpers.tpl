@@ -1,4 +1,4 @@
-{{/* Takes (list $ component). */}}
+{{/* These two take (list $ component). */}}
 {{- define "forecaddie.selector" -}}
 app.kubernetes.io/name: forecaddie
 app.kubernetes.io/component: {{ index . 1 }}
@@ -12,15 +12,44 @@ app.kubernetes.io/version: {{ $.Chart.AppVersion | quote }}
 app.kubernetes.io/managed-by: {{ $.Release.Service }}
 {{- end }}
 
-{{/* An option that is a list, or text with commas or white space between its items, as JSON. */}}
-{{- define "forecaddie.list" -}}
-{{- if kindIs "slice" . }}{{ toStrings . | uniq | toJson }}
-{{- else }}{{ regexSplit "[\\s,\\[\\]\"']+" (toString (default "" .)) -1 | compact | uniq | toJson }}
+{{/* A map of labels or annotations, whose values must be text however they were typed. */}}
+{{- define "forecaddie.strings" -}}
+{{- $strings := dict }}
+{{- range $name, $value := . }}
+{{- if not (kindIs "invalid" $value) }}{{ $_ := set $strings $name (ternary $value (toRawJson $value) (kindIs "string" $value)) }}{{ end }}
 {{- end }}
+{{- toYaml $strings }}
 {{- end }}
 
-{{- define "forecaddie.watchNamespaces" -}}
-{{ include "forecaddie.list" .Values.options.watchNamespaces }}
+{{/* The entries of a map that have a value, as YAML. */}}
+{{- define "forecaddie.present" -}}
+{{- $present := dict }}
+{{- range $name, $value := . }}{{ if $value }}{{ $_ := set $present $name $value }}{{ end }}{{ end }}
+{{- with $present }}{{ toYaml . }}{{ end }}
+{{- end }}
+
+{{- define "forecaddie.image" -}}
+image: {{ printf "%s:%v" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+imagePullPolicy: {{ .Values.image.pullPolicy }}
+{{- end }}
+
+{{/* Takes the capabilities to keep. */}}
+{{- define "forecaddie.securityContext" -}}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+    {{- with . }}
+    add: {{ toJson . }}
+    {{- end }}
+{{- end }}
+
+{{/* Takes (list $ portName). */}}
+{{- define "forecaddie.address" -}}
+{{- $ := index . 0 }}
+{{- $host := $.Values.bindAddress }}
+{{- printf "%s:%d" (ternary (printf "[%s]" $host) $host (contains ":" $host)) (get $.Values.ports (index . 1) | int) }}
 {{- end }}
 
 {{/* The further kinds, each with its `group` and `resource`, as JSON. */}}
@@ -34,7 +63,7 @@ app.kubernetes.io/managed-by: {{ $.Release.Service }}
 {{- $parts := splitList "/" .kind }}
 {{- $group := ternary (first $parts) "" (and (eq (len $parts) 3) (ne (first $parts) "core")) }}
 {{- $resource := .resource | default (include "forecaddie.plural" (last $parts | lower)) }}
-{{- if and (eq $group "") (or (eq $resource "secrets") (eq (last $parts | lower) "secret")) }}
+{{- if and (eq $group "") (or (eq $resource "secrets") (has (last $parts | lower) (list "secret" "secrets"))) }}
 {{- fail (printf "forwarder.kinds: %q is refused: neither the forwarder nor the functions may read Secrets" .kind) }}
 {{- end }}
 {{- $kinds = append $kinds (merge (dict "group" $group "resource" $resource) .) }}

@@ -20,11 +20,12 @@ sidecar:
     - { apiGroups: [""], resources: [events], verbs: [list, create, update, delete] }
   own:
     - { apiGroups: [""], resources: [secrets], verbs: [get, list, watch] }
+    - { apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch] }
     - { apiGroups: [""], resources: [events], verbs: [list, create, update, delete] }
-    - { apiGroups: [""], resources: [configmaps], resourceNames: [forecaddie-config, forecaddie-options], verbs: [get, list, watch] }
-    - { apiGroups: [""], resources: [configmaps], resourceNames: [forecaddie-loaded], verbs: [get, update] }
+    - { apiGroups: [""], resources: [configmaps], resourceNames: [forecaddie-config, forecaddie-loaded], verbs: [get, list, watch] }
+    - { apiGroups: [""], resources: [configmaps], resourceNames: [forecaddie-loaded], verbs: [update] }
     - { apiGroups: [""], resources: [configmaps], verbs: [create] }
-    - { apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update, patch] }
+    - { apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update] }
 
 functions:
   watched:

@@ -1,5 +1,11 @@
+{{- $names := list }}
 {{- if .Values.ingressClass.create }}
-{{- range $index, $name := include "forecaddie.list" .Values.options.classNames | fromJsonArray | default (list "caddy") }}
+{{- $names = include "forecaddie.listOption" (list . "classNames") | fromJsonArray | default (list "caddy") }}
+{{- end }}
+{{- $nginx := include "forecaddie.listOption" (list . "nginxClasses") | fromJsonArray }}
+{{- /* Until then, a class of ingress-nginx's belongs to its release, even if `classNames` has it too. */}}
+{{- range $nginx }}{{ $names = ternary (append $names .) (without $names .) $.Values.ingressClass.createNginx }}{{ end }}
+{{- range $index, $name := uniq $names }}
 ---
 apiVersion: networking.k8s.io/v1
 kind: IngressClass
@@ -12,5 +18,4 @@ metadata:
   {{- end }}
 spec:
   controller: forecaddie.io/ingress-controller
-{{- end }}
 {{- end }}

@@ -1,13 +1,20 @@
+{{- $options := include "forecaddie.options" . | fromJson -}}
 apiVersion: v1
 kind: ConfigMap
 metadata:
   name: forecaddie-options
-  namespace: {{ .Release.Namespace }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "forecaddie.labels" (list $ "options") | nindent 4 }}
+data: {{- omit $options "acmeEABMacKey" | include "forecaddie.strings" | nindent 2 }}
+{{- with $options.acmeEABMacKey }}
+---
+# The functions read the ConfigMap. Only the sidecar reads this.
+apiVersion: v1
+kind: Secret
+metadata:
+  name: forecaddie-options
+  namespace: {{ $.Release.Namespace | quote }}
   labels: {{- include "forecaddie.labels" (list $ "options") | nindent 4 }}
 data:
-  {{- $options := mergeOverwrite (dict "configFormats" (list 1)) (deepCopy .Values.options) }}
-  {{- range $name, $value := $options }}
-  {{- if not (kindIs "invalid" $value) }}
-  {{ $name | quote }}: {{ ternary $value (toRawJson $value) (kindIs "string" $value) | toJson }}
-  {{- end }}
-  {{- end }}
+  acmeEABMacKey: {{ toString . | trim | b64enc }}
+{{- end }}

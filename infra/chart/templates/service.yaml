@@ -1,21 +1,32 @@
-{{- $service := .Values.service -}}
+{{- $service := include "forecaddie.service" . | fromJson }}
+{{- $fields := pick $service "clusterIP" "externalIPs" "internalTrafficPolicy" "ipFamilies" "ipFamilyPolicy" }}
+{{- if ne $service.type "ClusterIP" }}{{ $fields = merge $fields (pick $service "externalTrafficPolicy") }}{{ end }}
+{{- if eq $service.type "LoadBalancer" }}
+{{- $fields = merge $fields (pick $service "loadBalancerClass" "loadBalancerIP" "loadBalancerSourceRanges") }}
+{{- end }}
+{{- $ports := list (list "http" "http" "TCP") (list "https" "https" "TCP") }}
+{{- if include "forecaddie.flagOption" (list . "http3") }}{{ $ports = append $ports (list "http3" "https" "UDP") }}{{ end -}}
 apiVersion: v1
 kind: Service
 metadata:
   name: forecaddie
-  namespace: {{ .Release.Namespace }}
+  namespace: {{ .Release.Namespace | quote }}
   labels:
-    {{- include "forecaddie.labels" (list $ "caddy") | nindent 4 }}
-    {{- with $service.labels }}{{ toYaml . | nindent 4 }}{{ end }}
+    {{- merge (include "forecaddie.labels" (list $ "caddy") | fromYaml) ($service.labels | default dict) | include "forecaddie.strings" | nindent 4 }}
   {{- with $service.annotations }}
-  annotations:
-    {{- range $name, $value := . }}
-    {{ $name | quote }}: {{ $value | toString | quote }}
-    {{- end }}
+  annotations: {{- include "forecaddie.strings" . | nindent 4 }}
   {{- end }}
 spec:
   type: {{ $service.type }}
+  {{- with include "forecaddie.present" $fields }}{{ nindent 2 . }}{{ end }}
   selector: {{- include "forecaddie.selector" (list $ "caddy") | nindent 4 }}
   ports:
-    - { name: http, port: {{ $service.httpPort }}, targetPort: http }
-    - { name: https, port: {{ $service.httpsPort }}, targetPort: https }
+    {{- range $port := $ports }}
+    - name: {{ first $port }}
+      protocol: {{ last $port }}
+      port: {{ get $service (printf "%sPort" (index $port 1)) }}
+      targetPort: {{ first $port }}
+      {{- with and (ne $service.type "ClusterIP") (get ($service.nodePorts | default dict) (index $port 1)) }}
+      nodePort: {{ . }}
+      {{- end }}
+    {{- end }}

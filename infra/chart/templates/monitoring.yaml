@@ -1,0 +1,30 @@
+{{- $job := printf "%s/forecaddie" .Release.Namespace }}
+{{- if .Values.podMonitor.enabled }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+metadata:
+  name: forecaddie
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- merge (dict) (default dict .Values.podMonitor.labels) (include "forecaddie.labels" (list $ "monitoring") | fromYaml) | include "forecaddie.strings" | nindent 4 }}
+spec:
+  selector:
+    matchLabels: { app.kubernetes.io/name: forecaddie }
+  podMetricsEndpoints:
+    - port: metrics
+      interval: {{ .Values.podMonitor.interval }}
+      # `namespace` is the Ingress's, not the pod's.
+      honorLabels: true
+{{- end }}
+{{- if .Values.prometheusRule.enabled }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: forecaddie
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- merge (dict) (default dict .Values.prometheusRule.labels) (include "forecaddie.labels" (list $ "monitoring") | fromYaml) | include "forecaddie.strings" | nindent 4 }}
+spec: {{- .Files.Get "files/alerts.yaml" | replace "$JOB" $job | nindent 2 }}
+{{- end }}
