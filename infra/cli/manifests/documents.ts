@@ -9,6 +9,7 @@ import {
   parseAllDocuments,
   type ScalarTag,
   visit,
+  type YAMLMap,
 } from "yaml";
 import { messageOf } from "../../../shared/kube/errors.ts";
 import type { FieldPath, Finding, Place } from "./finding.ts";
@@ -94,16 +95,20 @@ function repeatedKeys(document: Document.Parsed): [string, number][] {
     },
     Collection(_, node, parents): void {
       if (parents.length > DEPTH_LIMIT) throw new RangeError();
-      const seen = new Set<string>();
-      for (const { key } of isMap(node) ? node.items : []) {
-        if (isMap(key) || isSeq(key)) throw new Error("a key is a map or a list");
-        if (!isScalar(key) || typeof key.value === "symbol") continue;
-        if (seen.has(String(key.value))) repeated.push([String(key.value), key.range?.[0] ?? 0]);
-        seen.add(String(key.value));
-      }
+      if (isMap(node)) for (const key of repeatsIn(node)) repeated.push(key);
     },
   });
   return repeated;
+}
+
+function* repeatsIn(map: YAMLMap): Generator<[string, number]> {
+  const seen = new Set<string>();
+  for (const { key } of map.items) {
+    if (isMap(key) || isSeq(key)) throw new Error("a key is a map or a list");
+    if (!isScalar(key) || typeof key.value === "symbol") continue;
+    if (seen.has(String(key.value))) yield [String(key.value), key.range?.[0] ?? 0];
+    seen.add(String(key.value));
+  }
 }
 
 function offsetOf(document: Document.Parsed, path: FieldPath): number {

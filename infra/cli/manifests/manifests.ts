@@ -40,14 +40,18 @@ export class Manifests {
 
   private add(document: Located): void {
     const { value } = document;
-    if (Array.isArray(value)) return this.addItems(document, [], value);
-    if (!isRecord(value) || typeof value.kind !== "string") return this.addKindless(document);
-    const { kind, apiVersion, items } = value;
-    if (kind.endsWith("List") && Array.isArray(items)) {
-      return this.addItems(document, ["items"], items, kind === "List" ? {} : { apiVersion, kind: kind.slice(0, -4) });
-    }
+    if (Array.isArray(value)) this.addItems(document, [], value);
+    else if (!isRecord(value) || typeof value.kind !== "string") this.addKindless(document);
+    else this.addKind({ ...document, value }, value.kind);
+  }
+
+  private addKind(document: Located<Record<string, unknown>>, kind: string): void {
+    const { apiVersion, items } = document.value;
     const resource = this.wanted.find((wanted) => wanted.kind.toLowerCase() === kind.trim().toLowerCase());
-    if (resource && !isOtherProject(apiVersion)) this.addObject({ ...document, value }, resource);
+    if (resource && !isOtherProject(apiVersion)) this.addObject(document, resource);
+    else if (kind.endsWith("List") && Array.isArray(items)) {
+      this.addItems(document, ["items"], items, kind === "List" ? {} : { apiVersion, kind: kind.slice(0, -4) });
+    }
   }
 
   /** The API server leaves `kind` out of the items of a typed list. */

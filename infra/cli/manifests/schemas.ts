@@ -120,6 +120,10 @@ function* serviceFaults(spec: z.output<typeof serviceSpec>): Generator<[FieldPat
   } else if (clusterIP === "None") {
     if (type !== "ClusterIP") yield [["clusterIP"], `must not be "None" with type ${type}`];
   } else if (ports.length === 0) yield [["ports"], "needs at least one port"];
+  yield* portFaults(ports, type);
+}
+
+function* portFaults(ports: z.output<typeof port>[], type: string): Generator<[FieldPath, string]> {
   const seen = new Set<string>();
   for (const [index, { name, port, protocol, nodePort }] of ports.entries()) {
     if (!name && ports.length > 1) yield [["ports", index, "name"], "is required when there are several ports"];
