@@ -1,0 +1,119 @@
+import pMap from "p-map";
+import { OPTIONS_NAME } from "../kube/names.ts";
+import { type Ingress, keyOf } from "../kube/objects.ts";
+import type { Run } from "../lambda/run.ts";
+import type { Options } from "../options/options.ts";
+import type { View } from "./agenda.ts";
+import { type Backend, clusterOwner } from "./backend.ts";
+import type { Keeper } from "./converge.ts";
+import { type Entry, entryKey, type NameIndex } from "./name-index.ts";
+import { isWithin } from "./names.ts";
+import { hasChangedHands, type Neighbours, neighboursOf, withHolder } from "./neighbours.ts";
+import { type Demand, demandOf } from "./source.ts";
+import { FEDERATION_KEY, loadIndex, loadIndexes } from "./table.ts";
+
+export interface ClusterInputs {
+  options: Options;
+  served: { ingress: Ingress }[];
+}
+
+export type ClusterView<Inputs> = View & Demand & { inputs: Inputs };
+
+/** A cluster as the owner of its Ingresses' hosts. */
+export function clusterKeeper<Inputs extends ClusterInputs>(
+  backend: Backend,
+  cluster: string,
+  read: () => Promise<Inputs>,
+  { signal, trigger }: Run,
+): Keeper<ClusterView<Inputs>> {
+  const federation = backend.hasFederation ? [FEDERATION_KEY] : [];
+  const load = async (keys: string[]): Promise<Neighbours> => {
+    const loadOne = async (key: string): Promise<[string, NameIndex]> => {
+      return [key, (await loadIndex(backend.table, key, signal)).index];
+    };
+    return neighboursOf(await pMap(new Set([...federation, ...keys]), loadOne, { concurrency: 5 }));
+  };
+  const loadOthers = async (): Promise<[string, NameIndex][]> =>
+    [...(await loadIndexes(backend.table, signal))].filter(
+      ([key]) => key !== cluster && (key !== FEDERATION_KEY || backend.hasFederation),
+    );
+  const edited = new Set(trigger.change?.kind === "Ingress" ? trigger.change.objects.map(keyOf) : []);
+
+  return {
+    key: cluster,
+    look: async () => viewOf(backend, cluster, await read()),
+    async rights(view) {
+      if (view.inputs.options.dnsOwnerId) await refuseSharedOwner(backend, view, await loadOthers(), signal);
+      return () => ({});
+    },
+    async outdated({ entries }, { askers }) {
+      const holders = entries.flatMap(({ holder }) => (holder && holder !== FEDERATION_KEY ? [holder] : []));
+      const neighbours = await load(holders);
+      // Editing the Ingress is how its owner asks for another try.
+      const isRetried = ({ host, detail }: Entry): boolean =>
+        detail !== undefined && (askers.get(host) ?? []).some((object) => edited.has(keyOf(object)));
+      return (entry) => hasChangedHands(entry, neighbours) || isRetried(entry);
+    },
+    async attribute(entries, before) {
+      // A name that is no longer asked for is followed until federation lets go, as it may yet be handed back.
+      const followed = new Set(before.entries.filter(({ holder }) => holder === FEDERATION_KEY).map(entryKey));
+      const others = entries.filter(
+        (entry) =>
+          entry.records.length === 0 && entry.state !== "pending" && (entry.wish || followed.has(entryKey(entry))),
+      );
+      if (others.length === 0) return [];
+      const isBlocked = others.some(({ state }) => state === "blocked");
+      const neighbours = isBlocked ? neighboursOf(await loadOthers()) : await load([]);
+      return others.map((entry) => withHolder(entry, neighbours));
+    },
+  };
+}
+
+function viewOf<Inputs extends ClusterInputs>(backend: Backend, cluster: string, inputs: Inputs): ClusterView<Inputs> {
+  const { options } = inputs;
+  const unknown = options.dnsZoneIds.find((id) => !backend.zoneIds.includes(id));
+  if (unknown) throw invalid(`dnsZoneIds has "${unknown}", which is not among the stack's dnsZones`);
+  if (options.dnsTxtPrefix && options.dnsTxtSuffix) throw invalid("set dnsTxtPrefix or dnsTxtSuffix, not both");
+  const byDefault = clusterOwner(backend, cluster);
+  const owner = {
+    ...byDefault,
+    id: options.dnsOwnerId ?? byDefault.id,
+    prefix: options.dnsTxtPrefix,
+    suffix: options.dnsTxtSuffix,
+    wildcard: options.dnsTxtWildcard,
+    legacyAliases: options.dnsLegacyAliasMarks,
+  };
+  const zoneIds = options.dnsZoneIds.length > 0 ? [...new Set(options.dnsZoneIds)] : backend.zoneIds;
+  return {
+    ...demandOf(options.dnsSync ? inputs.served.map(({ ingress }) => ingress) : []),
+    inputs,
+    setup: { owner, policy: options.dnsPolicy, domains: options.dnsDomains },
+    zoneIds: options.dnsSync ? zoneIds : [],
+    deleteLimitPercent: options.dnsDeleteLimitPercent,
+    listingSeconds: options.dnsListingSeconds,
+  };
+}
+
+/** Two clusters with one owner id in one zone would each delete the other's names. */
+async function refuseSharedOwner(
+  backend: Backend,
+  { setup: { owner, domains }, zoneIds }: View,
+  others: [string, NameIndex][],
+  signal: AbortSignal,
+): Promise<void> {
+  const rivals = others.filter(
+    ([, { setup, zones }]) =>
+      setup?.owner.id === owner.id && zones.some(({ id }) => zoneIds.includes(id)) && overlap(domains, setup.domains),
+  );
+  const fleet = rivals.length > 0 ? await backend.listClusters(signal) : [];
+  const [rival] = rivals.find(([key]) => fleet.includes(key)) ?? [];
+  if (rival) throw invalid(`dnsOwnerId "${owner.id}" is already used by cluster "${rival}" for the same names`);
+}
+
+function overlap(a: string[], b: string[]): boolean {
+  return a.length === 0 || b.length === 0 || a.some((x) => b.some((y) => isWithin(x, y) || isWithin(y, x)));
+}
+
+function invalid(cause: string): Error {
+  return new Error(`ConfigMap "${OPTIONS_NAME}" has invalid options: ${cause}`);
+}

@@ -1,0 +1,108 @@
+import { createHash } from "node:crypto";
+import { isWithin } from "./names.ts";
+import type { DnsRecord, Lookup } from "./records.ts";
+
+/** Who marks records, and how the marks are named. The format is external-dns's. */
+export interface Owner {
+  id: string;
+  prefix: string;
+  suffix: string;
+  /** Stands for `*` in a mark's name. */
+  wildcard: string;
+  /** Also marks an alias under `cname-`, where external-dns looked for it before 0.22. */
+  legacyAliases: boolean;
+  /** Owns weighted record sets rather than simple ones. */
+  weighted: boolean;
+}
+
+export interface Mark {
+  owner: string;
+  /** Such as `ingress/shop/web`. */
+  resource?: string;
+}
+
+/** A host, and the name of the zone that it is in. */
+export interface Place {
+  host: string;
+  zone: string;
+}
+
+/** external-dns deletes a mark by repeating it, with this TTL. */
+export const MARK_TTL = 300;
+export const APEX_LABEL = "_apex";
+
+const TYPE_TEMPLATE = "%{record_type}";
+const TYPED_LABEL = /^(a|aaaa|cname|dname|mx|naptr|ns|ptr|srv|txt)-/;
+const LABEL_LIMIT = 63;
+const STRING_LIMIT = 255;
+
+export function formatMark({ owner, resource }: Mark): string {
+  const short = `heritage=external-dns,external-dns/owner=${owner}`;
+  const full = `${short},external-dns/resource=${resource}`;
+  return `"${resource && full.length <= STRING_LIMIT ? full : short}"`;
+}
+
+export function parseMark(value: string): Mark | undefined {
+  const fields = value.replaceAll('" "', "").replace(/^"|"$/g, "").split(",");
+  const field = (key: string): string | undefined =>
+    fields.findLast((text) => text.startsWith(`${key}=`))?.slice(key.length + 1);
+  if (field("heritage") !== "external-dns") return undefined;
+  return { owner: field("external-dns/owner") ?? "", resource: field("external-dns/resource") };
+}
+
+/** Where the mark of a host's record of this type goes. */
+export function markName(owner: Owner, { host, zone }: Place, type: string): string {
+  const name = affixed(owner, host, type.toLowerCase());
+  // At the apex, `a-example.com` would lie outside the zone.
+  const inside = isWithin(name, zone) ? name : affixed(owner, `${APEX_LABEL}.${host}`, type.toLowerCase());
+  return inside.split(".").map(shortened).join(".");
+}
+
+/** Where external-dns kept a mark with no type before 0.18. A name that reads as another host's mark is not one. */
+export function bareMarkName(owner: Owner, { host, zone }: Place): string | undefined {
+  const name = affixed(owner, host, "");
+  const isAmbiguous = TYPED_LABEL.test(host) && !hasTemplate(owner);
+  const isValid = isWithin(name, zone) && name.split(".").every((label) => label && label.length <= LABEL_LIMIT);
+  return isValid && !isAmbiguous ? name : undefined;
+}
+
+/** Every name that may hold one of the owner's marks for the host. */
+export function markNames(owner: Owner, place: Place): string[] {
+  const typed = ["A", "AAAA", "CNAME"].map((type) => markName(owner, place, type));
+  const bare = bareMarkName(owner, place);
+  return bare ? [...typed, bare] : typed;
+}
+
+/** The mark that says whose a record is: that of its own type, or failing that one in an older form. */
+export function markOf(record: DnsRecord, owner: Owner, place: Place, lookup: Lookup): Mark | undefined {
+  const names = [
+    markName(owner, place, record.type),
+    record.alias && record.type === "A" ? markName(owner, place, "CNAME") : undefined,
+    record.type === "AAAA" ? undefined : bareMarkName(owner, place),
+  ];
+  return names
+    .flatMap((name) => (name ? lookup(name) : []))
+    .filter((set) => set.setId === record.setId)
+    .flatMap(marksIn)[0];
+}
+
+export function marksIn({ type, values }: DnsRecord): Mark[] {
+  return type === "TXT" ? values.flatMap((value) => parseMark(value) ?? []) : [];
+}
+
+function affixed(owner: Owner, host: string, type: string): string {
+  const [first = "", ...rest] = host.split(".");
+  const label = first === "*" && owner.wildcard ? owner.wildcard : first;
+  const typed = type && !hasTemplate(owner) ? `${type}-${label}` : label;
+  return [`${owner.prefix}${typed}${owner.suffix}`.replaceAll(TYPE_TEMPLATE, type), ...rest].join(".");
+}
+
+function hasTemplate({ prefix, suffix }: Owner): boolean {
+  return prefix.includes(TYPE_TEMPLATE) || suffix.includes(TYPE_TEMPLATE);
+}
+
+/** A host's label may be as long as DNS allows, which leaves no room for the type. */
+function shortened(label: string): string {
+  if (label.length <= LABEL_LIMIT) return label;
+  return `${label.slice(0, 46)}-${createHash("sha256").update(label).digest("hex").slice(0, 16)}`;
+}

@@ -1,0 +1,44 @@
+import { isIP } from "node:net";
+import { domainToASCII } from "node:url";
+import ipaddr from "ipaddr.js";
+
+const NAME = /^(\*\.)?([a-z0-9_-]{1,63}\.)*[a-z0-9_-]{1,63}$/;
+const NAME_LIMIT = 253;
+
+/** A name as people type it, in lower case, in punycode and with no trailing dot; nothing if it is not a DNS name. */
+export function normaliseName(text: string): string | undefined {
+  const typed = text.trim().toLowerCase().replace(/\.$/, "");
+  if (typed.length > NAME_LIMIT || /[\s/\\?#%]/.test(typed)) return undefined;
+  const name = /^\p{ASCII}*$/u.test(typed) ? typed : domainToASCII(typed);
+  const looksLikeAddress = /(^|\.)\d+$/.test(name);
+  return NAME.test(name) && name.length <= NAME_LIMIT && !looksLikeAddress ? name : undefined;
+}
+
+/** An IP address in its one canonical spelling, or a host name. */
+export function normaliseAddress(text: string): string | undefined {
+  const typed = text.trim();
+  if (isIP(typed)) return ipaddr.isValid(typed) && !typed.includes("%") ? ipaddr.parse(typed).toString() : undefined;
+  return typed.startsWith("*") ? undefined : normaliseName(typed);
+}
+
+export function isWithin(name: string, domain: string): boolean {
+  return name === domain || name.endsWith(`.${domain}`);
+}
+
+export interface Zone {
+  id: string;
+  name: string;
+  private: boolean;
+}
+
+/** The longest matching public zone and the longest matching private one; zones of the same name all count. */
+export function zonesFor<Z extends Zone>(host: string, zones: Z[]): Z[] {
+  const matching = zones.filter((zone) => isWithin(host, zone.name));
+  return matching.filter(
+    (zone) => !matching.some((other) => other.private === zone.private && other.name.length > zone.name.length),
+  );
+}
+
+export function describeZone(zone: Zone): string {
+  return zone.private ? `${zone.name} (private)` : zone.name;
+}
