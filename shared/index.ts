@@ -1,0 +1,7 @@
+/** What the package exports, for a Lambda function of your own. docs/reconcilers.md describes it. */
+export type { KubeClient } from "./kube/client.ts";
+export { KubeError } from "./kube/errors.ts";
+export type { KubeObject, ObjectKey, Resource } from "./kube/objects.ts";
+export { type ObjectReconciler, objectReconciler } from "./lambda/objects.ts";
+export type { ClusterContext, DeletionContext, ObjectContext } from "./lambda/objects-process.ts";
+export type { Log, Report } from "./lambda/run.ts";
