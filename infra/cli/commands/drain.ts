@@ -1,0 +1,45 @@
+import type { Command } from "commander";
+import { CLUSTER_NAME, CLUSTER_NAME_RULE } from "../../../shared/events/contract.ts";
+import type { DrainRequest } from "../../../shared/federation/drain.ts";
+import type { Report } from "../../../shared/lambda/run.ts";
+import { contextOf, finish } from "../context.ts";
+import { CliError, EXIT } from "../errors.ts";
+import { invoke } from "../lambda.ts";
+import { indent } from "../output.ts";
+
+interface Options {
+  dryRun?: boolean;
+  force?: boolean;
+}
+
+/** Adds `drain` and `undrain` to the `cluster` command. */
+export function register(cluster: Command): void {
+  const add = (name: string, description: string, request: DrainRequest): Command =>
+    cluster
+      .command(name)
+      .description(description)
+      .argument("<name>", "the cluster's name in the fleet")
+      .option("--dry-run", "show what would change")
+      .action((target: string, options: Options, command: Command) => send(target, request, options, command));
+  add("drain", "Take a cluster out of the federated hosts, for maintenance", { drained: true }).option(
+    "--force",
+    "drain even if some hosts have no other cluster, and so stay",
+  );
+  add("undrain", "Put a drained cluster back into the federated hosts", { drained: false });
+}
+
+async function send(cluster: string, request: DrainRequest, options: Options, command: Command): Promise<void> {
+  if (!CLUSTER_NAME.test(cluster)) {
+    throw new CliError(`"${cluster}" is not a cluster's name, which is ${CLUSTER_NAME_RULE}`, EXIT.usage);
+  }
+  const payload = { cluster, request, ...options };
+  const { result, error } = await invoke<Report>(await contextOf(command), "federate", payload);
+  if (!result) throw new CliError(error, EXIT.unwell);
+  const changes = result.clusters.flatMap((outcome) => outcome.changes);
+  const state = request.drained ? "drained" : "undrained";
+  finish(command, { cluster, ...request, dryRun: result.dryRun, changes }, () => [
+    `Cluster "${cluster}" ${result.dryRun ? "would be" : "is"} ${state}.`,
+    ...indent(changes),
+    ...(request.drained && !result.dryRun ? ["Clients keep coming until their cached answers expire."] : []),
+  ]);
+}

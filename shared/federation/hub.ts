@@ -1,0 +1,106 @@
+import { isDeepStrictEqual } from "node:util";
+import type { Cluster } from "../fleet/cluster.ts";
+import { connect } from "../fleet/connect.ts";
+import { listClusters } from "../fleet/registry.ts";
+import { hasStatus } from "../kube/errors.ts";
+import { keyOf } from "../kube/objects.ts";
+import type { Problem } from "../kube/problem.ts";
+import { reportProblems } from "../kube/warnings.ts";
+import { type Processor, processObjects } from "../lambda/objects-process.ts";
+import { within } from "../lambda/objects-retry.ts";
+import { readSettings, readStoredSelection } from "../routing/served.ts";
+import { until } from "./check.ts";
+import { observeAll, type Pass } from "./observe.ts";
+import { statusOf } from "./plan.ts";
+import { copyRecords, type IngressDNSRecord, ingressDnsRecords } from "./record.ts";
+import { RECORDS } from "./store.ts";
+
+interface Hub extends Cluster {
+  /** Where its records are. None means all namespaces. */
+  namespaces: string[];
+}
+
+const READ_MS = 10_000;
+const ROUNDS = 4;
+
+/** Brings the copy of the hub's records up to date, and looks up new ones in every cluster that can be asked. */
+export async function copyFromHub(pass: Pass): Promise<void> {
+  const { store } = pass;
+  const hub = await openHub(pass);
+  const { before = [], after = [] } = await store.settle(RECORDS, async (previous) => {
+    const records = copyRecords(await listRecords(hub, pass), previous ?? []);
+    // A federation that is new, or whose table was lost, has no blip to wait out: it starts from all that are well.
+    if (!previous) {
+      await observeAll(pass, await listClusters(pass.run.signal), { delays: { availableMs: 0, unavailableMs: 0 } });
+    }
+    return records;
+  });
+  const known = new Set(before.map(keyOf));
+  if (after.every((record) => known.has(keyOf(record)))) return;
+  const { members } = await store.readFleet();
+  const reachable = [...members].filter(([, { verdict }]) => verdict !== "unreachable" && verdict !== "left");
+  await observeAll(
+    pass,
+    reachable.map(([name]) => name),
+  );
+}
+
+/** Writes each record's status, and its Warnings unless they are unknown. */
+export async function reportToHub(pass: Pass, problems: Problem[] | undefined): Promise<void> {
+  const hub = await openHub(pass);
+  // Each round lists the records before it reads the fleet, and the last one finds nothing to write.
+  for (let round = 0; round < ROUNDS; round++) {
+    if ((await writeStatuses(hub, pass)) === 0 || pass.run.trigger.dryRun) break;
+  }
+  if (!problems || pass.run.trigger.dryRun) return;
+  const reporter = { component: "federate", installation: hub.namespace, namespaces: hub.namespaces };
+  await reportProblems(hub.kube, reporter, problems);
+}
+
+/** Returns how many records were out of date. */
+async function writeStatuses(hub: Hub, pass: Pass): Promise<number> {
+  const { store, run, changes } = pass;
+  const objects = await listRecords(hub, pass);
+  const { records = [], members } = await store.readFleet();
+  const copied = new Set(records.map(keyOf));
+  const stale = objects.filter(({ metadata, status }) => {
+    const wanted = copied.has(keyOf(metadata)) && statusOf(keyOf(metadata), members);
+    return wanted && !isDeepStrictEqual(wanted, status);
+  });
+  if (run.trigger.dryRun) {
+    changes.push(...stale.map(({ metadata }) => `~ ${ingressDnsRecords.kind} ${keyOf(metadata)}: status`));
+    return stale.length;
+  }
+  const processor: Processor<IngressDNSRecord> = {
+    async process({ metadata }, { attempt, setStatus }): Promise<void> {
+      const status = statusOf(keyOf(metadata), attempt === 0 ? members : (await store.readFleet()).members);
+      if (!status) return;
+      // The next round settles all conflicts with one read of the fleet.
+      await setStatus(status).catch((error: unknown) => {
+        if (!hasStatus(error, 409)) throw error;
+      });
+    },
+  };
+  const tasks = stale.map((listed) => ({ key: listed.metadata, listed }));
+  changes.push(...(await processObjects(hub, run, { resource: ingressDnsRecords, tasks, processor })));
+  return stale.length;
+}
+
+async function openHub({ hub, run }: Pass): Promise<Hub> {
+  const cluster = await connect(hub, run.signal);
+  const { namespaces } = await within(READ_MS, run.signal, async (limit) => {
+    const limited = until(cluster, limit);
+    return readSettings(limited, await readStoredSelection(limited));
+  });
+  return { ...cluster, namespaces };
+}
+
+async function listRecords({ name, kube, namespaces }: Hub, { run }: Pass): Promise<IngressDNSRecord[]> {
+  try {
+    return await within(READ_MS, run.signal, (limit) => kube.until(limit).listIn(ingressDnsRecords, namespaces));
+  } catch (cause) {
+    if (!hasStatus(cause, 403, 404)) throw cause;
+    const remedy = "install its chart with federation.hub=true";
+    throw new Error(`The hub "${name}" does not let us list IngressDNSRecords: ${remedy}`, { cause });
+  }
+}
