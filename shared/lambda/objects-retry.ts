@@ -36,26 +36,34 @@ export async function retryEach<Item>(
   setMaxListeners(0, deadline);
   const inTurn = turns(policy.concurrency);
   const settle = async (item: Item): Promise<Failure<Item>[]> => {
-    const failure: Failure<Item> = { item, attempts: 0, error: undefined };
-    const attempt = async (): Promise<void> => {
-      deadline.throwIfAborted();
-      await within(policy.timeoutSeconds * 1000, deadline, (signal) => work(item, failure.attempts++, signal));
-    };
-    for (let retries = 0, conflicts = 0; ; ) {
-      try {
-        await inTurn(attempt);
-        return [];
-      } catch (error) {
-        // The object's own error says more than the deadline that cut its retries short.
-        if (!deadline.aborted || failure.error === undefined) failure.error = error;
-        if (deadline.aborted) return [failure];
-        if (hasStatus(error, 409) && conflicts++ < FREE_CONFLICTS) continue;
-        if (retries === policy.maxRetries) return [failure];
-        await pause(backoffMs(retries++, policy.backoffSeconds * 1000, LONGEST_PAUSE_MS), deadline);
-      }
-    }
+    let attempts = 0;
+    const attempt = (): Promise<void> =>
+      inTurn(() => within(policy.timeoutSeconds * 1000, deadline, (signal) => work(item, attempts++, signal)));
+    const failure = await retry(attempt, policy, deadline);
+    return failure ? [{ item, attempts, ...failure }] : [];
   };
   return (await Promise.all(items.map(settle))).flat();
+}
+
+async function retry(
+  attempt: () => Promise<void>,
+  { maxRetries, backoffSeconds }: RetryPolicy,
+  deadline: AbortSignal,
+): Promise<{ error: unknown } | undefined> {
+  let earlier: { error: unknown } | undefined;
+  for (let retries = 0, conflicts = 0; ; ) {
+    try {
+      await attempt();
+      return undefined;
+    } catch (error) {
+      // The object's own error says more than the deadline that cut its retries short.
+      if (deadline.aborted) return earlier ?? { error };
+      earlier = { error };
+      if (hasStatus(error, 409) && conflicts++ < FREE_CONFLICTS) continue;
+      if (retries === maxRetries) return earlier;
+      await pause(backoffMs(retries++, backoffSeconds * 1000, LONGEST_PAUSE_MS), deadline);
+    }
+  }
 }
 
 /** Rejects after `ms` or once `parent` aborts, even if the work ignores its signal. */
