@@ -4,7 +4,7 @@ frameworkVersion: ">=3.38.0 <5"
 configValidationMode: error
 
 plugins:
-  # Builds the bundles, serves the `forecaddie:` variables, and adds VPC access, the alarms and the dashboard.
+  # Builds and zips the bundles, serves the `forecaddie:` variables, and adds VPC access, alarms and the dashboard.
   - ./infra/aws/plugin.mjs
 
 provider:
@@ -25,8 +25,6 @@ provider:
 
 package:
   individually: true
-  excludeDevDependencies: false
-  patterns: ["!**"]
 
 custom:
   function: &function
@@ -83,7 +81,7 @@ custom:
       Resource: ${forecaddie:zoneArns}
     - &useTable
       Effect: Allow
-      Action: [dynamodb:GetItem, dynamodb:Query, dynamodb:PutItem, dynamodb:UpdateItem, dynamodb:DeleteItem, dynamodb:BatchGetItem, dynamodb:BatchWriteItem]
+      Action: [dynamodb:GetItem, dynamodb:Query, dynamodb:PutItem]
       Resource: !GetAtt Table.Arn
 
 functions:
@@ -91,7 +89,6 @@ functions:
     <<: *function
     description: Publishes a cluster's Ingresses as Caddy config
     handler: dist/functions/reconcile-config.handler
-    package: { patterns: [dist/functions/reconcile-config.mjs] }
     role: !Sub ${ReconcileConfigRole.Arn}
     memorySize: 1024
     events:
@@ -104,7 +101,6 @@ functions:
     <<: *function
     description: Writes Caddy's addresses into Ingress status
     handler: dist/functions/sync-status.handler
-    package: { patterns: [dist/functions/sync-status.mjs] }
     role: !Sub ${SyncStatusRole.Arn}
     events:
       - eventBridge: { <<: *rule, pattern: *resync }
@@ -119,7 +115,6 @@ functions:
     <<: *function
     description: Sends one Resync event for each cluster, every minute
     handler: dist/functions/resync.handler
-    package: { patterns: [dist/functions/resync.mjs] }
     role: !Sub ${ResyncRole.Arn}
     memorySize: 256
     events:
@@ -128,7 +123,6 @@ functions:
   inspect:
     description: Reads a cluster for the command line, and changes nothing
     handler: dist/functions/inspect.handler
-    package: { patterns: [dist/functions/inspect.mjs] }
     role: !Sub ${InspectRole.Arn}
     timeout: 30
     memorySize: 1024
@@ -137,7 +131,6 @@ functions:
     <<: *function
     description: Keeps Route 53 in step with a cluster's Ingresses
     handler: dist/functions/sync-dns.handler
-    package: { patterns: [dist/functions/sync-dns.mjs] }
     role: !Sub ${SyncDnsRole.Arn}
     events:
       - eventBridge: { <<: *rule, enabled: "${forecaddie:dnsEnabled}", pattern: *resync }
@@ -150,7 +143,6 @@ functions:
     <<: *function
     description: Serves a host from every ready cluster
     handler: dist/functions/federate.handler
-    package: { patterns: [dist/functions/federate.mjs] }
     role: !Sub ${FederateRole.Arn}
     environment:
       FORECADDIE_AVAILABLE_DELAY: ${forecaddie:availableDelay}
@@ -278,7 +270,7 @@ resources:
                 - *readRegistry
                 - *readTokens
                 - *assumeAccessRoles
-                - { Effect: Allow, Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:Query], Resource: !GetAtt Table.Arn }
+                - { Effect: Allow, Action: [dynamodb:GetItem, dynamodb:Query], Resource: !GetAtt Table.Arn }
 
     SyncDnsRole:
       Type: AWS::IAM::Role
@@ -315,6 +307,7 @@ resources:
                 - *assumeAccessRoles
                 - *changeZones
                 - *useTable
+                - { Effect: Allow, Action: [dynamodb:DeleteItem], Resource: !GetAtt Table.Arn }
 
     # For the role of your own reconciler: see docs/reconcilers.md.
     ReconcilerPolicy:
@@ -330,6 +323,7 @@ resources:
     BusArn:
       Value: !GetAtt Bus.Arn
       Export: { Name: "forecaddie-${sls:stage}-bus-arn" }
+    ParametersInUse: { Value: "${forecaddie:parametersInUse}" }
     Registry: { Value: "/forecaddie/${sls:stage}/clusters" }
     TableName: { Value: !Ref Table }
     RuleDeadLettersUrl: { Value: !Ref RuleDeadLetters }

@@ -27,6 +27,7 @@ const RETENTION_DAYS = [
  * @property {string} availableDelay
  * @property {string} unavailableDelay
  * @property {number} logRetentionDays
+ * @property {string} parametersInUse A record for the next deployment, and for `forecaddie cluster add`.
  * @property {{subnetIds: string[], securityGroupIds: string[]} | undefined} vpc
  */
 
@@ -41,6 +42,7 @@ export function settingsOf(parameters) {
     /^(\/?hostedzone\/)?Z[A-Z0-9]{1,31}$/i,
     "a hosted zone's id, such as Z0123456789ABC",
   );
+  const inUse = PARAMETERS.map((name) => [name, itemsOf(parameters[name]).join()]).filter(([, value]) => value);
   const zoneIds = [...new Set(zones.map((zone) => zone.replace(/^.*\//, "").toUpperCase()))];
   const hub = oneOf(parameters, "hub", /^[a-z0-9]([-a-z0-9]{0,38}[a-z0-9])?$/, "a cluster's name") ?? "";
   return {
@@ -63,6 +65,7 @@ export function settingsOf(parameters) {
         `one of ${RETENTION_DAYS.join(", ")}`,
       ) ?? 14,
     ),
+    parametersInUse: JSON.stringify({ version: 1, parameters: Object.fromEntries(inUse) }),
     vpc: vpcOf(parameters),
   };
 }
@@ -81,14 +84,11 @@ function vpcOf(parameters) {
 }
 
 /**
- * A YAML list, or items separated by commas or white space.
  * @param {Parameters} parameters @param {string} name @param {RegExp} shape @param {string} expected
  * @returns {string[]}
  */
 function listOf(parameters, name, shape, expected) {
-  const items = String(parameters[name] ?? "")
-    .split(/[\s,]+/)
-    .filter(Boolean);
+  const items = itemsOf(parameters[name]);
   const wrong = items.find((item) => !shape.test(item));
   if (wrong) throw new Error(`The parameter "${name}" holds "${wrong}", which is not ${expected}`);
   return items;
@@ -102,4 +102,23 @@ function oneOf(parameters, name, shape, expected) {
   const items = listOf(parameters, name, shape, expected);
   if (items.length > 1) throw new Error(`The parameter "${name}" takes one value, and has ${items.length}`);
   return items[0];
+}
+
+/**
+ * A YAML list, or items separated by commas or white space. `--param` takes no empty value, so "none" stands for it.
+ * @param {unknown} value
+ * @returns {string[]}
+ */
+function itemsOf(value) {
+  return String(value ?? "")
+    .split(/[\s,]+/)
+    .filter((item) => item && item.toLowerCase() !== "none");
+}
+
+/**
+ * @param {string | null | undefined} output A deployed stack's `ParametersInUse`.
+ * @returns {Record<string, string>}
+ */
+export function deployedParameters(output) {
+  return output ? JSON.parse(output).parameters : {};
 }

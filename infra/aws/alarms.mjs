@@ -1,0 +1,138 @@
+/**
+ * @typedef {{Type: string, Properties: Record<string, any>, DependsOn?: string[]}} Resource
+ * @typedef {object} Alarm
+ * @property {string} name
+ * @property {string} description What is wrong, and what to do about it.
+ * @property {object} signal The properties that say what is measured.
+ * @property {[breaching: number, of: number]} periods
+ * @property {boolean} [whenAbsent] Raised by the lack of the signal, not by the signal.
+ */
+
+/** The functions record these only while something is wrong, so one alarm for the fleet costs nothing in calm. */
+export const TROUBLES = {
+  ConfigPinned: "A cluster's config is pinned, so its Ingress changes wait. `forecaddie resume` ends that.",
+  SelectionHeld: "A change of classes or namespaces would drop most hosts of a cluster, and waits for confirmation.",
+  StatusFailed: "The status of some Ingresses cannot be written.",
+  DnsDeletionsHeld: "A DNS sync would delete too many records. Read its plan with --dry-run, then pass --force.",
+  CredentialRefused: "A cluster refuses the functions' credential. Federation moves no traffic because of it.",
+  NoClusterReady: "No cluster looks ready, so federated records stay as they are.",
+};
+
+/**
+ * @param {Alarm} alarm
+ * @param {string | undefined} topic
+ * @returns {Resource}
+ */
+export function alarmResource({ name, description, signal, periods: [breaching, of], whenAbsent }, topic) {
+  return {
+    Type: "AWS::CloudWatch::Alarm",
+    Properties: {
+      AlarmName: name,
+      AlarmDescription: description,
+      ...signal,
+      ComparisonOperator: whenAbsent ? "LessThanThreshold" : "GreaterThanOrEqualToThreshold",
+      Threshold: 1,
+      DatapointsToAlarm: breaching,
+      EvaluationPeriods: of,
+      TreatMissingData: whenAbsent ? "breaching" : "notBreaching",
+      ...(topic && { AlarmActions: [topic], OKActions: [topic] }),
+    },
+  };
+}
+
+/**
+ * @param {string} Namespace
+ * @param {string} MetricName
+ * @param {Record<string, unknown>} dimensions
+ * @param {{Statistic?: string, Period?: number}} [settings]
+ * @returns {object}
+ */
+export function metric(Namespace, MetricName, dimensions, { Statistic = "Sum", Period = 60 } = {}) {
+  const Dimensions = Object.entries(dimensions).map(([Name, Value]) => ({ Name, Value }));
+  return { Namespace, MetricName, Dimensions, Statistic, Period };
+}
+
+/**
+ * A Metrics Insights query over the stack's clusters, whichever they are.
+ * @param {string} stack
+ * @param {string} name
+ * @returns {string}
+ */
+export function fleetQuery(stack, name) {
+  return `SELECT MAX(${name}) FROM Forecaddie WHERE "Stack" = '${stack}'`;
+}
+
+/**
+ * @param {string} stack
+ * @param {string[]} functions Those that events wake.
+ * @returns {Record<string, Alarm>} By logical id.
+ */
+export function stackAlarms(stack, functions) {
+  /** @type {Record<string, Alarm>} */
+  const alarms = {};
+  for (const name of functions) {
+    alarms[`${name.replace(/(^|-)(.)/g, (_, __, letter) => letter.toUpperCase())}ErrorsAlarm`] = {
+      name: `${stack}-${name}-errors`,
+      description: `The function ${name} keeps failing. Run \`forecaddie doctor\`.`,
+      signal: metric("AWS/Lambda", "Errors", { FunctionName: `${stack}-${name}` }),
+      periods: [2, 5],
+    };
+  }
+  for (const source of ["Rule", "Function"]) {
+    const QueueName = `${stack}-${source.toLowerCase()}-dead-letters`;
+    alarms[`${source}DeadLettersAlarm`] = {
+      name: QueueName,
+      description: "Events were given up on. Run `forecaddie dead-letters`.",
+      signal: metric(
+        "AWS/SQS",
+        "ApproximateNumberOfMessagesVisible",
+        { QueueName },
+        { Statistic: "Maximum", Period: 300 },
+      ),
+      periods: [1, 1],
+    };
+  }
+  for (const [name, description] of Object.entries(TROUBLES)) {
+    alarms[`${name}Alarm`] = {
+      name: stack + name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`),
+      description: `${description} \`forecaddie status\` has the details.`,
+      signal: { Metrics: [{ Id: "worst", Expression: fleetQuery(stack, name), Period: 60, ReturnData: true }] },
+      periods: name === "StatusFailed" ? [3, 5] : [1, 3],
+    };
+  }
+  return alarms;
+}
+
+/**
+ * @param {string} stack
+ * @param {string} cluster
+ * @param {unknown} heartbeatRule The name of the rule that matches the cluster's heartbeats.
+ * @returns {Record<string, Alarm>} By logical id.
+ */
+export function clusterAlarms(stack, cluster, heartbeatRule) {
+  const prefix = `${stack}-cluster-${cluster}`;
+  const doctor = `Run \`forecaddie doctor --cluster ${cluster}\`.`;
+  const dimensions = { Stack: stack, Cluster: cluster };
+  return {
+    ResyncAlarm: {
+      name: `${prefix}-resync`,
+      description: `No resync of ${cluster} has succeeded for five minutes: its routing changes wait. ${doctor}`,
+      signal: metric("Forecaddie", "ResyncSucceeded", dimensions),
+      periods: [5, 5],
+      whenAbsent: true,
+    },
+    ForwarderAlarm: {
+      name: `${prefix}-forwarder`,
+      description: `The forwarder of ${cluster} has missed three heartbeats: changes wait for the resync. ${doctor}`,
+      signal: metric("AWS/Events", "MatchedEvents", { EventBusName: stack, RuleName: heartbeatRule }, { Period: 300 }),
+      periods: [3, 3],
+      whenAbsent: true,
+    },
+    PodsBehindAlarm: {
+      name: `${prefix}-pods-behind`,
+      description: `Caddy pods in ${cluster} stay behind the published config. ${doctor}`,
+      signal: metric("Forecaddie", "PodsBehind", dimensions, { Statistic: "Maximum" }),
+      periods: [3, 5],
+    },
+  };
+}
