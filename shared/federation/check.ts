@@ -1,6 +1,7 @@
 import type { Cluster } from "../fleet/cluster.ts";
 import { connect } from "../fleet/connect.ts";
 import { readEntry, UnknownClusterError } from "../fleet/registry.ts";
+import { CredentialError } from "../fleet/token.ts";
 import { hasStatus, KubeError, messageOf } from "../kube/errors.ts";
 import { SERVICE_NAME } from "../kube/names.ts";
 import { endpointSlices, type Ingress, ingresses, keyOf, type ObjectKey } from "../kube/objects.ts";
@@ -45,7 +46,7 @@ export function until(cluster: Cluster, signal: AbortSignal): Cluster {
 }
 
 async function probe({ kube, namespace }: Cluster, signal: AbortSignal): Promise<Check> {
-  // Apart from the request, so that a fault in Secrets Manager or STS is not taken for a dead cluster.
+  // Apart from the request, so that a slow Secrets Manager or STS is not taken for a dead cluster.
   try {
     await within(PROBE_MS, signal, () => kube.endpoint.requestOptions());
   } catch (error) {
@@ -62,7 +63,7 @@ async function probe({ kube, namespace }: Cluster, signal: AbortSignal): Promise
 }
 
 function verdictOf(error: unknown): Verdict {
-  if (hasStatus(error, 401, 403)) return "refused";
+  if (hasStatus(error, 401, 403) || error instanceof CredentialError) return "refused";
   if (error instanceof KubeError) return error.status >= 500 ? "unreachable" : "unreadable";
   // The server is there, and the registry's certificate authority is out of date.
   const code = String((error as { cause?: { code?: string } } | undefined)?.cause?.code);
