@@ -3,7 +3,7 @@ import { z } from "zod";
 
 /** One option: a key of the ConfigMap `forecaddie-options`, and of `options` in the chart's values. */
 export interface OptionRow<T = unknown> {
-  /** The value's shape and default. The chart's values schema is made from it. */
+  /** The value's shape and default. */
   schema: z.ZodType<T>;
   /** Turns the ConfigMap's text, trimmed and not empty, into the schema's input. */
   decode(text: string): unknown;
