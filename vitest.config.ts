@@ -4,6 +4,7 @@ import { defineConfig } from "vitest/config";
 export default defineConfig({
   test: {
     include: ["test/**/*.test.ts"],
+    globalSetup: "test/support/setup.ts",
     // Files share their worker's modules, and with them its local stack.
     isolate: false,
     maxWorkers: Math.min(4, availableParallelism()),

@@ -9,7 +9,11 @@ const STAMPS = join(ROOT, "dist", ".stamps.json");
 const PROGRAMS = {
   forwarder: "infra/forwarder/main.ts",
   sidecar: "infra/sidecar/main.ts",
+  "sidecar-worker": "infra/sidecar/worker.ts",
+  "sidecar-hasher": "infra/sidecar/hasher.ts",
   cli: "infra/cli/main.ts",
+  index: "shared/index.ts",
+  "lambda-runtime": "infra/local/cloud/runtime.ts",
   cloud: "infra/local/cloud/main.ts",
 };
 

@@ -1,0 +1,73 @@
+import { existsSync } from "node:fs";
+import { resolve } from "node:path";
+import { type Command, InvalidArgumentError } from "commander";
+import { z } from "zod";
+import { ensurePrograms, programPath, STACK_PROGRAMS } from "../../local/programs.mjs";
+import { quoted, runSession } from "../../local/session.ts";
+import type { GlobalOptions } from "../context.ts";
+import { announceStack } from "../running.ts";
+
+interface Flags {
+  httpPort: number;
+  httpsPort: number;
+  demo: boolean;
+  timeScale: number;
+  dnsZone?: string[];
+  clusters: number;
+  values?: string[];
+  service?: string[];
+}
+
+const DEFAULT_DIR = ".forecaddie";
+
+const port = parser(z.coerce.number().int().min(1).max(65_535), "a port, from 1 to 65535");
+const scale = parser(z.coerce.number().min(0.01).max(1000), "a number from 0.01 to 1000");
+const count = parser(z.coerce.number().int().min(1).max(20), "a whole number from 1 to 20");
+const file = parser(z.string().refine(existsSync), "a file that exists");
+const zone = parser(
+  z
+    .string()
+    .trim()
+    .toLowerCase()
+    .overwrite((name) => name.replace(/\.(?=$|:)/, ""))
+    .refine((name) => z.hostname().safeParse(name.replace(/:private$/, "")).success),
+  "a domain name, such as example.com",
+);
+
+export function register(program: Command): void {
+  program
+    .command("local")
+    .description(`run the whole system on this machine, with no AWS account and no Docker (state: --dir, or ${DEFAULT_DIR})`)
+    .option("--http-port <port>", "Caddy's HTTP port", port, 8080)
+    .option("--https-port <port>", "Caddy's HTTPS port", port, 8443)
+    .option("--no-demo", "apply no sample application or Ingress")
+    .option("--time-scale <n>", "run the schedule and AWS's retries this many times faster", scale, 1)
+    .option("--dns-zone <name>", "run a local Route 53 with this hosted zone, and turn DNS sync on", repeated(zone))
+    .option("--clusters <n>", "run this many clusters on the one bus; the first is the hub", count, 1)
+    .option("--values <file>", "further values for the chart", repeated(file))
+    .option("--service <file>", "also run the functions of this serverless.yml", repeated(file))
+    .action(async ({ dnsZone, service, ...flags }: Flags, command: Command) => {
+      if (process.platform !== "linux") throw new Error("The local stack needs Linux: it uses all of 127.0.0.0/8.");
+      ensurePrograms(STACK_PROGRAMS);
+      await runSession({
+        ...flags,
+        dir: resolve(command.optsWithGlobals<GlobalOptions>().dir ?? DEFAULT_DIR),
+        dnsZones: [...new Set(dnsZone)],
+        services: service,
+        announce: announceStack,
+        cli: [programPath("node"), process.argv[1] ?? ""].map(quoted).join(" "),
+      });
+    });
+}
+
+function parser<T>(schema: z.ZodType<T>, expected: string): (text: string) => T {
+  return (text) => {
+    const { data, error } = schema.safeParse(text);
+    if (error) throw new InvalidArgumentError(`It must be ${expected}.`);
+    return data;
+  };
+}
+
+function repeated<T>(parse: (text: string) => T): (text: string, earlier?: T[]) => T[] {
+  return (text, earlier = []) => [...earlier, parse(text)];
+}

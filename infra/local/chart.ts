@@ -1,0 +1,78 @@
+import { execFile } from "node:child_process";
+import { hash } from "node:crypto";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { promisify } from "node:util";
+import { parse, parseAllDocuments } from "yaml";
+import { type KubeClient, pathOf } from "../../shared/kube/client.ts";
+import { discover, type KindName, UnknownKindError } from "../../shared/kube/discovery.ts";
+import { backoffMs, pause } from "../../shared/kube/backoff.ts";
+import { messageOf } from "../../shared/kube/errors.ts";
+import { DEFAULT_NAMESPACE } from "../../shared/kube/names.ts";
+import { type KubeObject, keyOf, type Resource } from "../../shared/kube/objects.ts";
+import { ROOT, readJson, writeJson } from "./files.ts";
+import { programPath } from "./programs.mjs";
+
+export type Manifest = KubeObject & { apiVersion: string; kind: string; [field: string]: unknown };
+
+const CHART = join(ROOT, "infra", "chart");
+
+/** The names of the chart's `ports`. */
+export function chartPorts(): string[] {
+  return Object.keys((parse(readFileSync(join(CHART, "values.yaml"), "utf8")) as { ports: object }).ports);
+}
+
+/** `helm template`. Each item of `values` is a file or the values themselves, and later ones win. */
+export async function renderChart(dir: string, values: (string | object)[]): Promise<Manifest[]> {
+  const files = values.map((layer, index) => {
+    if (typeof layer === "string") return layer;
+    const file = join(dir, `values-${index}.json`);
+    writeJson(file, layer);
+    return file;
+  });
+  const args = ["template", "forecaddie", CHART, "--namespace", DEFAULT_NAMESPACE, "--include-crds"];
+  const { stdout } = await promisify(execFile)(programPath("helm"), [
+    ...args,
+    ...files.flatMap((file) => ["--values", file]),
+  ]).catch((error: { stderr?: string }) => {
+    throw new Error(`Helm refuses the chart's values: ${error.stderr?.trim() || messageOf(error)}`);
+  });
+  return parseAllDocuments(stdout, { version: "1.1" })
+    .map((document) => document.toJS() as Manifest | null)
+    .filter((manifest) => manifest !== null);
+}
+
+/**
+ * Applies what is missing, or differs from the last time. So when a stack resumes, what its user edited by hand
+ * stays, as it would in a cluster.
+ */
+export async function install(kube: KubeClient, manifests: Manifest[], recordFile: string): Promise<void> {
+  const applied = readJson<{ digests: Record<string, string> }>(recordFile)?.digests ?? {};
+  for (const manifest of manifests) {
+    const resource = await resourceOf(kube, manifest);
+    const key = `${manifest.kind} ${keyOf(manifest.metadata)}`;
+    const digest = hash("sha256", JSON.stringify(manifest));
+    if (applied[key] === digest && (await kube.get(resource, manifest.metadata))) continue;
+    await kube.call({
+      method: "PATCH",
+      path: pathOf(resource, { namespace: DEFAULT_NAMESPACE, ...manifest.metadata }),
+      query: { fieldManager: "helm", force: "true" },
+      headers: { "content-type": "application/apply-patch+yaml" },
+      body: manifest,
+    });
+    applied[key] = digest;
+  }
+  writeJson(recordFile, { version: 1, digests: applied });
+}
+
+/** Waits a little for a kind whose CRD has only just been created. */
+export async function resourceOf<T extends KubeObject>(kube: KubeClient, name: KindName): Promise<Resource<T>> {
+  for (let attempt = 0; ; attempt++) {
+    try {
+      return await discover<T>(kube, name);
+    } catch (error) {
+      if (attempt === 8 || !(error instanceof UnknownKindError)) throw error;
+      await pause(backoffMs(attempt, 50, 2000));
+    }
+  }
+}

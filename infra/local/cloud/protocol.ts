@@ -1,0 +1,74 @@
+import type { z } from "zod";
+
+/** An error as AWS reports it. */
+export class AwsError extends Error {
+  readonly code: string;
+  readonly status: number;
+
+  constructor(code: string, message: string, status = 400) {
+    super(message);
+    this.code = code;
+    this.status = status;
+  }
+}
+
+export interface Reply {
+  status: number;
+  headers?: Record<string, string>;
+  body: string;
+}
+
+/** Throws unless the caller may do this. */
+export type Authorize = (action: string, resource: string, keys?: Record<string, string[]>) => void;
+
+export type Operation = (input: unknown, authorize: Authorize) => unknown;
+export type Operations = Record<string, Operation>;
+
+/** An operation whose input is checked first. */
+export function operation<Input>(
+  schema: z.ZodType<Input>,
+  perform: (input: Input, authorize: Authorize) => unknown,
+): Operation {
+  return (input, authorize) => {
+    const { data, error } = schema.safeParse(input);
+    if (!error) return perform(data, authorize);
+    const causes = error.issues.map(({ path, message }) => `${path.join(".")}: ${message}`);
+    throw new AwsError("ValidationException", causes.join("; "));
+  };
+}
+
+export function jsonReply(value: unknown, status = 200, headers: Record<string, string> = {}): Reply {
+  return { status, headers: { "content-type": "application/json", ...headers }, body: JSON.stringify(value ?? {}) };
+}
+
+export function jsonError({ code, message, status }: AwsError): Reply {
+  return jsonReply({ __type: code, message }, status, { "x-amzn-errortype": code });
+}
+
+export function xmlReply(root: string, value: unknown, status = 200): Reply {
+  return { status, headers: { "content-type": "text/xml" }, body: `<${root}>${xml(value)}</${root}>` };
+}
+
+export function xmlError({ code, message, status }: AwsError): Reply {
+  return xmlReply("ErrorResponse", { Error: { Type: "Sender", Code: code, Message: message } }, status);
+}
+
+export function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+export function isRecord(value: unknown): value is Record<string, unknown> {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+function xml(value: unknown): string {
+  if (Array.isArray(value)) return value.map((member) => xml({ member })).join("");
+  if (!isRecord(value)) return String(value).replace(/[<>&]/g, (character) => `&#${character.charCodeAt(0)};`);
+  return Object.entries(value)
+    .map(([name, inner]) => (inner === undefined ? "" : `<${name}>${xml(inner)}</${name}>`))
+    .join("");
+}

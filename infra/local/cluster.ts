@@ -1,0 +1,188 @@
+import { mkdirSync } from "node:fs";
+import { join } from "node:path";
+import { pause } from "../../shared/kube/backoff.ts";
+import { DEFAULT_NAMESPACE, SERVICE_NAME } from "../../shared/kube/names.ts";
+import { type EndpointSlice, endpointSlices, services } from "../../shared/kube/objects.ts";
+import { chartPorts, install, type Manifest, renderChart } from "./chart.ts";
+import { environmentFor, forwarderRole, REGION, REGISTRY, STACK } from "./cloud/account.ts";
+import { callAws } from "./cloud/client.ts";
+import { ControlPlane } from "./control-plane.ts";
+import { readJson, writeJson } from "./files.ts";
+import { LocalPod } from "./pod.ts";
+import { LOOPBACK } from "./ports.ts";
+import type { Supervised } from "./process.ts";
+
+export interface ClusterSettings {
+  /** From 1. */
+  number: number;
+  dir: string;
+  hub: boolean;
+  awsEndpoint: string;
+  port(purpose: string): Promise<number>;
+  /** Further values for the chart: files, or the values themselves. */
+  values: (string | object)[];
+  disposable?: boolean;
+  /** Puts something between the product and the API server, and returns its URL. */
+  apiFront?(plane: ControlPlane): Promise<string>;
+}
+
+const namespace = DEFAULT_NAMESPACE;
+const CADDY_SERVICE = { namespace, name: SERVICE_NAME };
+const PROBE_MS = 500;
+const PROBE_FAILURES = 4;
+
+export function clusterName(number: number): string {
+  return number === 1 ? "local" : `local-${number}`;
+}
+
+/** One cluster with the chart installed, and the little that a kubelet and the controllers would do for it. */
+export class LocalCluster {
+  readonly name: string;
+  readonly plane: ControlPlane;
+  /** By their names in the chart's values. */
+  readonly ports: Record<string, number>;
+  readonly #settings: ClusterSettings;
+  readonly #pods = new Map<string, LocalPod>();
+  readonly #stopped = new AbortController();
+  #server: string;
+
+  static async create(settings: ClusterSettings): Promise<LocalCluster> {
+    mkdirSync(settings.dir, { recursive: true });
+    const plane = await ControlPlane.create({ ...settings, name: clusterName(settings.number) });
+    return new LocalCluster(settings, plane, await portsFrom(settings.port));
+  }
+
+  private constructor(settings: ClusterSettings, plane: ControlPlane, ports: Record<string, number>) {
+    this.name = plane.name;
+    this.plane = plane;
+    this.ports = ports;
+    this.#settings = settings;
+    this.#server = plane.server;
+  }
+
+  get caddyPod(): LocalPod {
+    const pod = this.#pods.get(SERVICE_NAME);
+    if (!pod) throw new Error("The chart has no Deployment for Caddy");
+    return pod;
+  }
+
+  /** By their names in stack.json. */
+  get processes(): Map<string, Supervised> {
+    const containers = [...this.#pods.values()].flatMap((pod) => [...pod.containers]);
+    return new Map([["etcd", this.plane.etcd], ["apiserver", this.plane.apiserver], ...containers]);
+  }
+
+  /** Starts the control plane and installs the chart. */
+  async install(signal: AbortSignal): Promise<void> {
+    const { plane } = this;
+    const [manifests] = await Promise.all([this.#render(this.ports), plane.start(signal)]);
+    this.#server = (await this.#settings.apiFront?.(plane)) ?? plane.server;
+    const home = { apiVersion: "v1", kind: "Namespace", metadata: { name: namespace } };
+    await install(plane.kube, [home, ...manifests], join(plane.dir, "installed.json"));
+    for (const deployment of manifests.filter(({ kind }) => kind === "Deployment")) {
+      const { name } = deployment.metadata;
+      this.#pods.set(name, await this.#pod(deployment, `${name}-0`));
+    }
+    await this.#assignAddress();
+  }
+
+  /** What `forecaddie cluster add` does for a cluster that is not EKS. */
+  async register(): Promise<void> {
+    const { awsEndpoint } = this.#settings;
+    const secretId = `${REGISTRY.slice(1)}/${this.name}`;
+    const SecretString = await this.plane.tokenFor(namespace, "forecaddie-functions");
+    await callAws(awsEndpoint, "secretsmanager.PutSecretValue", { SecretId: secretId, SecretString }).catch(() =>
+      callAws(awsEndpoint, "secretsmanager.CreateSecret", { Name: secretId, SecretString }),
+    );
+    const certificateAuthority = btoa(this.plane.ca);
+    const entry = { version: 1, server: this.#server, certificateAuthority, namespace, auth: { type: "token", secretId } };
+    const parameter = { Name: `${REGISTRY}/${this.name}`, Value: JSON.stringify(entry), Overwrite: true };
+    await callAws(awsEndpoint, "AmazonSSM.PutParameter", parameter);
+  }
+
+  async startPods(signal: AbortSignal): Promise<void> {
+    signal.throwIfAborted();
+    for (const pod of this.#pods.values()) pod.start();
+    await this.ready(signal);
+    await this.#publishReadiness(true);
+    void this.#followReadiness();
+  }
+
+  async ready(signal?: AbortSignal): Promise<void> {
+    await Promise.all([...this.#pods.values()].map((pod) => pod.ready(signal)));
+  }
+
+  /** A further Caddy pod, with ports of its own and not yet started. Its caller stops it. */
+  async newCaddyPod(name: string, port: () => Promise<number>): Promise<{ pod: LocalPod; ports: Record<string, number> }> {
+    const ports = await portsFrom(port);
+    const manifests = await this.#render(ports);
+    const deployment = manifests.find(({ kind, metadata }) => kind === "Deployment" && metadata.name === SERVICE_NAME);
+    return { pod: await this.#pod(deployment as Manifest, name), ports };
+  }
+
+  async stopPods(): Promise<void> {
+    this.#stopped.abort();
+    await Promise.all([...this.#pods.values()].map((pod) => pod.stop(this.#settings.disposable ? "SIGKILL" : "SIGTERM")));
+  }
+
+  #render(ports: Record<string, number>): Promise<Manifest[]> {
+    const { dir, hub, values } = this.#settings;
+    const defaults = { replicaCount: 1, options: { publicHttpPort: ports.http, publicHttpsPort: ports.https } };
+    const fixed = { cluster: { name: this.name }, aws: { region: REGION, bus: STACK }, bindAddress: LOOPBACK, ports };
+    const image = { repository: "forecaddie" };
+    return renderChart(dir, [{ ...defaults, image, federation: { hub } }, ...values, fixed]);
+  }
+
+  #pod(deployment: Manifest, name: string): Promise<LocalPod> {
+    const forwards = deployment.metadata.name !== SERVICE_NAME;
+    const env = forwards ? environmentFor(forwarderRole(this.name), this.#settings.awsEndpoint) : {};
+    return LocalPod.create(deployment, { name, plane: this.plane, server: this.#server, env });
+  }
+
+  /** Only once in a Service's life, so that its address can be changed or taken away. */
+  async #assignAddress(): Promise<void> {
+    const { kube, dir } = this.plane;
+    const record = join(dir, "load-balancer.json");
+    const service = await kube.get(services, CADDY_SERVICE);
+    const uid = service?.metadata.uid;
+    if (service?.spec?.type !== "LoadBalancer" || readJson<{ uid: string }>(record)?.uid === uid) return;
+    const status = { loadBalancer: { ingress: [{ ip: `127.0.0.${this.#settings.number}` }] } };
+    await kube.patch(services, CADDY_SERVICE, { status }, { subresource: "status" });
+    writeJson(record, { version: 1, uid });
+  }
+
+  async #followReadiness(): Promise<void> {
+    const { signal } = this.#stopped;
+    let published = true;
+    for (let failures = 0; !signal.aborted; await pause(PROBE_MS, signal)) {
+      failures = await this.caddyPod.probe().then(
+        () => 0,
+        () => failures + 1,
+      );
+      const ready = failures < PROBE_FAILURES;
+      if (ready === published || signal.aborted) continue;
+      // While the API server is away, the next round tries again.
+      published = await this.#publishReadiness(ready).then(
+        () => ready,
+        () => !ready,
+      );
+    }
+  }
+
+  async #publishReadiness(ready: boolean): Promise<void> {
+    const kube = this.plane.kube.until(this.#stopped.signal);
+    const slice: EndpointSlice = {
+      metadata: { ...CADDY_SERVICE, labels: { "kubernetes.io/service-name": SERVICE_NAME } },
+      addressType: "IPv4",
+      // Slices refuse loopback. Nothing dials this address.
+      endpoints: [{ addresses: ["192.0.2.2"], conditions: { ready, serving: ready, terminating: false } }],
+      ports: ["http", "https"].map((name) => ({ name, port: this.ports[name] })),
+    };
+    if (await kube.get(endpointSlices, CADDY_SERVICE)) await kube.patch(endpointSlices, CADDY_SERVICE, slice);
+    else await kube.create(endpointSlices, slice);
+  }
+}
+
+async function portsFrom(port: (purpose: string) => Promise<number>): Promise<Record<string, number>> {
+  return Object.fromEntries(await Promise.all(chartPorts().map(async (name) => [name, await port(name)])));
+}

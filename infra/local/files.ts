@@ -1,0 +1,30 @@
+import { existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+
+/** The package's folder, whether this runs from the sources or from a bundle in dist/. */
+export const ROOT = packageAbove(import.meta.dirname);
+
+export function bundlePath(name: string): string {
+  return join(ROOT, "dist", `${name}.mjs`);
+}
+
+/** Readers never see half a file. */
+export function writeJson(path: string, value: unknown): void {
+  writeFileSync(`${path}.new`, `${JSON.stringify(value, null, 2)}\n`, { mode: 0o600 });
+  renameSync(`${path}.new`, path);
+}
+
+export function readJson<T>(path: string): T | undefined {
+  if (!existsSync(path)) return undefined;
+  try {
+    return JSON.parse(readFileSync(path, "utf8")) as T;
+  } catch (cause) {
+    throw new Error(`${path} is damaged. Delete it, or start on another folder.`, { cause });
+  }
+}
+
+function packageAbove(folder: string): string {
+  if (existsSync(join(folder, "package.json"))) return folder;
+  if (folder === dirname(folder)) throw new Error("The forecaddie package's folder was not found");
+  return packageAbove(dirname(folder));
+}

@@ -1,0 +1,58 @@
+import { randomInt } from "node:crypto";
+import { once } from "node:events";
+import net from "node:net";
+
+export const LOOPBACK = "127.0.0.1";
+
+/** Below the range that the kernel hands to outgoing connections, which could take a port while its owner restarts. */
+const FIRST = 10_000;
+const LAST = 32_000;
+
+const reserved = new Set<number>();
+
+/** A port that is free now and that no other local stack will pick. `preferred` wins if it is such a port. */
+export async function freePort(preferred?: number): Promise<number> {
+  for (let port = preferred ?? pick(); ; port = pick()) {
+    const available = (port === preferred && reserved.has(port)) || (await claim(`port-${port}`));
+    if (available && !(await bindError(port))) {
+      reserved.add(port);
+      return port;
+    }
+  }
+}
+
+/** Fails, naming the flag that chooses another, unless `port` can be listened on. */
+export async function requireFree(port: number, flag: string): Promise<void> {
+  const code = await bindError(port);
+  if (!code) return;
+  const cause = code === "EACCES" ? "needs privileges that this user lacks" : "is already in use";
+  throw new Error(`Port ${port} on ${LOOPBACK} ${cause}. Choose another with ${flag}.`);
+}
+
+/** Takes a name until it is released or this process ends. Abstract sockets leave nothing behind after a crash. */
+export async function claim(name: string): Promise<net.Server | undefined> {
+  const lock = net.createServer().listen(`\0forecaddie-${name}`).unref();
+  return once(lock, "listening").then(
+    () => lock,
+    () => undefined,
+  );
+}
+
+export async function listen(server: net.Server, port: number, host = LOOPBACK): Promise<void> {
+  await once(server.listen(port, host), "listening");
+}
+
+function pick(): number {
+  return randomInt(FIRST, LAST);
+}
+
+async function bindError(port: number): Promise<string | undefined> {
+  const server = net.createServer();
+  try {
+    await listen(server, port);
+  } catch (error) {
+    return (error as NodeJS.ErrnoException).code;
+  }
+  await once(server.close(), "close");
+  return undefined;
+}

@@ -1,0 +1,71 @@
+import { once } from "node:events";
+import { demoAnswers, startDemo } from "./demo.ts";
+import { LOOPBACK } from "./ports.ts";
+import { programPath } from "./programs.mjs";
+import { Stack, type StackSettings } from "./stack.ts";
+
+export interface Session extends StackSettings {
+  demo: boolean;
+  /** Makes the stack known to the command line, and returns how to take that back. */
+  announce(dir: string): Promise<() => Promise<void>>;
+  /** How the user runs `forecaddie`. */
+  cli: string;
+}
+
+/** Runs a stack in the foreground, until a signal stops it. */
+export async function runSession(session: Session): Promise<void> {
+  const interrupt = new AbortController();
+  const { signal } = interrupt;
+  for (const name of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(name, () => interrupt.abort());
+  const stack = new Stack(session).on("progress", (line) => console.error(line));
+  let withdraw = async (): Promise<void> => {};
+  try {
+    await stack.start(signal);
+    const host = session.demo ? await runDemo(stack, session, signal) : undefined;
+    withdraw = await session.announce(stack.dir);
+    stack.publish();
+    console.log(greeting(stack, session.cli, host));
+    if (!signal.aborted) await once(signal, "abort");
+  } catch (error) {
+    if (!signal.aborted) throw error;
+  } finally {
+    if (signal.aborted) console.error("Stopping");
+    await withdraw();
+    await stack.stop();
+  }
+}
+
+async function runDemo(stack: Stack, { dnsZones = [] }: Session, signal: AbortSignal): Promise<string> {
+  const host = `demo.${dnsZones[0]?.replace(/:private$/, "") ?? "example.com"}`;
+  const { clusters } = stack;
+  for (const [index, cluster] of clusters.entries()) {
+    const port = await stack.port(`${cluster.name}.demo`);
+    await startDemo(cluster, { host, port, federated: index === 0 && clusters.length > 1 });
+  }
+  await Promise.all(clusters.map((cluster) => demoAnswers(cluster, host, signal)));
+  return host;
+}
+
+function greeting(stack: Stack, cli: string, host: string | undefined): string {
+  const { kubeconfig, http, https, awsEndpoint, route53Endpoint, members } = stack.describe();
+  const kubectl = `${quoted(programPath("kubectl"))} --kubeconfig ${quoted(kubeconfig)}`;
+  const facts = [
+    ["Caddy", `http://${LOOPBACK}:${http} and https://${LOOPBACK}:${https}`],
+    ...members.map((member) => [member.name, `http://${LOOPBACK}:${member.http}, ${member.kubeconfig}`]),
+    ["AWS", `${awsEndpoint} (a stand-in)`],
+    ...(route53Endpoint ? [["Route 53", route53Endpoint]] : []),
+    ["State, logs", stack.dir],
+  ];
+  return [
+    "\nThe local stack is ready. Ctrl-C stops it.\n",
+    ...facts.map(([name = "", value]) => `  ${name.padEnd(12)} ${value}`),
+    "\nTry:\n",
+    ...(host ? [`  curl -H 'Host: ${host}' http://${LOOPBACK}:${http}/`] : []),
+    `  ${kubectl} get ingress`,
+    `  ${cli} status\n`,
+  ].join("\n");
+}
+
+export function quoted(word: string): string {
+  return /^[\w./:=@+-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
+}

@@ -1,0 +1,68 @@
+import { test as base, expect } from "vitest";
+import { ControlPlane } from "../../infra/local/control-plane.ts";
+import { TestApi } from "./api.ts";
+import { startCaddy } from "./caddy.ts";
+import { freePort, temporaryDirectory } from "./programs.ts";
+import { startStack, type TestStackOptions } from "./stack.ts";
+
+/** What this worker has started, by its options. Starting is slow, so tests and files share it. */
+const running = new Map<string, Promise<{ stop(): Promise<void> }>>();
+const PLAIN = ["api", "caddy", "{}"];
+
+async function shared(key: string, start) {
+  if (!running.has(key)) {
+    // Stacks cost CPU even while idle: beside the plain ones, only the latest is kept.
+    if (!PLAIN.includes(key)) for (const other of [...running.keys()]) if (!PLAIN.includes(other)) await discard(other);
+    running.set(key, start());
+  }
+  return running.get(key);
+}
+
+async function discard(key: string) {
+  const started = await running.get(key).catch(() => undefined);
+  running.delete(key);
+  await started?.stop();
+}
+
+async function startApi() {
+  const plane = await ControlPlane.create({ name: "api", dir: temporaryDirectory(), port: () => freePort(), disposable: true });
+  await plane.start();
+  return Object.assign(new TestApi(plane), { stop: () => plane.stop() });
+}
+
+/** A `test` whose `stack` and `cluster` are started with these options. */
+export function testWith(options: TestStackOptions) {
+  const key = JSON.stringify(options);
+  return base.extend({
+    worker: [
+      // biome-ignore lint/correctness/noEmptyPattern: vitest reads a fixture's needs from this pattern.
+      async ({}, use) => {
+        await use();
+        await Promise.all([...running.keys()].map(discard));
+      },
+      { scope: "worker" },
+    ],
+    stack: async ({ worker, task }, use) => {
+      const stack = await shared(key, () => startStack(options));
+      await use(stack);
+      for (const cluster of stack.clusters) cluster.process("cloud").thaw();
+      if (task.result?.state === "fail") console.error(await stack.diagnosis().catch(String));
+      const denials = await stack.reset().catch(async (error) => {
+        console.error(await stack.diagnosis().catch(String));
+        await discard(key);
+        throw new Error(`The stack did not recover from this test: ${error.message}`);
+      });
+      expect(denials, "AWS calls that the caller's role does not allow").toEqual([]);
+    },
+    cluster: ({ stack }, use) => use(stack.clusters[0]),
+    api: async ({ worker }, use) => {
+      const api = await shared("api", startApi);
+      await use(api);
+      await api.revive();
+      await api.removeApplied();
+    },
+    caddy: async ({ worker }, use) => use(await shared("caddy", startCaddy)),
+  });
+}
+
+export const test = testWith({});
