@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { flag, list, number, text } from "../options/row.ts";
+import { routingOptions } from "../routing/options.ts";
 
 const duration = z
   .string()
@@ -9,10 +10,6 @@ const duration = z
 /** Caddy would expand a placeholder in these values, and has no escape for all of them. */
 const literal = z.string().regex(/^[^{}\s]+$/, "must have no braces or spaces");
 const url = literal.pipe(z.url({ protocol: /^https?$/, error: "not an http or https URL" }));
-
-const range = z
-  .union([z.ipv4(), z.ipv6(), z.cidrv4(), z.cidrv6()], { error: "not an IP address or range" })
-  .overwrite((value) => (value.includes("/") ? value : `${value}/${value.includes(":") ? 128 : 32}`));
 
 const secretName = z.string().regex(/^([a-z0-9][-a-z0-9]*\/)?[a-z0-9][-a-z0-9.]*$/, "not a Secret's namespace/name");
 
@@ -46,7 +43,7 @@ export const serverOptions = {
   ),
   proxyProtocol: flag(false, "Takes the client's address from a PROXY protocol header, version 1 or 2."),
   proxyProtocolFrom: list(
-    z.array(range).default([]),
+    routingOptions.trustedProxies.schema,
     "The addresses that may send a PROXY header. By default `trustedProxies`, or with none of those the private ranges.",
   ),
   http3: flag(false, "Serves and advertises HTTP/3. The load balancer must forward UDP on the HTTPS port."),

@@ -1,6 +1,7 @@
-import { type Ingress, ingresses, keyOf, type ObjectKey } from "../kube/objects.ts";
+import { type Ingress, ingresses, keyOf } from "../kube/objects.ts";
 import { type ObjectReference, type Problem, referenceTo } from "../kube/problem.ts";
 import type { Options } from "../options/options.ts";
+import { plainHost, wildcardOf } from "./addresses.ts";
 
 /** An Ingress and the hosts that it serves. */
 export interface TlsClaim {
@@ -29,11 +30,23 @@ export interface TlsPlan {
   secured(host: string): boolean;
 }
 
+interface Claim extends TlsClaim {
+  /** 0 for the oldest. */
+  age: number;
+  reference: ObjectReference;
+}
+
+interface Choice {
+  host: string;
+  claim: Claim;
+  source: HostCertificate["source"];
+}
+
 /** One host of one entry in `spec.tls`. */
 interface Request {
   host: string;
   secret: string | undefined;
-  claim: TlsClaim;
+  claim: Claim;
   entry: number;
 }
 
@@ -41,43 +54,55 @@ export function usesAcme({ email, acmeCA }: Options): boolean {
   return Boolean(email || acmeCA);
 }
 
-/** The wildcard that would match `host`. */
-export function wildcardOf(host: string): string {
-  return host.replace(/^[^.]+/, "*");
-}
-
 /** Decides each host's certificate. `claims` is oldest first. */
 export function planTls(claims: TlsClaim[], options: Options): TlsPlan {
-  const owners = new Map<string, TlsClaim>();
-  for (const claim of claims) for (const host of claim.hosts) if (host && !owners.has(host)) owners.set(host, claim);
-  const requests = claims.flatMap(requestsOf);
+  const aged = claims.map((claim, age) => ({ ...claim, age, reference: referenceTo(ingresses, claim.ingress) }));
+  const owners = ownersOf(aged);
+  const requests = aged.flatMap(requestsOf);
   const { granted, problems } = grant(requests, owners);
-  const age = new Map(claims.map((claim, index) => [claim, index]));
-  const ageOf = (claim: TlsClaim): number => age.get(claim) ?? 0;
 
-  const chosen = new Map<string, [TlsClaim, HostCertificate["source"]]>();
-  for (const { host, claim, secret = "" } of granted.values()) chosen.set(host, [claim, { secret }]);
-  const secured = new Set(chosen.keys());
+  const chosen = [...granted.values()].map(
+    ({ host, claim, secret = "" }): Choice => ({ host, claim, source: { secret } }),
+  );
+  const secured = new Set(granted.keys());
   const asked = new Set(requests.map(({ host }) => host));
-  for (const [host, owner] of owners) {
-    if (chosen.has(host)) continue;
-    const cover = granted.get(wildcardOf(host))?.claim;
-    const shielded = cover && !sameNamespace(cover, owner) && ageOf(cover) > ageOf(owner);
-    const automatic = usesAcme(options) && (!cover || shielded) && (options.onDemandTLS || !host.startsWith("*"));
-    if (automatic || shielded) chosen.set(host, [owner, automatic ? "acme" : "default"]);
-    if (automatic || (asked.has(host) && (options.defaultCertificate || (cover && !shielded)))) secured.add(host);
+  for (const [host, claim] of owners) {
+    if (granted.has(host)) continue;
+    const source = sourceWithoutSecret(host, claim, granted.get(wildcardOf(host) ?? host)?.claim, options);
+    if (source === "acme" || source === "default") chosen.push({ host, claim, source });
+    if (source === "acme" || (asked.has(host) && (options.defaultCertificate || source === "wildcard")))
+      secured.add(host);
   }
-  const certificates = [...chosen]
-    .sort(([, [a]], [, [b]]) => ageOf(a) - ageOf(b))
-    .map(([host, [{ ingress }, source]]) => ({ host, ingress: referenceTo(ingresses, ingress), source }));
+  const certificates = chosen
+    .sort((a, b) => a.claim.age - b.claim.age)
+    .map(({ host, claim, source }) => ({ host, ingress: claim.reference, source }));
   return { tls: { certificates }, problems, secured: (host) => host !== "" && secured.has(host) };
 }
 
-function requestsOf(claim: TlsClaim): Request[] {
+/** The oldest Ingress that serves each host. */
+function ownersOf(claims: Claim[]): Map<string, Claim> {
+  const owners = new Map<string, Claim>();
+  for (const claim of claims) for (const host of claim.hosts) if (host && !owners.has(host)) owners.set(host, claim);
+  return owners;
+}
+
+/** `cover` has a Secret for a wildcard over the host. It must not reach into an older namespace's host. */
+function sourceWithoutSecret(
+  host: string,
+  owner: Claim,
+  cover: Claim | undefined,
+  options: Options,
+): "wildcard" | "acme" | "default" | undefined {
+  if (cover && (sameNamespace(cover, owner) || cover.age < owner.age)) return "wildcard";
+  if (usesAcme(options) && (options.onDemandTLS || !host.startsWith("*"))) return "acme";
+  return cover && "default";
+}
+
+function requestsOf(claim: Claim): Request[] {
   const served = claim.hosts.filter(Boolean);
   return (claim.ingress.spec?.tls ?? []).flatMap(({ hosts, secretName }, entry) => {
-    const listed = (hosts ?? []).map((host) => host.trim().toLowerCase().replace(/\.$/, ""));
-    const covered = served.filter((host) => listed.length === 0 || listed.includes(wildcardOf(host)));
+    const listed = (hosts ?? []).map((host) => plainHost(host.trim()));
+    const covered = served.filter((host) => listed.length === 0 || listed.includes(wildcardOf(host) ?? host));
     const all = [...new Set([...listed, ...covered])];
     const secret = secretName?.trim() || undefined;
     return (all.length > 0 ? all : [""]).map((host) => ({ host, secret, claim, entry }));
@@ -87,7 +112,7 @@ function requestsOf(claim: TlsClaim): Request[] {
 /** An Ingress that serves a host comes before one that only lists it, and an entry that names it before one that covers it. */
 function grant(
   requests: Request[],
-  owners: Map<string, TlsClaim>,
+  owners: Map<string, Claim>,
 ): { granted: Map<string, Request>; problems: Problem[] } {
   const serves = ({ host, claim }: Request): boolean => claim.hosts.includes(host);
   const names = ({ host, claim, entry }: Request): boolean =>
@@ -107,20 +132,16 @@ function grant(
   return { granted, problems };
 }
 
-function sameNamespace(a: TlsClaim, b: TlsClaim): boolean {
-  return namespaced(a).namespace === namespaced(b).namespace;
+function sameNamespace(a: Claim, b: Claim): boolean {
+  return a.reference.namespace === b.reference.namespace;
 }
 
-function namespaced({ ingress }: TlsClaim): ObjectKey {
-  return referenceTo(ingresses, ingress);
-}
-
-function refusal({ host, secret, claim, entry }: Request, winner: TlsClaim): Problem {
+function refusal({ host, secret, claim, entry }: Request, winner: Claim): Problem {
   const subject = host ? `host "${host}"` : "hosts that have no certificate";
   return {
-    object: referenceTo(ingresses, claim.ingress),
+    object: claim.reference,
     reason: "CertificateConflict",
-    message: `Secret "${secret}" is not used for ${subject}: Ingress "${keyOf(namespaced(winner))}" came first, and decides the certificate. Remove the host from spec.tls here, or change that Ingress.`,
+    message: `Secret "${secret}" is not used for ${subject}: Ingress "${keyOf(winner.reference)}" came first, and decides the certificate. Remove the host from spec.tls here, or change that Ingress.`,
     field: ["spec", "tls", entry],
   };
 }

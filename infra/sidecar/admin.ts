@@ -1,0 +1,50 @@
+import http from "node:http";
+import { text } from "node:stream/consumers";
+
+/** Caddy read the config, and will not run it. */
+export class Refusal extends Error {}
+
+const SILENCE_MS = 60_000;
+
+/** Caddy's admin API. Every load replaces its server, so no connection is kept. */
+export class CaddyAdmin {
+  private readonly socketPath: string;
+
+  constructor(socketPath: string) {
+    this.socketPath = socketPath;
+  }
+
+  /** Returns once the config before it has drained. */
+  async load(json: string): Promise<void> {
+    const { status, body } = await this.request("POST", "/load", json);
+    if (status !== 200) throw new Refusal(errorIn(body));
+  }
+
+  /** A part of the running config, or nothing if it has no such part. */
+  async read<T>(path: string): Promise<T | undefined> {
+    const { status, body } = await this.request("GET", `/config/${path}`);
+    return (status === 200 && (JSON.parse(body) as T | null)) || undefined;
+  }
+
+  async metrics(): Promise<string> {
+    return (await this.request("GET", "/metrics")).body;
+  }
+
+  private async request(method: string, path: string, json?: string): Promise<{ status?: number; body: string }> {
+    const headers = { host: "127.0.0.1", "content-type": "application/json" };
+    const options = { socketPath: this.socketPath, method, path, headers, agent: false, timeout: SILENCE_MS };
+    const response = await new Promise<http.IncomingMessage>((resolve, reject) => {
+      const request = http.request(options, resolve).on("error", reject);
+      request.on("timeout", () => request.destroy(new Error("Caddy's admin API is silent"))).end(json);
+    });
+    return { status: response.statusCode, body: await text(response) };
+  }
+}
+
+function errorIn(body: string): string {
+  try {
+    return String((JSON.parse(body) as { error: string }).error).replace(/^(loading (new )?config: )+/, "");
+  } catch {
+    return body;
+  }
+}

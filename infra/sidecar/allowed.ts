@@ -1,0 +1,70 @@
+// What a published config may use. Whoever can write that config must not get from there to Caddy's admin socket,
+// which gives out every key, nor to a module that serves files or runs templates.
+
+export type Json = Record<string, unknown>;
+
+const words = (text: string): string[] => text.split(" ");
+
+/** The fields of every object that can hold a module. They are listed because Go matches a field in any letter case. */
+const FIELDS = {
+  config: words("apps"),
+  apps: words("http"),
+  http: words("http_port shutdown_delay servers"),
+  servers: words("ingress"),
+  server: words(
+    "listen listener_wrappers protocols read_header_timeout idle_timeout write_timeout max_header_bytes automatic_https strict_sni_host trusted_proxies trusted_proxies_strict logs routes named_routes errors",
+  ),
+  errors: words("routes"),
+  route: words("group match handle terminal"),
+  matcher: words(
+    "host path path_regexp vars vars_regexp header header_regexp query method protocol client_ip remote_ip not file",
+  ),
+  subroute: words("handler routes errors"),
+  reverse_proxy: words(
+    "handler upstreams dynamic_upstreams transport load_balancing health_checks headers rewrite handle_response flush_interval request_buffers response_buffers stream_timeout stream_close_delay trusted_proxies",
+  ),
+  upstream: words("dial max_requests"),
+  dynamic_upstreams: words("source name port refresh resolver"),
+  transport: words(
+    "protocol tls versions keep_alive compression max_conns_per_host dial_timeout response_header_timeout expect_continue_timeout read_timeout write_timeout max_response_header_size",
+  ),
+  tls: words("insecure_skip_verify server_name handshake_timeout forecaddie_secret"),
+  load_balancing: words("selection_policy retries try_duration try_interval retry_match"),
+  health_checks: words("passive"),
+  handle_response: words("match status_code routes"),
+  file: words("root try_files try_policy"),
+};
+
+/** By the field that names the module. None of these holds another module that is not checked on its own. */
+const MODULES = {
+  handler: words(
+    "map vars invoke headers rewrite static_response error request_body log_append copy_response copy_response_headers",
+  ),
+  wrapper: words("proxy_protocol tls"),
+  source: words("static a"),
+  protocol: words("http"),
+  policy: words(
+    "random random_choose round_robin least_conn first cookie header query uri_hash ip_hash client_ip_hash",
+  ),
+};
+
+export function objectOf(kind: keyof typeof FIELDS, value: unknown): Json {
+  if (!isObject(value)) throw notAllowed(`a "${kind}" that is not an object`);
+  const stray = Object.keys(value).find((field) => value[field] !== undefined && !FIELDS[kind].includes(field));
+  if (stray) throw notAllowed(`"${stray}" in "${kind}"`);
+  return value;
+}
+
+export function moduleOf(field: keyof typeof MODULES, value: unknown): Json {
+  const name = isObject(value) ? value[field] : undefined;
+  if (!MODULES[field].includes(name as string)) throw notAllowed(`the ${field} "${String(name)}"`);
+  return value as Json;
+}
+
+export function notAllowed(what: string): Error {
+  return new Error(`it has ${what.slice(0, 200)}, which the sidecar does not allow`);
+}
+
+function isObject(value: unknown): value is Json {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}

@@ -1,0 +1,84 @@
+import type { TlsSettings } from "../../shared/caddy/document.ts";
+import { keyOf, type ObjectKey } from "../../shared/kube/objects.ts";
+import type { ObjectReference } from "../../shared/kube/problem.ts";
+import { wildcardOf } from "../../shared/routing/addresses.ts";
+import { type KeyPair, keyPairOf } from "./pem.ts";
+import { SecretFault } from "./secrets.ts";
+import { selfSigned } from "./self-signed.ts";
+import { inOwnNamespace, type Supplies } from "./supplies.ts";
+
+export interface ServedCertificate {
+  /** `namespace/name`, or empty for the self-signed one. */
+  secret: string;
+  pair: KeyPair;
+}
+
+/** By host. The host "" has the certificate of all hosts that have no other. */
+export type Served = ReadonlyMap<string, ServedCertificate>;
+
+/** A certificate that has just been issued may start a little ahead of this node's clock. */
+const CLOCK_SKEW_MS = 5 * 60_000;
+const SELF_SIGNED = "";
+
+interface Wish {
+  host: string;
+  secret: ObjectKey;
+  object: ObjectReference;
+  /** Hosts that an older Ingress gets from ACME, with its namespace. */
+  automatic: ReadonlyMap<string, string>;
+}
+
+/** Gives each host its Secret's certificate, or else the last good one from that Secret. */
+export function chooseCertificates(tls: TlsSettings, before: Served, supplies: Supplies, now: number): Served {
+  const served = new Map<string, ServedCertificate>();
+  const automatic = new Map<string, string>();
+  const serve = (wish: Wish): void => {
+    const certificate = choose(wish, before.get(wish.host), supplies, now);
+    if (certificate && !served.has(wish.host)) served.set(wish.host, certificate);
+  };
+  if (tls.defaultCertificate) {
+    const secret = inOwnNamespace(tls.defaultCertificate, supplies.layout);
+    serve({ host: "", secret, object: supplies.options, automatic });
+  }
+  for (const { host, ingress, source } of tls.certificates) {
+    if (source === "acme") automatic.set(host, ingress.namespace);
+    if (typeof source !== "object") continue;
+    serve({ host, secret: { namespace: ingress.namespace, name: source.secret }, object: ingress, automatic });
+  }
+  const last = before.get("");
+  if (!served.has(""))
+    served.set("", last?.secret === SELF_SIGNED ? last : { secret: SELF_SIGNED, pair: selfSigned() });
+  return served;
+}
+
+function choose(
+  wish: Wish,
+  last: ServedCertificate | undefined,
+  supplies: Supplies,
+  now: number,
+): ServedCertificate | undefined {
+  const secret = keyOf(wish.secret);
+  const pair = keyPairOf(supplies.secret(wish.secret));
+  const fault = pair instanceof SecretFault ? pair.message : faultOf(pair, wish, now);
+  if (!fault) return { secret, pair: pair as KeyPair };
+  // The text is the same whether or not this pod has a last good one, so that pods do not undo each other's Events.
+  const effect = "Until that is mended, its last good certificate is served, or else the default one.";
+  supplies.warn(wish.object, "CertificateUnusable", wish.secret, `${fault}. ${effect}`);
+  return last?.secret === secret ? last : undefined;
+}
+
+function faultOf(
+  { names, notBefore, notAfter }: KeyPair,
+  { host, secret, automatic }: Wish,
+  now: number,
+): string | undefined {
+  if (notAfter < now) return `has a certificate that expired on ${new Date(notAfter).toISOString()}`;
+  if (notBefore > now + CLOCK_SKEW_MS)
+    return `has a certificate that is not valid until ${new Date(notBefore).toISOString()}`;
+  if (host && !names.includes(host) && !names.includes(wildcardOf(host) ?? host)) {
+    return `has a certificate that is not for "${host}", but for ${names.slice(0, 5).join(", ") || "no name"}`;
+  }
+  // Caddy picks among ACME certificates by name alone, from all that it has loaded.
+  const taken = names.find((name) => (automatic.get(name) ?? secret.namespace) !== secret.namespace);
+  return taken && `has a certificate that also names "${taken}", which an older Ingress in another namespace serves`;
+}

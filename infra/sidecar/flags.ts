@@ -1,0 +1,81 @@
+import { join, resolve } from "node:path";
+import { parseArgs } from "node:util";
+import { DEFAULT_HTTP_PORT, DEFAULT_HTTPS_PORT } from "../../shared/caddy/document.ts";
+import { DEFAULT_INTERNAL_ADDRESS, DEFAULT_RUN_DIRECTORY } from "../../shared/caddy/pods.ts";
+import type { Pod } from "../../shared/caddy/report.ts";
+
+export interface Address {
+  /** Empty for every interface. */
+  host: string;
+  port: number;
+}
+
+/** What differs from pod to pod, and so is not in the published config. */
+export interface Layout {
+  /** The installation's own namespace. */
+  namespace: string;
+  /** Shared with Caddy's container, at the same path. */
+  runDirectory: string;
+  http: Address;
+  https: Address;
+  metrics: Address;
+  /** DNS over TCP, and Caddy's request log over UDP. */
+  internal: Address;
+}
+
+export interface Flags {
+  layout: Layout;
+  pod: Pod;
+  /** None means all. */
+  watchNamespaces: string[];
+}
+
+export function parseFlags(args: string[]): Flags {
+  const text = (byDefault: string) => ({ type: "string", default: byDefault }) as const;
+  const { values } = parseArgs({
+    args,
+    options: {
+      namespace: text(""),
+      "pod-name": text(""),
+      "pod-uid": text(""),
+      "watch-namespaces": text(""),
+      "run-dir": text(DEFAULT_RUN_DIRECTORY),
+      "http-address": text(`:${DEFAULT_HTTP_PORT}`),
+      "https-address": text(`:${DEFAULT_HTTPS_PORT}`),
+      "metrics-address": text(":9765"),
+      "internal-address": text(DEFAULT_INTERNAL_ADDRESS),
+    },
+  });
+  const { namespace, "pod-name": name, "pod-uid": uid } = values;
+  if (!namespace || !name) throw new Error("--namespace and --pod-name are required");
+  const address = (flag: `${"http" | "https" | "metrics" | "internal"}-address`): Address => {
+    const [, host = "", port] = /^\[?([^[\]]*?)\]?:(\d+)$/.exec(values[flag]) ?? [];
+    if (!(Number(port) > 0 && Number(port) < 65536)) throw new Error(`--${flag} "${values[flag]}" is not HOST:PORT`);
+    return { host, port: Number(port) };
+  };
+  return {
+    layout: {
+      namespace,
+      runDirectory: resolve(values["run-dir"]),
+      http: address("http-address"),
+      https: address("https-address"),
+      metrics: address("metrics-address"),
+      internal: address("internal-address"),
+    },
+    pod: { namespace, name, uid: uid || undefined },
+    watchNamespaces: values["watch-namespaces"].split(/[\s,]+/).filter(Boolean),
+  };
+}
+
+export function formatAddress({ host, port }: Address): string {
+  return `${host.includes(":") ? `[${host}]` : host}:${port}`;
+}
+
+export function adminSocket({ runDirectory }: Layout): string {
+  return join(runDirectory, "admin.sock");
+}
+
+/** Where Caddy asks the sidecar about passwords, on-demand certificates and metrics. */
+export function sidecarSocket({ runDirectory }: Layout): string {
+  return join(runDirectory, "sidecar.sock");
+}

@@ -1,0 +1,141 @@
+// The handlers that stand in the published config for a Secret's content. Each is closed when its Secret is unusable.
+import type { SecretUse } from "../../shared/caddy/document.ts";
+import type { ObjectKey } from "../../shared/kube/objects.ts";
+import { type Layout, sidecarSocket } from "./flags.ts";
+import { type Accounts, accountsOf, schemeOf } from "./htpasswd.ts";
+import { authoritiesOf, keyPairOf } from "./pem.ts";
+import { type HeldSecret, SecretFault, textOf } from "./secrets.ts";
+import type { Supplies } from "./supplies.ts";
+
+export const SIGN_IN_PATH = "/basic-auth";
+export const CLOSED = { handler: "error", status_code: 503 };
+
+export interface BasicAuthMarker {
+  /** The namespace may be a placeholder. */
+  secret: Required<ObjectKey>;
+  format: string;
+  realm: string;
+}
+
+export interface BackendTlsMarker extends Required<ObjectKey> {
+  verify: boolean;
+}
+
+/** Caddy checks bcrypt itself, also while the sidecar is away. It asks the sidecar about every other kind of hash. */
+export function basicAuth(marker: BasicAuthMarker, uses: SecretUse[], supplies: Supplies): object {
+  const realm = marker.realm.replace(/\p{Cc}/gu, " ").replace(/["\\]/g, "\\$&");
+  const inCaddy = new Map<string, Accounts>();
+  for (const { secret, ingress } of usesOf(marker.secret, "basic-auth", uses)) {
+    const accounts = accountsOf(supplies.secret(secret), marker.format);
+    if (accounts instanceof SecretFault) {
+      supplies.warn(ingress, "PasswordsUnusable", secret, `${accounts.message}, so the routes answer 503.`);
+      continue;
+    }
+    if (accounts.unreadable.length > 0) {
+      const effect = "who cannot sign in. Use bcrypt, apr1, SHA, crypt or {PLAIN}.";
+      supplies.warn(
+        ingress,
+        "PasswordsUnusable",
+        secret,
+        `has no known kind of hash for ${accounts.unreadable.length} of its users, ${effect}`,
+      );
+    }
+    if (accounts.hashes.values().every((hash) => schemeOf(hash) === "bcrypt"))
+      inCaddy.set(secret.namespace ?? "", accounts);
+  }
+  const among = (namespaces: string[]): object => ({ vars: { basic_auth_namespace: namespaces } });
+  const routes = [
+    { handle: [{ handler: "vars", basic_auth_namespace: marker.secret.namespace }] },
+    ...[...inCaddy].map(([namespace, accounts]) => ({
+      match: [among([namespace])],
+      handle: checkInCaddy(accounts, realm),
+    })),
+    { match: [{ not: [among([...inCaddy.keys()])] }], handle: [askSidecar(marker, realm, supplies.layout)] },
+  ];
+  return { handler: "subroute", routes };
+}
+
+function checkInCaddy({ hashes }: Accounts, realm: string): object[] {
+  const accounts = [...hashes].map(([user, password]) => ({ username: literal(user), password }));
+  return [
+    { handler: "authentication", providers: { http_basic: { accounts, realm, hash_cache: {} } } },
+    { handler: "vars", basic_auth_user: "{http.auth.user.id}" },
+  ];
+}
+
+function askSidecar({ secret, format }: BasicAuthMarker, realm: string, layout: Layout): object {
+  const set = {
+    Authorization: ["{http.request.header.Authorization}"],
+    Namespace: [secret.namespace],
+    Secret: [literal(secret.name)],
+    Format: [literal(format)],
+  };
+  const answered = (status: number, ...handle: object[]): object => ({
+    match: { status_code: [status] },
+    routes: [{ handle: [{ handler: "vars", basic_auth_answered: "yes" }, ...handle] }],
+  });
+  const challenge = {
+    handler: "headers",
+    response: { set: { "WWW-Authenticate": [`Basic realm="${literal(realm)}"`] } },
+  };
+  const proxy = {
+    handler: "reverse_proxy",
+    upstreams: [{ dial: `unix/${sidecarSocket(layout)}` }],
+    transport: { protocol: "http", response_header_timeout: "10s" },
+    rewrite: { method: "GET", uri: `${SIGN_IN_PATH}?` },
+    headers: { request: { delete: ["*"], set } },
+    handle_response: [
+      answered(204, { handler: "vars", basic_auth_user: "{http.reverse_proxy.header.User}" }),
+      answered(401, challenge, { handler: "error", status_code: 401 }),
+      { routes: [{ handle: [CLOSED] }] },
+    ],
+  };
+  // The errors of every later handler come this way too, and must go on as they are.
+  const passOn = { handler: "error", status_code: "{http.error.status_code}", error: "{http.error.message}" };
+  return {
+    handler: "subroute",
+    routes: [{ handle: [{ handler: "vars", basic_auth_answered: "" }, proxy] }],
+    errors: {
+      routes: [{ match: [{ vars: { basic_auth_answered: ["yes"] } }], handle: [passOn] }, { handle: [CLOSED] }],
+    },
+  };
+}
+
+export function clientAuthority(secret: ObjectKey, supplies: Supplies): object {
+  return authoritiesOf(supplies.secret(secret)) instanceof SecretFault ? CLOSED : { handler: "vars" };
+}
+
+/** The fields for a transport's `tls`, or nothing if the backend must not be reached. */
+export function backendTls(marker: BackendTlsMarker, uses: SecretUse[], supplies: Supplies): object | undefined {
+  const fields = backendFields(supplies.secret(marker), marker.verify, supplies);
+  if (!(fields instanceof SecretFault)) return fields;
+  for (const { ingress, secret } of usesOf(marker, "backend-tls", uses)) {
+    supplies.warn(ingress, "BackendSecretUnusable", secret, `${fields.message}, so the routes answer 503.`);
+  }
+  return undefined;
+}
+
+function backendFields(secret: HeldSecret, verify: boolean, supplies: Supplies): object | SecretFault {
+  const trusted_ca_certs = verify ? authoritiesOf(secret) : undefined;
+  if (trusted_ca_certs instanceof SecretFault) return trusted_ca_certs;
+  const pair = secret.fault || textOf(secret, "tls.crt") || textOf(secret, "tls.key") ? keyPairOf(secret) : undefined;
+  if (pair instanceof SecretFault) return pair;
+  const file = pair && supplies.file(pair.certificate + pair.key);
+  return {
+    ca: trusted_ca_certs && { provider: "inline", trusted_ca_certs },
+    client_certificate_file: file,
+    client_certificate_key_file: file,
+  };
+}
+
+function usesOf({ namespace, name }: Required<ObjectKey>, kind: SecretUse["use"], uses: SecretUse[]): SecretUse[] {
+  const anywhere = namespace.startsWith("{");
+  return uses.filter(
+    ({ use, secret }) => use === kind && secret.name === name && (anywhere || secret.namespace === namespace),
+  );
+}
+
+/** Keeps Caddy from reading placeholders in a text. */
+function literal(text: string): string {
+  return text.replace(/[{}]/g, "\\$&");
+}

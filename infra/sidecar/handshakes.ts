@@ -1,0 +1,86 @@
+import type { TlsSettings } from "../../shared/caddy/document.ts";
+import { wildcardOf } from "../../shared/routing/addresses.ts";
+import type { Served, ServedCertificate } from "./certificates.ts";
+import { authoritiesOf, parseKeyPair } from "./pem.ts";
+import { SecretFault } from "./secrets.ts";
+import type { Supplies } from "./supplies.ts";
+
+export interface ConnectionPolicy {
+  match?: { sni: string[] };
+  certificate_selection?: { any_tag: [string] };
+  fallback_sni?: string;
+  client_authentication?: object;
+}
+
+export interface LoadedPem {
+  certificate: string;
+  key: string;
+  tags: [string];
+}
+
+/** Caddy keeps all certificates in one cache. A host gets its own by tag, whatever names the others carry. */
+function tagOf({ secret, pair }: ServedCertificate): string {
+  return `${secret}#${pair.fingerprint}`;
+}
+
+export function loadedPems(served: Served): LoadedPem[] {
+  const byTag = new Map([...served.values()].map((certificate) => [tagOf(certificate), certificate.pair]));
+  return [...byTag].map(([tag, { certificate, key }]) => ({ certificate, key, tags: [tag] }));
+}
+
+/** Reads back what a running Caddy serves, which a restarted sidecar could not get from a Secret that has turned bad. */
+export function recoverServed(pems: LoadedPem[], policies: ConnectionPolicy[]): Served {
+  const byTag = new Map(
+    pems.map(({ certificate, key, tags: [tag] }) => [
+      tag,
+      { secret: tag.split("#")[0] ?? "", pair: parseKeyPair(certificate, key) },
+    ]),
+  );
+  const served = new Map<string, ServedCertificate>();
+  for (const { match, certificate_selection } of policies) {
+    const certificate = byTag.get(certificate_selection?.any_tag[0] ?? "");
+    if (certificate) for (const host of match?.sni ?? [""]) served.set(host, certificate);
+  }
+  return served;
+}
+
+/** Exact names come first, then wildcards, then the rest. Hosts that are treated alike share a policy. */
+export function connectionPolicies(tls: TlsSettings, served: Served, supplies: Supplies): ConnectionPolicy[] {
+  const fallback = served.get("") as ServedCertificate;
+  const sources = new Map(tls.certificates.map(({ host, source }) => [host, source]));
+  const verifiers = clientVerifiers(tls, supplies);
+  const byTag = (certificate: ServedCertificate): ConnectionPolicy => ({
+    certificate_selection: { any_tag: [tagOf(certificate)] },
+  });
+  const byName: ConnectionPolicy = { fallback_sni: fallback.pair.names[0] };
+  const policyOf = (host: string): ConnectionPolicy => {
+    const listed = [host, wildcardOf(host)].find((name) => name && sources.has(name));
+    const automatic = listed ? sources.get(listed) === "acme" : tls.acme?.onDemand?.ask;
+    const client_authentication = verifiers.get(host) ?? verifiers.get(wildcardOf(host) ?? host) ?? verifiers.get("");
+    return { ...(automatic ? byName : byTag(served.get(listed ?? "") ?? fallback)), client_authentication };
+  };
+
+  const hosts = [...new Set([...sources.keys(), ...verifiers.keys()])].filter(Boolean);
+  const groups = Map.groupBy(hosts, (host) => `${host.startsWith("*")}${JSON.stringify(policyOf(host))}`);
+  const named = [...groups.values()]
+    .sort(([a = ""], [b = ""]) => Number(a.startsWith("*")) - Number(b.startsWith("*")))
+    .map((sni) => ({ match: { sni }, ...policyOf(sni[0] ?? "") }));
+  // No handshake reaches the last policy. It records the default certificate for `recoverServed`.
+  return [...named, policyOf(""), byTag(fallback)];
+}
+
+/** A host whose CA cannot be used asks for no certificate; its routes are closed. */
+function clientVerifiers({ clientAuth }: TlsSettings, supplies: Supplies): Map<string, object> {
+  const verifiers = new Map<string, object>();
+  for (const { host, ingress, secret } of clientAuth) {
+    const trusted_ca_certs = authoritiesOf(supplies.secret(secret));
+    const faulty = trusted_ca_certs instanceof SecretFault;
+    if (faulty) {
+      const effect = "Client certificates cannot be checked, so the routes answer 503.";
+      supplies.warn(ingress, "ClientAuthorityUnusable", secret, `${trusted_ca_certs.message}. ${effect}`);
+    }
+    if (verifiers.has(host)) continue;
+    verifiers.set(host, faulty ? {} : { mode: "verify_if_given", ca: { provider: "inline", trusted_ca_certs } });
+  }
+  return verifiers;
+}

@@ -1,0 +1,72 @@
+import dgram from "node:dgram";
+import { once } from "node:events";
+import { rmSync } from "node:fs";
+import http from "node:http";
+import { isIPv6 } from "node:net";
+import { ASK_PATH, allowsOnDemand } from "./acme.ts";
+import { dnsServer } from "./dns.ts";
+import { sidecarSocket } from "./flags.ts";
+import { SIGN_IN_PATH } from "./guards.ts";
+import { accountsOf } from "./htpasswd.ts";
+import type { Loader, Surroundings } from "./loader.ts";
+import { SecretFault } from "./secrets.ts";
+import { SignIn } from "./sign-in.ts";
+
+export interface Services extends Surroundings {
+  loader: Loader;
+  metrics(): Promise<string>;
+  record(line: string): void;
+}
+
+interface Answer {
+  status: number;
+  headers?: Record<string, string>;
+  body?: string;
+}
+
+const LOG_BUFFER_BYTES = 4 * 2 ** 20;
+/** Longer than Caddy keeps an idle connection, so that it never sends on one that is closing. */
+const KEEP_ALIVE_MS = 5 * 60_000;
+
+/** Opens everything that Caddy calls. Nothing here can be reached from outside the pod, except through Caddy. */
+export async function listen(services: Services): Promise<void> {
+  const { layout, pods } = services;
+  const signIn = new SignIn();
+  const questions = http.createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, async (request, response) => {
+    const { status, headers, body } = await answer(request, services, signIn).catch((): Answer => ({ status: 503 }));
+    response.writeHead(status, headers).end(body);
+  });
+  const { host, port } = layout.internal;
+  const requestLog = dgram.createSocket({ type: isIPv6(host) ? "udp6" : "udp4", recvBufferSize: LOG_BUFFER_BYTES });
+  requestLog.on("message", (line) => services.record(line.toString()));
+  rmSync(sidecarSocket(layout), { force: true });
+  await Promise.all([
+    once(questions.listen(sidecarSocket(layout)), "listening"),
+    once(dnsServer((label) => pods.podsOf(label)).listen(port, host), "listening"),
+    once(requestLog.bind(port, host), "listening"),
+  ]);
+}
+
+async function answer({ url, headers }: http.IncomingMessage, services: Services, signIn: SignIn): Promise<Answer> {
+  const { pathname, searchParams } = new URL(url ?? "", "http://sidecar");
+  switch (pathname) {
+    case SIGN_IN_PATH: {
+      const secret = services.secrets.get({ namespace: String(headers.namespace), name: String(headers.secret) });
+      const accounts = accountsOf(secret, String(headers.format));
+      if (accounts instanceof SecretFault) return { status: 503 };
+      const verdict = await signIn.check(accounts, headers.authorization ?? "");
+      return { status: verdict.status, headers: "user" in verdict ? { user: encodeURIComponent(verdict.user) } : {} };
+    }
+    case ASK_PATH: {
+      const { published, current } = services.loader;
+      const allows = [current, published.candidate].some(
+        (one) => one && allowsOnDemand(one.document.tls, searchParams.get("domain") ?? ""),
+      );
+      return { status: allows ? 200 : 403 };
+    }
+    case "/metrics":
+      return { status: 200, headers: { "content-type": "text/plain; version=0.0.4" }, body: await services.metrics() };
+    default:
+      return { status: 404 };
+  }
+}

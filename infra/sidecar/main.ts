@@ -1,0 +1,67 @@
+// The supervisor. A container that exits makes its pod unready, so this process outlives every fault of the worker.
+import { type ChildProcess, fork } from "node:child_process";
+import { rmSync } from "node:fs";
+import { join } from "node:path";
+import { PODS_LINK } from "../../shared/caddy/pods.ts";
+import { messageOf } from "../../shared/kube/errors.ts";
+import { parseFlags } from "./flags.ts";
+import { log } from "./log.ts";
+
+/** Silence is counted in ticks, so that a stall of the whole node is not blamed on the worker. */
+const TICK_MS = 100;
+const HUNG_TICKS = 12;
+const STARTING_TICKS = 300;
+/** A worker that keeps failing is started no more often than this. */
+const SHORTEST_LIFE_MS = 1000;
+const WORKER_NODE_FLAGS = ["--max-semi-space-size=1", "--optimize-for-size", "--v8-pool-size=1"];
+
+function supervise(args: string[]): void {
+  const { runDirectory } = parseFlags(args).layout;
+  let worker: ChildProcess | undefined;
+  let ticksLeft = 0;
+  let restarts = 0;
+  let stopping = false;
+
+  // With nobody to keep the pods' addresses current, Caddy dials each Service's own address.
+  const withdrawPods = (): void => rmSync(join(runDirectory, PODS_LINK), { force: true });
+
+  const start = (): void => {
+    const started = Date.now();
+    const env = { ...process.env, FORECADDIE_RESTARTS: String(restarts++) };
+    ticksLeft = STARTING_TICKS;
+    worker = fork(new URL("sidecar-worker.mjs", import.meta.url), args, { env, execArgv: WORKER_NODE_FLAGS });
+    worker.on("message", () => {
+      ticksLeft = HUNG_TICKS;
+    });
+    worker.on("error", (error) => log("error", "The worker cannot be run", { error: error.message }));
+    worker.on("close", (code, signal) => {
+      worker = undefined;
+      withdrawPods();
+      if (stopping) process.exit(0);
+      log("error", "The worker ended, and is replaced", { code, signal });
+      setTimeout(start, Math.max(0, started + SHORTEST_LIFE_MS - Date.now()));
+    });
+  };
+
+  setInterval(() => {
+    if (!worker || --ticksLeft !== 0) return;
+    log("error", "The worker hangs");
+    worker.kill("SIGKILL");
+  }, TICK_MS);
+
+  for (const signal of ["SIGTERM", "SIGINT"]) {
+    process.on(signal, () => {
+      stopping = true;
+      if (!worker?.kill("SIGKILL")) process.exit(0);
+    });
+  }
+  withdrawPods();
+  start();
+}
+
+try {
+  supervise(process.argv.slice(2));
+} catch (error) {
+  log("error", messageOf(error));
+  process.exit(2);
+}

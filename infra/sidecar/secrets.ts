@@ -1,0 +1,108 @@
+import pMap from "p-map";
+import type { KubeClient } from "../../shared/kube/client.ts";
+import { hasStatus } from "../../shared/kube/errors.ts";
+import { type KubeObject, keyOf, type ObjectKey, secrets } from "../../shared/kube/objects.ts";
+
+/** One version of a Secret. A change makes a new object, so what is parsed from it can be remembered by identity. */
+export interface HeldSecret {
+  resourceVersion?: string;
+  /** In base64. */
+  data: Record<string, string>;
+  /** Why it cannot be used at all, as the end of a sentence about it. */
+  fault?: string;
+}
+
+export type SecretSource = (key: ObjectKey) => HeldSecret;
+
+/** What is wrong with a Secret, as the end of a sentence about it. It never quotes the content. */
+export class SecretFault extends Error {}
+
+export const ABSENT: HeldSecret = { data: {}, fault: "does not exist" };
+const FORBIDDEN: HeldSecret = { data: {}, fault: "is in a namespace that the sidecar may not read" };
+const CONCURRENCY = 16;
+
+export function textOf({ data }: HeldSecret, key: string): string | undefined {
+  return Object.hasOwn(data, key) ? Buffer.from(data[key] ?? "", "base64").toString() : undefined;
+}
+
+/** Parses each version of a Secret once. */
+export function parser<T>(parse: (secret: HeldSecret) => T): (secret: HeldSecret) => T | SecretFault {
+  const parsed = new WeakMap<HeldSecret, T | SecretFault>();
+  return (secret) => {
+    if (secret.fault) return new SecretFault(secret.fault);
+    if (!parsed.has(secret)) {
+      try {
+        parsed.set(secret, parse(secret));
+      } catch (error) {
+        parsed.set(secret, error instanceof SecretFault ? error : new SecretFault("cannot be parsed"));
+      }
+    }
+    return parsed.get(secret) as T | SecretFault;
+  };
+}
+
+/** Holds the Secrets that the config refers to. Of all others, the sidecar watches only the metadata. */
+export class SecretStore {
+  private readonly kube: KubeClient;
+  private readonly held = new Map<string, HeldSecret>();
+  private wanted = new Set<string>();
+  private readonly outdated = new Set<string>();
+
+  constructor(kube: KubeClient) {
+    this.kube = kube;
+  }
+
+  readonly get: SecretSource = (key) => this.held.get(keyOf(key)) ?? ABSENT;
+
+  /** Takes an event of the watch, and says whether it matters. */
+  notice({ metadata }: KubeObject, deleted: boolean): boolean {
+    const key = keyOf(metadata);
+    if (!this.wanted.has(key)) return false;
+    if (!deleted && this.held.get(key)?.resourceVersion === metadata.resourceVersion) return false;
+    this.outdated.add(key);
+    return true;
+  }
+
+  get isOutdated(): boolean {
+    return this.outdated.size > 0;
+  }
+
+  /** Fetches what is new or has changed. It throws only for a Secret of which no version is held. */
+  async fetch(keys: ObjectKey[], prepare: (secret: HeldSecret) => void): Promise<void> {
+    const needed = new Map(keys.map((key) => [keyOf(key), key]));
+    for (const name of needed.keys()) this.wanted.add(name);
+    const due = [...needed].filter(
+      ([name]) => this.outdated.has(name) || (this.held.get(name) ?? FORBIDDEN) === FORBIDDEN,
+    );
+    const refresh = async ([name, key]: [string, ObjectKey]): Promise<void> => {
+      this.outdated.delete(name);
+      try {
+        const secret = await this.read(key);
+        prepare(secret);
+        this.held.set(name, secret);
+      } catch (error) {
+        this.outdated.add(name);
+        if (!this.held.has(name)) throw error;
+      }
+    };
+    await pMap(due, refresh, { concurrency: CONCURRENCY, stopOnError: false });
+  }
+
+  keepOnly(keys: ObjectKey[]): void {
+    this.wanted = new Set(keys.map(keyOf));
+    for (const names of [this.held, this.outdated]) {
+      for (const name of names.keys()) if (!this.wanted.has(name)) names.delete(name);
+    }
+  }
+
+  private async read(key: ObjectKey): Promise<HeldSecret> {
+    if (![key.namespace, key.name].every((part) => /^[a-z0-9][-a-z0-9.]{0,252}$/.test(part ?? ""))) return ABSENT;
+    try {
+      const secret = await this.kube.get(secrets, key);
+      return secret ? { resourceVersion: secret.metadata.resourceVersion, data: secret.data ?? {} } : ABSENT;
+    } catch (error) {
+      if (hasStatus(error, 403)) return FORBIDDEN;
+      throw error;
+    }
+  }
+}

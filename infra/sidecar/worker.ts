@@ -1,0 +1,171 @@
+// The sidecar's work, run and watched by the supervisor in main.ts.
+import { mkdirSync } from "node:fs";
+import { ANNOTATIONS } from "../../shared/caddy/published.ts";
+import { KubeClient, type Scope } from "../../shared/kube/client.ts";
+import { messageOf } from "../../shared/kube/errors.ts";
+import { kubeConfigEndpoint, loadKubeConfig } from "../../shared/kube/kubeconfig.ts";
+import { CONFIG_NAME } from "../../shared/kube/names.ts";
+import {
+  configMaps,
+  endpointSlices,
+  type KubeObject,
+  type Resource,
+  secrets as secretResource,
+} from "../../shared/kube/objects.ts";
+import { reportProblems } from "../../shared/kube/warnings.ts";
+import { type WatchEvent, watch } from "../../shared/kube/watch.ts";
+import { Caddy } from "./caddy.ts";
+import { parseFlags } from "./flags.ts";
+import { listen } from "./listeners.ts";
+import { Loader } from "./loader.ts";
+import { log } from "./log.ts";
+import { configMetrics, RequestMetrics } from "./metrics.ts";
+import { PodTable, SERVICE_LABEL } from "./pod-table.ts";
+import { repeatOnDemand } from "./repeat.ts";
+import { reportOf, saveLastGood, writeReport } from "./reporter.ts";
+import { SecretStore } from "./secrets.ts";
+
+const HEARTBEAT_MS = 200;
+const CADDY_CHECK_MS = 250;
+/** Certificates expire, and others delete what we wrote, with no event to say so. */
+const REVIEW_MS = 60_000;
+
+const { layout, pod, watchNamespaces } = parseFlags(process.argv.slice(2));
+mkdirSync(layout.runDirectory, { recursive: true });
+const kube = new KubeClient(kubeConfigEndpoint(loadKubeConfig()));
+const [caddy, secrets] = [new Caddy(layout), new SecretStore(kube)];
+const pods = new PodTable(layout.runDirectory, watchNamespaces);
+const around = { layout, kube, caddy, secrets, pods };
+const loader = new Loader(around);
+const requests = new RequestMetrics();
+
+let probe: string | undefined;
+let behindSince: number | undefined;
+let reportedProblems: string | undefined;
+let started = false;
+
+const report = repeatOnDemand(
+  "Reporting",
+  async () => {
+    const state = reportOf(loader, probe);
+    // The copy comes first, so that whoever sees the report can rely on it; its failure must not hide the report.
+    await saveLastGood(kube, layout.namespace, loader).finally(() => writeReport(kube, pod, state));
+  },
+  5000,
+);
+
+const warn = repeatOnDemand(
+  "Writing Warnings",
+  async () => {
+    const { problems, current } = loader;
+    const text = JSON.stringify(problems);
+    if (!current || text === reportedProblems) return;
+    await reportProblems(
+      kube,
+      { component: "sidecar", installation: layout.namespace, namespaces: watchNamespaces },
+      problems,
+    );
+    reportedProblems = text;
+  },
+  30_000,
+);
+
+const load = repeatOnDemand(
+  "Loading the config",
+  async () => {
+    if (!started) return;
+    await loader.pass();
+    if (loader.running && loader.running.digest === loader.published.digest && !loader.published.error)
+      behindSince = undefined;
+    report();
+    warn();
+    if (secrets.isOutdated) setTimeout(load, 1000);
+  },
+  500,
+);
+
+/** Resolves after the first listing. With `patient` off it also resolves on a failure, and the watch goes on trying. */
+function follow<T extends KubeObject>(
+  resource: Resource<T>,
+  scope: Scope,
+  patient: boolean,
+  take: (event: WatchEvent<T>) => unknown,
+): Promise<void> {
+  const { promise, resolve } = Promise.withResolvers<void>();
+  void (async () => {
+    for await (const event of watch(kube, resource, scope)) {
+      if (event.type === "failed") log("warn", `Watching ${resource.plural} failed`, { error: messageOf(event.error) });
+      await take(event);
+      if (event.type === "synced" || (event.type === "failed" && !patient)) resolve();
+    }
+  })();
+  return promise;
+}
+
+function followConfig(): Promise<void> {
+  return follow(
+    configMaps,
+    { namespace: layout.namespace, fieldSelector: `metadata.name=${CONFIG_NAME}` },
+    true,
+    (event) => {
+      if (event.type !== "changed" && event.type !== "deleted") return;
+      const configMap = event.type === "changed" ? event.object : undefined;
+      probe = configMap?.metadata.annotations?.[ANNOTATIONS.probe];
+      behindSince ??= Date.now();
+      loader.offer(configMap);
+      load();
+    },
+  );
+}
+
+function followPods(namespace: string | undefined): Promise<void> {
+  return follow(endpointSlices, { namespace, labelSelector: SERVICE_LABEL }, false, async (event) => {
+    if (event.type === "changed") pods.putSlice(event.object);
+    else if (event.type === "deleted") pods.deleteSlice(event.object);
+    else if (event.type === "synced") await pods.listed(namespace);
+  });
+}
+
+function followSecrets(namespace: string | undefined): Promise<void> {
+  return follow(secretResource, { namespace, metadataOnly: true }, false, (event) => {
+    if ("object" in event && secrets.notice(event.object, event.type === "deleted")) load();
+  });
+}
+
+async function metrics(): Promise<string> {
+  const runtime = (await caddy.admin.metrics()).match(/^(# \w+ )?(go|process)_.*\n/gm)?.join("") ?? "";
+  return configMetrics(loader, behindSince, Number(process.env.FORECADDIE_RESTARTS ?? 0)) + requests.text() + runtime;
+}
+
+/** A restarted Caddy has no config. */
+async function checkCaddy(): Promise<void> {
+  const stamp = await caddy.stamp().catch(() => null);
+  if (stamp !== null && stamp?.fingerprint !== loader.running?.fingerprint) load();
+  setTimeout(checkCaddy, CADDY_CHECK_MS);
+}
+
+function review(): void {
+  requests.prune(Date.now());
+  loader.forgetRefusal();
+  if (loader.problems.length > 0) reportedProblems = undefined;
+  load();
+}
+
+process.on("disconnect", () => {
+  pods.withdraw();
+  process.exit(1);
+});
+setInterval(() => process.send?.("alive", () => {}), HEARTBEAT_MS);
+
+await listen({ ...around, loader, metrics, record: (line) => requests.record(line) });
+const scopes = (namespaces: string[]): (string | undefined)[] =>
+  watchNamespaces.length > 0 ? [...new Set(namespaces)] : [undefined];
+await Promise.all([
+  followConfig(),
+  ...scopes(watchNamespaces).map(followPods),
+  ...scopes([...watchNamespaces, layout.namespace]).map(followSecrets),
+]);
+started = true;
+load();
+setInterval(review, REVIEW_MS);
+await checkCaddy();

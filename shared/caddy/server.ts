@@ -1,0 +1,71 @@
+import type { Options } from "../options/options.ts";
+import { DEFAULT_HTTP_PORT, DEFAULT_HTTPS_PORT } from "./document.ts";
+import type { RenderedRoutes } from "./routes/index.ts";
+import { ROW } from "./routes/row.ts";
+
+const PRIVATE_RANGES = [
+  "10.0.0.0/8",
+  "172.16.0.0/12",
+  "192.168.0.0/16",
+  "100.64.0.0/10",
+  "127.0.0.0/8",
+  "fc00::/7",
+  "::1/128",
+];
+
+/**
+ * While a config drains, each answer closes its connection, so that no client is about to reuse one when the old
+ * server stops. On HTTP/2 the header becomes a GOAWAY.
+ */
+const DRAIN_ROUTE = {
+  match: [{ vars: { "{http.shutting_down}": ["true"] }, header: { Upgrade: null } }],
+  handle: [{ handler: "headers", response: { set: { Connection: ["close"] } } }],
+};
+
+/** One server for both ports, so that Caddy holds the tables once. */
+export function renderServer(
+  { routes, namedRoutes, errorRoutes }: RenderedRoutes,
+  options: Options,
+): Record<string, unknown> {
+  const logged = options.accessLogs || options.metrics;
+  const trusting = options.trustedProxies.length > 0;
+  return {
+    listen: [`:${DEFAULT_HTTP_PORT}`, `:${DEFAULT_HTTPS_PORT}`],
+    listener_wrappers: options.proxyProtocol ? [proxyProtocol(options), { wrapper: "tls" }] : undefined,
+    protocols: ["h1", "h2", "h2c", ...(options.http3 ? ["h3"] : [])],
+    read_header_timeout: options.clientHeaderTimeout,
+    idle_timeout: options.clientIdleTimeout,
+    // A stream keeps its config in memory, and nothing else ends one that is not a WebSocket.
+    write_timeout: options.maxResponseDuration,
+    automatic_https: { disable: true },
+    // Routes that need a client certificate compare the names themselves.
+    strict_sni_host: false,
+    trusted_proxies: trusting ? { source: "static", ranges: options.trustedProxies } : undefined,
+    trusted_proxies_strict: trusting ? 1 : undefined,
+    logs: logged ? {} : undefined,
+    routes: [DRAIN_ROUTE, ...(options.http3 ? [http3Route(options)] : []), ...(logged ? [logRoute()] : []), ...routes],
+    named_routes: namedRoutes,
+    errors: { routes: errorRoutes },
+  };
+}
+
+function proxyProtocol({ proxyProtocolFrom, trustedProxies }: Options): object {
+  const allow = [proxyProtocolFrom, trustedProxies].find(({ length }) => length > 0) ?? PRIVATE_RANGES;
+  return { wrapper: "proxy_protocol", timeout: "5s", allow, fallback_policy: "REJECT" };
+}
+
+/** Caddy would advertise the port that it listens on, which clients cannot reach. */
+function http3Route({ publicHttpsPort }: Options): object {
+  return { handle: [{ handler: "headers", response: { set: { "Alt-Svc": [`h3=":${publicHttpsPort}"; ma=86400`] } } }] };
+}
+
+/** These handlers read their values after the request has been answered. */
+function logRoute(): object {
+  const fields = {
+    namespace: ROW.namespace,
+    ingress: ROW.ingress,
+    service: ROW.service,
+    upstream: "{http.reverse_proxy.upstream.hostport}",
+  };
+  return { handle: Object.entries(fields).map(([key, value]) => ({ handler: "log_append", key, value })) };
+}
