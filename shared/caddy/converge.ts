@@ -1,0 +1,95 @@
+import type { ChangeDetail } from "../events/contract.ts";
+import type { Cluster } from "../fleet/cluster.ts";
+import { pause } from "../kube/backoff.ts";
+import { type ConfigMap, services } from "../kube/objects.ts";
+import type { Problem } from "../kube/problem.ts";
+import type { Run } from "../lambda/run.ts";
+import { compile } from "./compile.ts";
+import { type Inputs, readInputs } from "./inputs.ts";
+import { chooseFormat, publish, type Revision, readPublished } from "./publish.ts";
+import { ANNOTATIONS, type Pin, pack, pinOf, tryDecodePublished } from "./published.ts";
+
+/** One reading of the cluster, and what it calls for. */
+export interface Look {
+  current: ConfigMap | undefined;
+  /** The document in `current`, unless it is missing or damaged. */
+  publishedJson: string | undefined;
+  inputs: Inputs;
+  json: string;
+  problems: Problem[];
+  pin?: Pin;
+  /** Absent if there is nothing to write. */
+  revision?: Revision;
+  settled: boolean;
+}
+
+export interface Convergence {
+  /** The document that was published when the invocation began. */
+  before: string | undefined;
+  wrote: boolean;
+  last: Look;
+}
+
+interface Intent {
+  change?: ChangeDetail;
+  force: boolean;
+  resume: boolean;
+}
+
+/**
+ * A writer that beats us twice read its inputs after our invocation began, so it has seen what woke us. Giving way
+ * then keeps invocations from piling up while a cluster never stops changing.
+ */
+const CONFLICT_LIMIT = 3;
+const LONGEST_PAUSE_MS = 2000;
+/** With less time than this left, a further look would be cut short. The next event or resync takes it. */
+const RESERVE_MS = 8000;
+
+/**
+ * Looks and writes until a look finds nothing to write. Looking again after a write matters: an edit that we read
+ * may have been undone since, and the invocation for the undoing found nothing to write.
+ */
+export async function converge(cluster: Cluster, run: Run, resume: boolean): Promise<Convergence> {
+  const { change, force, dryRun } = run.trigger;
+  let last = await look(cluster, { change, force, resume });
+  const before = last.publishedJson;
+  let [writes, conflicts] = [0, 0];
+  while (!dryRun && !isFinal(last, change)) {
+    if (last.revision && (await publish(cluster, last.current, last.revision))) {
+      // A burst shares few reloads.
+      if (++writes > 1) await pause(Math.min(100 * 2 ** writes, LONGEST_PAUSE_MS), run.signal);
+      if (writes > 1 && run.remainingMs() < RESERVE_MS) break;
+    } else if (last.revision && ++conflicts >= CONFLICT_LIMIT && !force && !resume) break;
+    last = await look(cluster, { force: force && writes === 0, resume: resume && writes === 0 });
+  }
+  return { before, wrote: writes > 0, last };
+}
+
+/** Most Services have no Ingress, so one that changes nothing does not call for a listing. */
+function isFinal({ settled, inputs }: Look, change: ChangeDetail | undefined): boolean {
+  return settled && (inputs.listed || change?.kind === services.kind);
+}
+
+/** Reads what it would overwrite before the inputs, so that a write that succeeds was not overtaken. */
+async function look(cluster: Cluster, intent: Intent): Promise<Look> {
+  const current = await readPublished(cluster);
+  const inputs = await readInputs(cluster, current, intent);
+  const format = chooseFormat(inputs.options.configFormats);
+  const { document, problems } = compile(inputs);
+  const json = JSON.stringify(document);
+  const published = tryDecodePublished(current);
+  const pin = intent.resume ? undefined : pinOf(current);
+
+  const selection = JSON.stringify(inputs.selection);
+  const annotations = {
+    [ANNOTATIONS.selection]: selection,
+    [ANNOTATIONS.pin]: undefined,
+    [ANNOTATIONS.pinnedAt]: undefined,
+  };
+  const outdated = published?.json !== json || published.format !== format;
+  const misdescribed = current?.metadata.annotations?.[ANNOTATIONS.selection] !== selection || pinOf(current);
+  const content = outdated && !pin ? { config: pack(json, format), previous: published } : undefined;
+  const revision = !pin && (outdated || misdescribed) ? { content, annotations } : undefined;
+  const found = [...inputs.problems, ...problems];
+  return { current, publishedJson: published?.json, inputs, json, problems: found, pin, revision, settled: !revision };
+}

@@ -1,0 +1,64 @@
+import { z } from "zod";
+import type { Cluster } from "../fleet/cluster.ts";
+import { answerProbe, probeRequest, runProbe } from "../inspect/probe.ts";
+import { reportProblems } from "../kube/warnings.ts";
+import type { Outcome, Run } from "../lambda/run.ts";
+import { describeChanges } from "./changes.ts";
+import { type Convergence, converge } from "./converge.ts";
+import { pinConfig } from "./pin.ts";
+import { ANNOTATIONS, decodePublished, digestOf, pinOf, shortDigest } from "./published.ts";
+import { readReports } from "./report.ts";
+
+/** Loading takes a second or so. A pod that has not loaded a config this old is stuck. */
+const BEHIND_AFTER_MS = 30_000;
+
+const manualRequest = z.strictObject({ pin: z.enum(["pause", "rollback", "resume"]).optional() });
+
+/** Publishes the config that the cluster's objects call for, and reports their problems. */
+export async function reconcileConfig(cluster: Cluster, run: Run): Promise<Outcome> {
+  const { trigger } = run;
+  if (probeRequest.safeParse(trigger.request).success) return runProbe(cluster, run);
+  const request = manualRequest.safeParse(trigger.request ?? {});
+  if (!request.success) throw new Error(`The request is malformed: ${z.prettifyError(request.error)}`);
+  const { pin } = request.data;
+  if (pin === "pause" || pin === "rollback") return pinConfig(cluster, run, pin);
+
+  const result = await converge(cluster, run, pin === "resume");
+  const { inputs, problems, settled } = result.last;
+  if (settled && inputs.listed && !trigger.dryRun) {
+    const reporter = { component: "reconcile-config", installation: cluster.namespace, namespaces: inputs.namespaces };
+    await reportProblems(cluster.kube, reporter, problems);
+  }
+  await answerProbe(cluster, trigger);
+  if (trigger.cause === "resync") await recordHealth(cluster, run, result);
+  return outcomeOf(result, run);
+}
+
+async function recordHealth(cluster: Cluster, run: Run, { last: { current, inputs } }: Convergence): Promise<void> {
+  if (pinOf(current)) run.metric("ConfigPinned", 1);
+  if (inputs.hold) run.metric("SelectionHeld", 1);
+  if (current) {
+    const { digest } = decodePublished(current);
+    const overdue = Date.now() - Date.parse(current.metadata.annotations?.[ANNOTATIONS.publishedAt] ?? "1970");
+    const behind = (await readReports(cluster)).filter(
+      (report) => report.digest !== digest && (overdue > BEHIND_AFTER_MS || report.error || report.stale),
+    );
+    if (behind.length > 0) {
+      run.log.warn("Pods are behind the published config", { pods: behind });
+      run.metric("PodsBehind", behind.length);
+    }
+  }
+  run.metric("ResyncSucceeded", 1);
+}
+
+function outcomeOf({ before, wrote, last }: Convergence, { trigger }: Run): Outcome {
+  const { json, problems, revision, pin } = last;
+  const changed = wrote || (trigger.dryRun && revision !== undefined);
+  const config = `config ${shortDigest(digestOf(json))}`;
+  let summary = changed ? `${trigger.dryRun ? "Would publish" : "Published"} ${config}` : `Up to date with ${config}`;
+  if (pin) summary = `Pinned by a ${pin.by}: ${before === json ? "nothing" : config} waits for "forecaddie resume"`;
+  else if (!last.settled && !changed) summary = "Other invocations are publishing newer changes";
+  // Only people read the diff, and at thousands of routes it costs more than the rest of the work.
+  const changes = trigger.cause === "manual" && (changed || pin) ? describeChanges(before, json) : [];
+  return { changed, summary, changes, problems };
+}
