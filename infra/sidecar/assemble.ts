@@ -44,7 +44,7 @@ export function parseDocument(json: string): ConfigDocument {
   objectOf("servers", objectOf("http", objectOf("apps", objectOf("config", document.caddy).apps).http).servers);
   for (const [address, backend] of Object.entries(document.backends)) {
     // An address becomes a folder's name.
-    if (!/^[\w[][\w.:\]-]{0,254}$/.test(address) || typeof backend !== "string")
+    if (!/^(\w|\[[\da-f:])[\w.:\]-]{0,253}$/.test(address) || typeof backend !== "string")
       throw notAllowed(`a backend "${address}"`);
   }
   return document;

@@ -4,7 +4,7 @@ import { rm } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { setImmediate as breathe } from "node:timers/promises";
 import type { PodBackend } from "../../shared/caddy/document.ts";
-import { PODS_LINK, stateName } from "../../shared/caddy/pods.ts";
+import { folderName, PODS_LINK, stateName } from "../../shared/caddy/pods.ts";
 import { type EndpointSlice, type KubeObject, keyOf } from "../../shared/kube/objects.ts";
 import { compactSlice, type Slice, usablePods } from "./endpoints.ts";
 
@@ -126,7 +126,7 @@ export class PodTable {
   /** A rename is atomic, so a request finds either the old state or the new one. */
   private setState(entry: Entry, state: string | undefined): void {
     if (state === entry.state) return;
-    const folder = join(this.directory, entry.address);
+    const folder = join(this.directory, folderName(entry.address));
     if (!state) rmSync(folder, { recursive: true, force: true });
     else if (entry.state) renameSync(join(folder, entry.state), join(folder, state));
     else {

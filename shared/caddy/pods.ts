@@ -25,6 +25,11 @@ export interface PodSet {
   port: number;
 }
 
+/** Brackets would make Caddy match a pattern against every folder in the table. */
+export function folderName(address: string): string {
+  return address.replace(/[[\]]/g, "");
+}
+
 /** `none`, `many,LABEL,PORT` or `few,LABEL,PORT,ADDRESS…`. The pods are also in DNS, under LABEL in `POD_ZONE`. */
 export function stateName(label: string, { addresses, port }: PodSet): string {
   if (addresses.length === 0) return "none";

@@ -49,7 +49,7 @@ export function proxyRoutes(settings: ProxySettings, options: Options): object[]
   if (kind === "direct") return [{ handle: [direct] }];
   const inDns = { handle: [{ ...common, ...podsInDns(address, selection) }] };
   return [
-    lookUp(address),
+    ...lookUp(address),
     ...(selection ? [] : [when(["few"], { handle: [slotTable(), { ...common, ...listedPods() }] })]),
     when(["few", "many"], inDns),
     when(["none"], { handle: unavailable }),
@@ -62,20 +62,30 @@ function when(states: string[], route: object): object {
 }
 
 /** Reads the backend's state from the sidecar's table. The second matcher clears the state of an earlier look-up. */
-function lookUp(address: string): object {
+function lookUp(address: string): object[] {
   const find = (pattern: string): object => ({
     file: { root: DEFAULT_RUN_DIRECTORY, try_files: [pattern], try_policy: "first_exist_fallback" },
   });
+  const folder = {
+    handler: "map",
+    source: "{http.vars.backend}",
+    destinations: ["{pods.folder}"],
+    mappings: [{ input_regexp: "^\\[(.*)\\](.*)", outputs: ["$1$2"] }],
+    defaults: ["{http.vars.backend}"],
+  };
   const fields = {
     handler: "map",
     source: STATE,
     destinations: ["{pods.state}", "{pods.label}", "{pods.port}"],
     mappings: [{ input_regexp: "^/[^/]*/[^/]*/([a-z]+),?([^,]*),?([^,]*)", outputs: ["$1", "$2", "$3"] }],
   };
-  return {
-    match: [find(`/${PODS_LINK}/${address.replace(/^\[|\](?=:)/g, "\\$&")}/*`), find("/")],
-    handle: [fields, { handler: "vars", pods: "{pods.state}" }],
-  };
+  return [
+    { handle: [{ handler: "vars", backend: address }, folder] },
+    {
+      match: [find(`/${PODS_LINK}/{pods.folder}/*`), find("/")],
+      handle: [fields, { handler: "vars", pods: "{pods.state}" }],
+    },
+  ];
 }
 
 const slots = Array.from({ length: SLOTS }, (_, slot) => `{pod.${slot}}`);
