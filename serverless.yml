@@ -9,6 +9,7 @@ plugins:
 
 provider:
   name: aws
+  region: ${env:AWS_REGION, 'us-east-1'}
   runtime: nodejs24.x
   architecture: arm64
   memorySize: 512

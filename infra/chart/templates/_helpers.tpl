@@ -52,7 +52,7 @@ securityContext:
 {{- printf "%s:%d" (ternary (printf "[%s]" $host) $host (contains ":" $host)) (get $.Values.ports (index . 1) | int) }}
 {{- end }}
 
-{{/* The further kinds, each with its `group` and `resource`, as JSON. */}}
+{{/* The further kinds as JSON, once for each `namespace` ("" is all), with their `group` and `resource`. */}}
 {{- define "forecaddie.kinds" -}}
 {{- $entries := .Values.forwarder.kinds }}
 {{- if .Values.federation.hub }}
@@ -66,7 +66,11 @@ securityContext:
 {{- if and (eq $group "") (or (eq $resource "secrets") (has (last $parts | lower) (list "secret" "secrets"))) }}
 {{- fail (printf "forwarder.kinds: %q is refused: neither the forwarder nor the functions may read Secrets" .kind) }}
 {{- end }}
-{{- $kinds = append $kinds (merge (dict "group" $group "resource" $resource) .) }}
+{{- $entry := . }}
+{{- $namespaces := ternary list (include "forecaddie.watchNamespaces" $ | fromJsonArray) (not (empty .clusterScoped)) }}
+{{- range compact (list .namespace) | default $namespaces | default (list "") }}
+{{- $kinds = append $kinds (merge (dict "group" $group "resource" $resource "namespace" .) $entry) }}
+{{- end }}
 {{- end }}
 {{- toJson $kinds }}
 {{- end }}

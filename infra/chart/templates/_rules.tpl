@@ -48,9 +48,7 @@ functions:
     {{- end }}
 {{- end }}
 
-{{/*
-One part's rules by namespace, as JSON; "" is the whole cluster. Takes (list $ part).
-*/}}
+{{/* Takes (list $ part). Gives its rules by namespace, as JSON; "" is the whole cluster. */}}
 {{- define "forecaddie.rulesByNamespace" -}}
 {{- $ := index . 0 }}
 {{- $part := index . 1 }}
@@ -63,8 +61,7 @@ One part's rules by namespace, as JSON; "" is the whole cluster. Takes (list $ p
 {{- if and $kind.writeStatus (eq $part "functions") }}
 {{- $granted = append $granted (dict "apiGroups" (list $kind.group) "resources" (list (printf "%s/status" $kind.resource)) "verbs" (list "patch")) }}
 {{- end }}
-{{- $namespaces := ternary (list $kind.namespace) (ternary (list "") $watched (not (empty $kind.clusterScoped))) (not (empty $kind.namespace)) }}
-{{- $grants = append $grants (list $namespaces $granted) }}
+{{- $grants = append $grants (list (list $kind.namespace) $granted) }}
 {{- end }}
 {{- $byNamespace := dict }}
 {{- range $grant := $grants }}

@@ -2,7 +2,7 @@
 {{- $aws := .Values.aws }}
 {{- $kinds := list }}
 {{- range include "forecaddie.kinds" . | fromJsonArray }}
-{{- $kinds = append $kinds (pick . "kind" "namespace" "labelSelector") }}
+{{- $kinds = append $kinds (pick . "kind" "namespace" "labelSelector" | include "forecaddie.present" | fromYaml) }}
 {{- end }}
 {{- $assumes := has $aws.credentials (list "instance" "secret") }}
 {{- if $assumes -}}

@@ -1,0 +1,15 @@
+# One image for the forwarder and the sidecar. Caddy runs from its official image.
+ARG NODE_IMAGE=docker.io/library/node:24-alpine
+
+# The bundles suit every platform, so they are made on the builder's own.
+FROM --platform=$BUILDPLATFORM ${NODE_IMAGE} AS build
+WORKDIR /app
+COPY . .
+# An installed package has its bundles already, and no sources.
+RUN if [ -d shared ]; then npm ci --ignore-scripts && node infra/aws/build.mjs; fi
+
+FROM ${NODE_IMAGE}
+WORKDIR /app
+COPY --from=build /app/dist/forwarder.mjs /app/dist/sidecar*.mjs dist/
+USER 65532:65532
+CMD ["node", "/app/dist/forwarder.mjs"]
