@@ -1,10 +1,11 @@
 import { Command, CommanderError } from "commander";
 import manifest from "../../package.json" with { type: "json" };
+import { register as local } from "./commands/local.ts";
 import { addGlobalOptions, type GlobalOptions } from "./context.ts";
 import { asCliError, EXIT } from "./errors.ts";
 import { alarming, note, printResult } from "./output.ts";
 
-const COMMANDS: ((program: Command) => void)[] = [];
+const COMMANDS: ((program: Command) => void)[] = [local];
 
 const EXIT_CODES = `
 Exit codes:

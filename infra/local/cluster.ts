@@ -95,7 +95,13 @@ export class LocalCluster {
       callAws(awsEndpoint, "secretsmanager.CreateSecret", { Name: secretId, SecretString }),
     );
     const certificateAuthority = btoa(this.plane.ca);
-    const entry = { version: 1, server: this.#server, certificateAuthority, namespace, auth: { type: "token", secretId } };
+    const entry = {
+      version: 1,
+      server: this.#server,
+      certificateAuthority,
+      namespace,
+      auth: { type: "token", secretId },
+    };
     const parameter = { Name: `${REGISTRY}/${this.name}`, Value: JSON.stringify(entry), Overwrite: true };
     await callAws(awsEndpoint, "AmazonSSM.PutParameter", parameter);
   }
@@ -113,7 +119,10 @@ export class LocalCluster {
   }
 
   /** A further Caddy pod, with ports of its own and not yet started. Its caller stops it. */
-  async newCaddyPod(name: string, port: () => Promise<number>): Promise<{ pod: LocalPod; ports: Record<string, number> }> {
+  async newCaddyPod(
+    name: string,
+    port: () => Promise<number>,
+  ): Promise<{ pod: LocalPod; ports: Record<string, number> }> {
     const ports = await portsFrom(port);
     const manifests = await this.#render(ports);
     const deployment = manifests.find(({ kind, metadata }) => kind === "Deployment" && metadata.name === SERVICE_NAME);
@@ -122,7 +131,9 @@ export class LocalCluster {
 
   async stopPods(): Promise<void> {
     this.#stopped.abort();
-    await Promise.all([...this.#pods.values()].map((pod) => pod.stop(this.#settings.disposable ? "SIGKILL" : "SIGTERM")));
+    await Promise.all(
+      [...this.#pods.values()].map((pod) => pod.stop(this.#settings.disposable ? "SIGKILL" : "SIGTERM")),
+    );
   }
 
   #render(ports: Record<string, number>): Promise<Manifest[]> {

@@ -37,7 +37,12 @@ export class ControlPlane {
     return new ControlPlane(options, await port("etcd"), await port("etcd-peer"), await port("apiserver"));
   }
 
-  private constructor({ name, dir, disposable }: ControlPlaneOptions, etcdPort: number, peerPort: number, port: number) {
+  private constructor(
+    { name, dir, disposable }: ControlPlaneOptions,
+    etcdPort: number,
+    peerPort: number,
+    port: number,
+  ) {
     this.name = name;
     this.dir = dir;
     this.server = `https://${LOOPBACK}:${port}`;
@@ -86,7 +91,11 @@ export class ControlPlane {
   async ready(signal?: AbortSignal): Promise<void> {
     const get = async (path: string): Promise<unknown> =>
       (await send(this.kube.endpoint, { method: "GET", path, silenceMs: 2000 })).resume();
-    await ready([this.etcd, this.apiserver], () => get("/readyz").then(() => get("/api/v1/namespaces/default")), signal);
+    await ready(
+      [this.etcd, this.apiserver],
+      () => get("/readyz").then(() => get("/api/v1/namespaces/default")),
+      signal,
+    );
   }
 
   /** The API server holds nothing of its own, and would wait for its watchers. */

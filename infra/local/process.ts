@@ -82,7 +82,10 @@ export class Supervised extends EventEmitter<{ replaced: [ending: string] }> {
     clearTimeout(this.#restart);
     const log = openSync(this.spec.logFile, "a");
     // With this the kernel ends the program even if the stack is killed outright.
-    const [program = "", ...args] = [...(existsSync(SETPRIV) ? [SETPRIV, "--pdeathsig=KILL"] : []), ...this.spec.command];
+    const [program = "", ...args] = [
+      ...(existsSync(SETPRIV) ? [SETPRIV, "--pdeathsig=KILL"] : []),
+      ...this.spec.command,
+    ];
     const env = { PATH: process.env.PATH, NODE_COMPILE_CACHE: process.env.NODE_COMPILE_CACHE, ...this.spec.env };
     const child = spawn(program, args, { env, stdio: ["ignore", log, log], detached: true });
     closeSync(log);
@@ -104,7 +107,11 @@ export class Supervised extends EventEmitter<{ replaced: [ending: string] }> {
 }
 
 /** Waits until `check` passes. Gives up early if one of the programs keeps dying, and shows the end of their logs. */
-export async function ready(programs: Supervised[], check: () => Promise<unknown>, signal?: AbortSignal): Promise<void> {
+export async function ready(
+  programs: Supervised[],
+  check: () => Promise<unknown>,
+  signal?: AbortSignal,
+): Promise<void> {
   const deadline = Date.now() + READY_MS;
   for (;;) {
     signal?.throwIfAborted();

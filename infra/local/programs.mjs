@@ -18,8 +18,18 @@ const PYTHON_TOOLS = ["moto=5.1.22", "flask", "flask-cors", "jsonpath-ng", "cfn-
 
 /** @type {Record<string, Program>} */
 const PROGRAMS = {
-  node: { needs: "24 or later", versionArguments: ["--version"], suitable: /^v(2[4-9]|[3-9]\d)\./, conda: ["nodejs=24"] },
-  etcd: { needs: "3.4 or later", versionArguments: ["--version"], suitable: /Version: 3\.[4-9]/, conda: ["etcd=3.4.16"] },
+  node: {
+    needs: "24 or later",
+    versionArguments: ["--version"],
+    suitable: /^v(2[4-9]|[3-9]\d)\./,
+    conda: ["nodejs=24"],
+  },
+  etcd: {
+    needs: "3.4 or later",
+    versionArguments: ["--version"],
+    suitable: /Version: 3\.[4-9]/,
+    conda: ["etcd=3.4.16"],
+  },
   "kube-apiserver": {
     needs: "1.29 or later",
     versionArguments: ["--version"],
@@ -56,7 +66,8 @@ const PROGRAMS = {
 
 export const STACK_PROGRAMS = ["node", "etcd", "kube-apiserver", "kubectl", "helm", "caddy"];
 
-const CACHE = process.env.FORECADDIE_CACHE || join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "forecaddie");
+const CACHE =
+  process.env.FORECADDIE_CACHE || join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "forecaddie");
 
 /** Carries what was found to child processes, which then need not ask each program for its version again. */
 const FOUND = "FORECADDIE_PROGRAMS";
@@ -179,7 +190,16 @@ function isSuitable(path, { versionArguments, suitable }) {
  * @returns {void}
  */
 function installConda(conda, prefix, packages) {
-  install(conda, ["create", "--yes", "--prefix", prefix, "--override-channels", "--channel", "conda-forge", ...packages]);
+  install(conda, [
+    "create",
+    "--yes",
+    "--prefix",
+    prefix,
+    "--override-channels",
+    "--channel",
+    "conda-forge",
+    ...packages,
+  ]);
   const launcher = join(prefix, "bin", "cfn-lint");
   if (existsSync(launcher)) {
     // The package's own launcher names a module that it does not have.

@@ -85,7 +85,13 @@ export function ingressClass(name: string, { controller = CONTROLLER_NAME, isDef
 export function secret(name: string, data: Record<string, string | Buffer>, options = {}) {
   const encoded = Object.entries(data).map(([key, value]) => [key, Buffer.from(value).toString("base64")]);
   const { type = "Opaque" } = options;
-  return { apiVersion: "v1", kind: "Secret", metadata: metadata(name, options), type, data: Object.fromEntries(encoded) };
+  return {
+    apiVersion: "v1",
+    kind: "Secret",
+    metadata: metadata(name, options),
+    type,
+    data: Object.fromEntries(encoded),
+  };
 }
 
 export function tlsSecret(name: string, source: string | string[] | Pick<Certificate, "cert" | "key">, options = {}) {

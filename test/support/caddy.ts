@@ -33,7 +33,8 @@ export async function startCaddy() {
   return {
     ...ports,
     admin,
-    load: (config) => callAdmin(admin, "/load", { ...config, admin: { listen: `unix/${admin}`, config: { persist: false } } }),
+    load: (config) =>
+      callAdmin(admin, "/load", { ...config, admin: { listen: `unix/${admin}`, config: { persist: false } } }),
     get: (url: string, options?: object) => request(ports, url, options),
     log: () => caddy.log(),
     stop: () => caddy.stop("SIGKILL"),

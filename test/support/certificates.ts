@@ -44,7 +44,9 @@ export function certificate(names: string | string[], options = {}): Certificate
   const notAfter = new Date(options.notAfter ?? Date.now() + days * DAY);
   const notBefore = new Date(options.notBefore ?? Math.min(Date.now(), notAfter.getTime()) - DAY);
   const all = [names].flat();
-  const pair = rsa ? generateKeyPairSync("rsa", { modulusLength: 2048 }) : generateKeyPairSync("ec", { namedCurve: "P-256" });
+  const pair = rsa
+    ? generateKeyPairSync("rsa", { modulusLength: 2048 })
+    : generateKeyPairSync("ec", { namedCurve: "P-256" });
   const key = pair.privateKey.export({ type: "pkcs8", format: "pem" });
   const serial = `1${randomBytes(8).toString("hex").slice(1)}`.toUpperCase();
   const alternatives = all.map((name) => `${isIP(name) ? "IP" : "DNS"}:${name}`).join(",");
@@ -53,7 +55,14 @@ export function certificate(names: string | string[], options = {}): Certificate
     : `extendedKeyUsage = ${client ? "clientAuth" : "serverAuth"}\nsubjectAltName = ${alternatives}`;
 
   const cwd = mkdtempSync(join(tmpdir(), "certificate-"));
-  const files = { config: CONFIG + extensions, index: "", serial, key, signer: issuer?.key ?? key, issuer: issuer?.cert ?? "" };
+  const files = {
+    config: CONFIG + extensions,
+    index: "",
+    serial,
+    key,
+    signer: issuer?.key ?? key,
+    issuer: issuer?.cert ?? "",
+  };
   for (const [name, text] of Object.entries(files)) writeFileSync(join(cwd, name), text);
   const openssl = (words: string, ...more: string[]) =>
     execFileSync(programPath("openssl"), [...words.split(" "), ...more], { cwd, encoding: "utf8", stdio: "pipe" });

@@ -17,7 +17,14 @@ import { freePort, runCli } from "./programs.ts";
 const namespace = DEFAULT_NAMESPACE;
 
 /** However a test made or changed objects of these kinds, they are put back as they were at the start. */
-const RESTORED = [kinds.ingresses, kinds.services, kinds.endpointSlices, kinds.secrets, kinds.ingressClasses, kinds.nodes];
+const RESTORED = [
+  kinds.ingresses,
+  kinds.services,
+  kinds.endpointSlices,
+  kinds.secrets,
+  kinds.ingressClasses,
+  kinds.nodes,
+];
 
 /** One cluster of a running stack. */
 export class TestCluster extends TestApi {
@@ -149,7 +156,12 @@ export class TestCluster extends TestApi {
     const lists = [...RESTORED.map((resource) => [resource]), options].map(async ([resource, scope]) =>
       (await this.kube.list(resource, scope)).map(({ metadata: { name, namespace, labels, annotations }, ...rest }) => [
         `${resource.kind} ${kinds.keyOf({ name, namespace })}`,
-        { ...rest, apiVersion: resource.apiVersion, kind: resource.kind, metadata: { name, namespace, labels, annotations } },
+        {
+          ...rest,
+          apiVersion: resource.apiVersion,
+          kind: resource.kind,
+          metadata: { name, namespace, labels, annotations },
+        },
       ]),
     );
     const all = new Map((await Promise.all(lists)).flat());

@@ -2,6 +2,7 @@ import { test as base, expect } from "vitest";
 import { ControlPlane } from "../../infra/local/control-plane.ts";
 import { TestApi } from "./api.ts";
 import { startCaddy } from "./caddy.ts";
+import "./matchers.ts";
 import { freePort, temporaryDirectory } from "./programs.ts";
 import { startStack, type TestStackOptions } from "./stack.ts";
 
@@ -25,7 +26,12 @@ async function discard(key: string) {
 }
 
 async function startApi() {
-  const plane = await ControlPlane.create({ name: "api", dir: temporaryDirectory(), port: () => freePort(), disposable: true });
+  const plane = await ControlPlane.create({
+    name: "api",
+    dir: temporaryDirectory(),
+    port: () => freePort(),
+    disposable: true,
+  });
   await plane.start();
   return Object.assign(new TestApi(plane), { stop: () => plane.stop() });
 }
@@ -34,16 +40,16 @@ async function startApi() {
 export function testWith(options: TestStackOptions) {
   const key = JSON.stringify(options);
   return base.extend({
-    worker: [
+    share: [
       // biome-ignore lint/correctness/noEmptyPattern: vitest reads a fixture's needs from this pattern.
       async ({}, use) => {
-        await use();
+        await use(shared);
         await Promise.all([...running.keys()].map(discard));
       },
       { scope: "worker" },
     ],
-    stack: async ({ worker, task }, use) => {
-      const stack = await shared(key, () => startStack(options));
+    stack: async ({ share, task }, use) => {
+      const stack = await share(key, () => startStack(options));
       await use(stack);
       for (const cluster of stack.clusters) cluster.process("cloud").thaw();
       if (task.result?.state === "fail") console.error(await stack.diagnosis().catch(String));
@@ -55,13 +61,13 @@ export function testWith(options: TestStackOptions) {
       expect(denials, "AWS calls that the caller's role does not allow").toEqual([]);
     },
     cluster: ({ stack }, use) => use(stack.clusters[0]),
-    api: async ({ worker }, use) => {
-      const api = await shared("api", startApi);
+    api: async ({ share }, use) => {
+      const api = await share("api", startApi);
       await use(api);
       await api.revive();
       await api.removeApplied();
     },
-    caddy: async ({ worker }, use) => use(await shared("caddy", startCaddy)),
+    caddy: async ({ share }, use) => use(await share("caddy", startCaddy)),
   });
 }
 

@@ -28,14 +28,24 @@ export interface Answer {
 }
 
 /** Returns the answer to give, or nothing to cut the connection. */
-type Interceptor = (request: ApiRequest, forward: () => Promise<Answer>) => Promise<Answer | undefined> | Answer | undefined;
+type Interceptor = (
+  request: ApiRequest,
+  forward: () => Promise<Answer>,
+) => Promise<Answer | undefined> | Answer | undefined;
 
 const KEPT = 20_000;
 
 /** The answer with which the API server itself would refuse. */
 export function refusal(status: number): Answer {
   const reason = { 401: "Unauthorized", 409: "Conflict", 410: "Expired", 429: "TooManyRequests" }[status];
-  const body = { kind: "Status", apiVersion: "v1", status: "Failure", message: "an injected fault", reason, code: status };
+  const body = {
+    kind: "Status",
+    apiVersion: "v1",
+    status: "Failure",
+    message: "an injected fault",
+    reason,
+    code: status,
+  };
   return { status, headers: { "content-type": "application/json" }, body: JSON.stringify(body) };
 }
 

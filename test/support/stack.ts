@@ -73,10 +73,22 @@ export async function startStack(options: TestStackOptions = {}) {
   async function diagnosis() {
     const failed = (await cloud.invocations()).filter(({ error }) => error).slice(-5);
     const logs = ["forwarder", "sidecar", "caddy"].map((name) => `${name}:\n${clusters[0].processes.get(name).tail()}`);
-    const errors = failed.map(({ function: name, error }) => `${name} failed: ${error.trace?.join("\n") ?? error.errorMessage}`);
+    const errors = failed.map(
+      ({ function: name, error }) => `${name} failed: ${error.trace?.join("\n") ?? error.errorMessage}`,
+    );
     return [...logs, ...errors].join("\n").replace(/^(.{400}).+$/gm, "$1…");
   }
 
   const { dir, awsEndpoint, route53Endpoint } = stack;
-  return { dir, awsEndpoint, route53Endpoint, clusters, cloud, describe: () => stack.describe(), reset, diagnosis, stop };
+  return {
+    dir,
+    awsEndpoint,
+    route53Endpoint,
+    clusters,
+    cloud,
+    describe: () => stack.describe(),
+    reset,
+    diagnosis,
+    stop,
+  };
 }

@@ -37,7 +37,9 @@ const zone = parser(
 export function register(program: Command): void {
   program
     .command("local")
-    .description(`run the whole system on this machine, with no AWS account and no Docker (state: --dir, or ${DEFAULT_DIR})`)
+    .description(
+      `run the whole system on this machine, with no AWS account and no Docker (state: --dir, or ${DEFAULT_DIR})`,
+    )
     .option("--http-port <port>", "Caddy's HTTP port", port, 8080)
     .option("--https-port <port>", "Caddy's HTTPS port", port, 8443)
     .option("--no-demo", "apply no sample application or Ingress")

@@ -48,10 +48,13 @@ export class Buses {
       return { Rules: rules.filter(({ name }) => name.startsWith(input.NamePrefix)).map(describe) };
     }),
     DescribeRule: operation(namedRule, (input, authorize) => describe(this.#rule(input, "DescribeRule", authorize))),
-    ListTargetsByRule: operation(z.object({ ...onBus, Rule: z.string() }), ({ Rule: Name, EventBusName }, authorize) => {
-      const { target, deadLetterQueue: Arn } = this.#rule({ Name, EventBusName }, "ListTargetsByRule", authorize);
-      return { Targets: [{ Id: `${Name}-target`, Arn: target.arn, DeadLetterConfig: Arn && { Arn } }] };
-    }),
+    ListTargetsByRule: operation(
+      z.object({ ...onBus, Rule: z.string() }),
+      ({ Rule: Name, EventBusName }, authorize) => {
+        const { target, deadLetterQueue: Arn } = this.#rule({ Name, EventBusName }, "ListTargetsByRule", authorize);
+        return { Targets: [{ Id: `${Name}-target`, Arn: target.arn, DeadLetterConfig: Arn && { Arn } }] };
+      },
+    ),
     EnableRule: operation(namedRule, (input, authorize) => {
       this.#rule(input, "EnableRule", authorize).enabled = true;
     }),
@@ -88,7 +91,12 @@ export class Buses {
       const sources = sent.flatMap(({ Source }) => Source ?? []);
       authorize("events:PutEvents", busArn(bus), { "events:source": sources });
     }
-    const texts = entries.flatMap(({ Source, DetailType, Detail, Resources }) => [Source, DetailType, Detail, ...Resources]);
+    const texts = entries.flatMap(({ Source, DetailType, Detail, Resources }) => [
+      Source,
+      DetailType,
+      Detail,
+      ...Resources,
+    ]);
     if (Buffer.byteLength(texts.join("")) > REQUEST_BYTES) {
       throw new AwsError("ValidationException", "Total size of the entries in the request is over the limit.");
     }
@@ -100,7 +108,8 @@ export class Buses {
   #accept({ EventBusName, Source, DetailType, Detail, Resources, Time }: Entry): object {
     const { dice, journal, deployment } = this.#cloud;
     const failure = (ErrorCode: string, ErrorMessage: string): object => ({ ErrorCode, ErrorMessage });
-    if (!Source || !DetailType || !Detail) return failure("InvalidArgument", "Source, DetailType and Detail are required.");
+    if (!Source || !DetailType || !Detail)
+      return failure("InvalidArgument", "Source, DetailType and Detail are required.");
     if (Source.startsWith("aws.")) return failure("NotAuthorizedForSourceException", "Not authorized for the source.");
     const detail = parseJson(Detail);
     if (!isRecord(detail)) return failure("MalformedDetail", "Detail is malformed.");
@@ -143,7 +152,8 @@ export class Buses {
 
   #rule({ Name, EventBusName }: z.infer<typeof namedRule>, action: string, authorize: Authorize): Rule {
     const rule = this.#rulesOn(EventBusName, action, authorize).find(({ name }) => name === Name);
-    if (!rule) throw new AwsError("ResourceNotFoundException", `Rule ${Name} does not exist on EventBus ${EventBusName}.`);
+    if (!rule)
+      throw new AwsError("ResourceNotFoundException", `Rule ${Name} does not exist on EventBus ${EventBusName}.`);
     return rule;
   }
 }
@@ -154,7 +164,17 @@ export function busArn(name: string): string {
 
 function envelope(source: string, type: string, detail: object, resources: string[], seconds?: number): BusEvent {
   const time = new Date(seconds ? seconds * 1000 : Date.now()).toISOString().replace(/\.\d+/, "");
-  return { version: "0", id: randomUUID(), "detail-type": type, source, account: ACCOUNT, time, region: REGION, resources, detail };
+  return {
+    version: "0",
+    id: randomUUID(),
+    "detail-type": type,
+    source,
+    account: ACCOUNT,
+    time,
+    region: REGION,
+    resources,
+    detail,
+  };
 }
 
 function describe(rule: Rule): object {

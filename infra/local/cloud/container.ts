@@ -58,7 +58,9 @@ export class Container {
       this.#settle(ending);
     });
     this.#child.on("error", (error) => this.end({ errorType: "Runtime.Unknown", errorMessage: error.message }));
-    this.#child.on("close", (code, signal) => this.end(exitError(signal ? `signal: ${signal}` : `exit status ${code}`)));
+    this.#child.on("close", (code, signal) =>
+      this.end(exitError(signal ? `signal: ${signal}` : `exit status ${code}`)),
+    );
   }
 
   /** Fills in how the invocation ended. `onStart` is called when the handler gets the event. */

@@ -139,7 +139,8 @@ function addResources(deployment: Deployment, { service, resources }: Service, p
     if (Type === "AWS::Events::EventBus") deployment.buses.push(String(Properties.Name));
     if (Type === "AWS::SQS::Queue") deployment.queues.push(String(Properties.QueueName ?? id));
     if (Type === "AWS::DynamoDB::Table") deployment.tables.push({ TableName: id, ...Properties });
-    if (Type === "AWS::Events::Rule") throw new Error(`the rule ${id} must be written as a function's eventBridge event`);
+    if (Type === "AWS::Events::Rule")
+      throw new Error(`the rule ${id} must be written as a function's eventBridge event`);
     if (Type === "AWS::IAM::ManagedPolicy") {
       policies.set(iamArn("policy", `${service}.${id}`), policy.parse(Properties).PolicyDocument.Statement);
     }

@@ -43,7 +43,8 @@ export function queryOperations({ stacks }: Deployment): Operations {
     GetCallerIdentity: () => ({ Account: ACCOUNT, UserId: "local", Arn: `arn:aws:iam::${ACCOUNT}:user/local` }),
     DescribeStacks: operation(z.object({ StackName: z.string().optional() }), ({ StackName: wanted }, authorize) => {
       authorize("cloudformation:DescribeStacks", arn("cloudformation", `stack/${wanted ?? "*"}/*`));
-      if (wanted && !stacks.has(wanted)) throw new AwsError("ValidationError", `Stack with id ${wanted} does not exist`);
+      if (wanted && !stacks.has(wanted))
+        throw new AwsError("ValidationError", `Stack with id ${wanted} does not exist`);
       const Stacks = [...stacks]
         .filter(([name]) => !wanted || name === wanted)
         .map(([StackName, outputs]) => ({

@@ -40,7 +40,13 @@ export class Dice {
 
   /** From 0 up to 1. */
   next(): number {
-    return createHash("sha256").update(`${this.faults.seed} ${this.#throws++}`).digest().readUInt32BE() / 2 ** 32;
+    return (
+      createHash("sha256")
+        .update(`${this.faults.seed} ${this.#throws++}`)
+        .digest()
+        .readUInt32BE() /
+      2 ** 32
+    );
   }
 
   strikes(probability = 0): boolean {

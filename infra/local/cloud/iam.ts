@@ -9,7 +9,10 @@ export const statement = z.strictObject({
   Action: strings,
   Resource: strings,
   Condition: z
-    .partialRecord(z.enum(["StringEquals", "ForAllValues:StringEquals", "ForAllValues:StringLike"]), z.record(z.string(), strings))
+    .partialRecord(
+      z.enum(["StringEquals", "ForAllValues:StringEquals", "ForAllValues:StringLike"]),
+      z.record(z.string(), strings),
+    )
     .optional(),
 });
 

@@ -9,6 +9,12 @@ const SYNCHRONOUS_BYTES = 6 * 1024 * 1024;
 const ASYNCHRONOUS_BYTES = 1024 * 1024;
 const LOG_TAIL_BYTES = 4096;
 
+const ACTIONS: Record<string, string> = {
+  "POST invocations": "InvokeFunction",
+  "GET ": "GetFunction",
+  "GET configuration": "GetFunctionConfiguration",
+};
+
 /** Lambda's REST API: Invoke, GetFunction and GetFunctionConfiguration. */
 export async function serveLambda(
   cloud: Cloud,
@@ -17,10 +23,9 @@ export async function serveLambda(
 ): Promise<Reply> {
   const [, , , given = "", part = ""] = url.pathname.split("/");
   const name = decodeURIComponent(given).replace(/^.*function:|:\$LATEST$/g, "");
-  const action = { "POST invocations": "InvokeFunction", "GET ": "GetFunction", "GET configuration": "GetFunctionConfiguration" }[
-    `${method} ${part}`
-  ];
-  if (!action || !name) throw new AwsError("UnknownOperationException", `The local stack does not serve ${method} ${url.pathname}`);
+  const action = ACTIONS[`${method} ${part}`];
+  if (!action || !name)
+    throw new AwsError("UnknownOperationException", `The local stack does not serve ${method} ${url.pathname}`);
   const functionArn = arn("lambda", `function:${name}`);
   authorize(`lambda:${action}`, functionArn);
   const target = cloud.functions.get(name);
@@ -37,7 +42,8 @@ async function invoke(target: LambdaFunction, headers: IncomingHttpHeaders, body
     throw new AwsError("RequestTooLargeException", `Request must be smaller than ${limit} bytes`, 413);
   }
   const event = parseJson(body || "{}");
-  if (event === undefined) throw new AwsError("InvalidRequestContentException", "Could not parse request body into json");
+  if (event === undefined)
+    throw new AwsError("InvalidRequestContentException", "Could not parse request body into json");
   if (type === "DryRun") return { status: 204, body: "" };
   if (type === "Event") {
     target.enqueue(event);
@@ -57,7 +63,10 @@ async function invoke(target: LambdaFunction, headers: IncomingHttpHeaders, body
 
 function oversized(result: unknown): object | undefined {
   if (Buffer.byteLength(JSON.stringify(result)) <= SYNCHRONOUS_BYTES) return undefined;
-  return { errorType: "Function.ResponseSizeTooLarge", errorMessage: "Response payload size exceeded maximum allowed payload size" };
+  return {
+    errorType: "Function.ResponseSizeTooLarge",
+    errorMessage: "Response payload size exceeded maximum allowed payload size",
+  };
 }
 
 function configurationOf(spec: FunctionSpec): object {

@@ -74,10 +74,20 @@ export class LambdaFunction {
   async #run(job: Job, async: boolean): Promise<Invocation> {
     const { journal, dice } = this.#cloud;
     const { requestId, event, attempt } = job;
-    const invocation: Invocation = { function: this.spec.key, requestId, event, async, attempt, startedAt: Date.now(), log: "" };
+    const invocation: Invocation = {
+      function: this.spec.key,
+      requestId,
+      event,
+      async,
+      attempt,
+      startedAt: Date.now(),
+      log: "",
+    };
     journal.invocations.add(invocation);
     const container = this.#acquire();
-    const timeoutMs = dice.strikes(dice.faults.timeOut) ? 1 + Math.floor(dice.next() * 2100) : this.spec.timeoutSeconds * 1000;
+    const timeoutMs = dice.strikes(dice.faults.timeOut)
+      ? 1 + Math.floor(dice.next() * 2100)
+      : this.spec.timeoutSeconds * 1000;
     this.#log(invocation, `START RequestId: ${requestId} Version: $LATEST\n`);
     await container.run(invocation, timeoutMs, () => {
       if (!dice.strikes(dice.faults.freeze)) return;

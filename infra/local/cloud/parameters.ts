@@ -15,7 +15,11 @@ interface Parameter {
 
 const PAGE = 10;
 const named = z.object({ Name: z.string() });
-const put = named.extend({ Value: z.string().min(1).max(4096), Type: z.string().default("String"), Overwrite: z.boolean().optional() });
+const put = named.extend({
+  Value: z.string().min(1).max(4096),
+  Type: z.string().default("String"),
+  Overwrite: z.boolean().optional(),
+});
 const byPath = z.object({
   Path: z.string().startsWith("/"),
   Recursive: z.boolean().optional(),

@@ -75,7 +75,9 @@ for (const stream of [process.stdout, process.stderr]) {
   };
 }
 process.on("uncaughtException", (error) => finish({ error: describe(error) }, true));
-process.on("unhandledRejection", (error) => finish({ error: describe(error, "Runtime.UnhandledPromiseRejection") }, true));
+process.on("unhandledRejection", (error) =>
+  finish({ error: describe(error, "Runtime.UnhandledPromiseRejection") }, true),
+);
 // A handler that waits for nothing must time out, and not end the process.
 setInterval(() => {}, 2 ** 30);
 

@@ -31,7 +31,8 @@ export function secretsManager(file: string): Operations {
     GetSecretValue: operation(identified, ({ SecretId }, authorize) => existing(SecretId, "GetSecretValue", authorize)),
     CreateSecret: operation(z.object({ Name: z.string(), SecretString: z.string() }), (input, authorize) => {
       authorize("secretsmanager:CreateSecret", secretArn(input.Name));
-      if (store.get(input.Name)) throw new AwsError("ResourceExistsException", `The secret ${input.Name} already exists.`);
+      if (store.get(input.Name))
+        throw new AwsError("ResourceExistsException", `The secret ${input.Name} already exists.`);
       return write(input.Name, input.SecretString);
     }),
     PutSecretValue: operation(identified.extend({ SecretString: z.string() }), (input, authorize) =>

@@ -66,7 +66,8 @@ async function answer(cloud: Cloud, protocol: Protocol, request: Request): Promi
       throw xml ? new AwsError("AccessDenied", message, 403) : new AwsError("AccessDeniedException", message);
     }
     if (!role) return;
-    if (dice.strikesCall("throttle", action)) throw new AwsError(xml ? "Throttling" : "ThrottlingException", "Rate exceeded");
+    if (dice.strikesCall("throttle", action))
+      throw new AwsError(xml ? "Throttling" : "ThrottlingException", "Rate exceeded");
     const killed = dice.strikesCall("killBefore", action);
     if (killed) killCaller();
     if (killed || dice.strikesCall("fail", action)) throw new AwsError("InternalFailure", "An injected fault.", 500);
@@ -120,7 +121,8 @@ function protocolsOf(cloud: Cloud): Protocol[] {
     },
     {
       // A web page cannot send this content type to another origin unasked.
-      claims: ({ url, headers }) => url.pathname.startsWith("/_local/") && headers["content-type"] === "application/json",
+      claims: ({ url, headers }) =>
+        url.pathname.startsWith("/_local/") && headers["content-type"] === "application/json",
       error: jsonError,
       async serve({ url, body }) {
         const method = control[url.pathname.slice("/_local/".length)];

@@ -23,7 +23,11 @@ const SHORT_FORMS: Tags = ["Ref", "Sub", "GetAtt", "ImportValue"].map((name) => 
 
 /** Reads a serverless.yml, and replaces its variables and CloudFormation's functions with their local values. */
 export function readTemplate(file: string, surroundings: Surroundings): unknown {
-  const written: unknown = parse(readFileSync(file, "utf8"), { merge: true, customTags: SHORT_FORMS, maxAliasCount: -1 });
+  const written: unknown = parse(readFileSync(file, "utf8"), {
+    merge: true,
+    customTags: SHORT_FORMS,
+    maxAliasCount: -1,
+  });
   const sources: Record<string, (address: string) => unknown> = {
     sls: (address) => dig({ stage: STAGE }, address),
     opt: (address) => dig({ stage: STAGE, region: REGION }, address),
