@@ -1,6 +1,6 @@
 import type { Cluster } from "../fleet/cluster.ts";
 import { connect } from "../fleet/connect.ts";
-import { readEntry, UnknownClusterError } from "../fleet/registry.ts";
+import { ownRegistry, UnknownClusterError } from "../fleet/registry.ts";
 import { CredentialError } from "../fleet/token.ts";
 import { hasStatus, KubeError, messageOf } from "../kube/errors.ts";
 import { SERVICE_NAME } from "../kube/names.ts";
@@ -35,10 +35,12 @@ export async function checkCluster(name: string, keys: ObjectKey[], signal: Abor
 
 /** Asks the registry itself, since a warm function remembers entries for a while. */
 export async function hasLeft(name: string, signal: AbortSignal): Promise<boolean> {
-  return readEntry(name, signal).then(
-    () => false,
-    (error: unknown) => error instanceof UnknownClusterError,
-  );
+  return ownRegistry()
+    .read(name, signal)
+    .then(
+      () => false,
+      (error: unknown) => error instanceof UnknownClusterError,
+    );
 }
 
 export function until(cluster: Cluster, signal: AbortSignal): Cluster {
