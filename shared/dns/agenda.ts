@@ -59,7 +59,7 @@ export function agendaOf(index: NameIndex, view: View, occasion: Occasion): Zone
   const { now, listedSince, force, isOutdated, suspects } = occasion;
   const wishes = wishesByZone(index.zones, view);
   const entries = Map.groupBy(index.entries, ({ zoneId }) => zoneId);
-  const held = index.entries.filter(({ state }) => state === "held");
+  const held = index.entries.filter(({ state, host, zoneId }) => state === "held" && !wishes.get(zoneId)?.has(host));
   const isReleased = force || !isOverLimit(held, index.heldOf ?? 0, view.deleteLimitPercent);
   const workIn = (zone: ListedZone): ZoneWork => {
     const wished = wishes.get(zone.id) ?? new Map<string, Wish>();

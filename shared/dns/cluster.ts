@@ -41,7 +41,7 @@ export function clusterKeeper<Inputs extends ClusterInputs>(
 
   return {
     key: cluster,
-    look: async () => viewOf(backend, cluster, await read()),
+    look: async () => viewOf(backend, cluster, await read(), trigger.dryRun),
     async rights(view) {
       if (view.inputs.options.dnsOwnerId) await refuseSharedOwner(backend, view, await loadOthers(), signal);
       return () => ({});
@@ -69,8 +69,15 @@ export function clusterKeeper<Inputs extends ClusterInputs>(
   };
 }
 
-function viewOf<Inputs extends ClusterInputs>(backend: Backend, cluster: string, inputs: Inputs): ClusterView<Inputs> {
+function viewOf<Inputs extends ClusterInputs>(
+  backend: Backend,
+  cluster: string,
+  inputs: Inputs,
+  dryRun: boolean,
+): ClusterView<Inputs> {
   const { options } = inputs;
+  // A dry run shows what turning it on would do.
+  const isOn = options.dnsSync || dryRun;
   const unknown = options.dnsZoneIds.find((id) => !backend.zoneIds.includes(id));
   if (unknown) throw invalid(`dnsZoneIds has "${unknown}", which is not among the stack's dnsZones`);
   if (options.dnsTxtPrefix && options.dnsTxtSuffix) throw invalid("set dnsTxtPrefix or dnsTxtSuffix, not both");
@@ -85,10 +92,10 @@ function viewOf<Inputs extends ClusterInputs>(backend: Backend, cluster: string,
   };
   const zoneIds = options.dnsZoneIds.length > 0 ? [...new Set(options.dnsZoneIds)] : backend.zoneIds;
   return {
-    ...demandOf(options.dnsSync ? inputs.served.map(({ ingress }) => ingress) : []),
+    ...demandOf(isOn ? inputs.served.map(({ ingress }) => ingress) : []),
     inputs,
     setup: { owner, policy: options.dnsPolicy, domains: options.dnsDomains },
-    zoneIds: options.dnsSync ? zoneIds : [],
+    zoneIds: isOn ? zoneIds : [],
     deleteLimitPercent: options.dnsDeleteLimitPercent,
     listingSeconds: options.dnsListingSeconds,
   };

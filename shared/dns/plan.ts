@@ -54,6 +54,8 @@ interface Holdings {
   isOurs(value: string): boolean;
 }
 
+const OUR_KINDS = /^ingress(dnsrecord)?\//;
+
 /** The names that a plan depends on. */
 export function namesRead(task: Task): string[] {
   return [...new Set([task.host, ...ownersOf(task).flatMap((owner) => markNames(owner, task))])];
@@ -96,7 +98,7 @@ function successor(task: Task, records: DnsRecord[]): Claim | "undecided" | unde
 
 function holdings(task: Task, owners: Owner[], lookup: Lookup): Holdings {
   // An owner id taken over from external-dns may also mark its Services' records, which no Ingress will ever ask for.
-  const isForUs = ({ resource }: Mark): boolean => Boolean(task.wish) || !resource || resource.startsWith("ingress");
+  const isForUs = ({ resource }: Mark): boolean => Boolean(task.wish) || !resource || OUR_KINDS.test(resource);
   const isBy = (owner: Owner, set: DnsRecord, mark: Mark | undefined): boolean =>
     mark?.owner === owner.id && isForUs(mark) && (owner.weighted ? set.weight !== undefined : set.setId === undefined);
   const records = lookup(task.host)

@@ -26,11 +26,9 @@ export async function syncDns(cluster: Cluster, run: Run): Promise<Outcome> {
     await reportProblems(cluster.kube, reporter, problems);
   }
   throwFailures(converged);
-  return {
-    ...outcome,
-    problems,
-    summary: inputs.options.dnsSync ? outcome.summary : "DNS sync is off: dnsSync is false",
-  };
+  if (inputs.options.dnsSync) return { ...outcome, problems };
+  const preview = run.trigger.dryRun ? `. If it were on: ${outcome.summary}` : "";
+  return { ...outcome, problems, summary: `DNS sync is off: dnsSync is false${preview}` };
 }
 
 /** The Ingresses are gone, so the Warning goes on the options. */

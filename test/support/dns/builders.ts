@@ -1,0 +1,50 @@
+import { isIP } from "node:net";
+
+export const NLB = "caddy-0123456789abcdef.elb.eu-west-1.amazonaws.com";
+export const NLB_ALIAS = { zoneId: "Z2IFOLAFXWLO4F", target: NLB, evaluateHealth: true };
+
+/** An Ingress that already has its status. */
+export function published(name, addresses = ["192.0.2.1"], more = {}) {
+  const {
+    hosts = [`${name}.example.com`],
+    namespace = "default",
+    annotations,
+    created = "2026-01-01T00:00:00Z",
+  } = more;
+  return {
+    metadata: { name, namespace, annotations, creationTimestamp: created },
+    spec: { rules: hosts.map((host) => ({ host })) },
+    status: {
+      loadBalancer: { ingress: addresses.map((value) => (isIP(value) ? { ip: value } : { hostname: value })) },
+    },
+  };
+}
+
+export const manyPublished = (count, prefix = "app") => Array.from({ length: count }, (_, n) => published(prefix + n));
+
+export const externalDns = (values, prefix = "external-dns.kubernetes.io/") => ({
+  annotations: Object.fromEntries(Object.entries(values).map(([name, value]) => [prefix + name, value])),
+});
+
+export const record = (name, type, ...values) => ({ name, type, ttl: 300, values });
+export const alias = (name, type) => ({ name, type, values: [], alias: NLB_ALIAS });
+export const markText = (owner, resource = "ingress/default/app") =>
+  `"heritage=external-dns,external-dns/owner=${owner},external-dns/resource=${resource}"`;
+export const mark = (name, owner, resource?) => record(name, "TXT", markText(owner, resource));
+
+/** `targets` maps each cluster to its address. */
+export const federatedHost = (host, targets, weights = {}) => ({
+  host,
+  ttl: 180,
+  object: {
+    apiVersion: "multiclusterdns.kubefed.io/v1alpha1",
+    kind: "IngressDNSRecord",
+    namespace: "default",
+    name: "app",
+  },
+  targets: Object.entries(targets).map(([cluster, address]) => ({
+    cluster,
+    weight: weights[cluster] ?? 100,
+    addresses: [address],
+  })),
+});
