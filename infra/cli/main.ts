@@ -1,11 +1,18 @@
 import { Command, CommanderError } from "commander";
 import manifest from "../../package.json" with { type: "json" };
+import { register as check } from "./commands/check.ts";
+import { register as deadLetters } from "./commands/dead-letters.ts";
+import { register as doctor } from "./commands/doctor.ts";
+import { register as invoke } from "./commands/invoke.ts";
 import { register as local } from "./commands/local.ts";
+import { register as pin } from "./commands/pin.ts";
+import { register as render } from "./commands/render.ts";
+import { register as status } from "./commands/status.ts";
 import { addGlobalOptions, type GlobalOptions } from "./context.ts";
 import { asCliError, EXIT } from "./errors.ts";
 import { alarming, note, printResult } from "./output.ts";
 
-const COMMANDS: ((program: Command) => void)[] = [local];
+const COMMANDS: ((program: Command) => void)[] = [local, status, doctor, deadLetters, invoke, pin, check, render];
 
 const EXIT_CODES = `
 Exit codes:

@@ -24,6 +24,11 @@ export function note(text: string): void {
   process.stderr.write(`${harmless(text, process.stderr)}\n`);
 }
 
+/** Only a person at a terminal is waiting. */
+export function progress(text: string): void {
+  if (process.stderr.isTTY) note(dim(text));
+}
+
 /** Text from manifests and logs must not steer the terminal, or a CI log. */
 function harmless(text: string, stream: NodeJS.WriteStream): string {
   const coloured = styleText("bold", "x", { stream }) !== "x";
@@ -47,6 +52,19 @@ export function table(rows: string[][]): string[] {
 
 export function indent(lines: string[], depth = 1): string[] {
   return lines.flatMap((line) => line.split("\n")).map((line) => line && "  ".repeat(depth) + line);
+}
+
+/** Each label stands beside the first of its lines. One with no lines is left out. */
+export function sections(parts: Record<string, string[]>): string[] {
+  const rows = Object.entries(parts).flatMap(([label, lines]) =>
+    lines.flatMap((line) => line.split("\n")).map((line, index) => [index === 0 ? dim(label) : "", line]),
+  );
+  return indent(table(rows));
+}
+
+/** Puts an empty line between those that have lines. */
+export function blocks(parts: string[][]): string[] {
+  return parts.filter((lines) => lines.length > 0).flatMap((lines, index) => (index === 0 ? lines : ["", ...lines]));
 }
 
 export function count(n: number, one: string, many = `${one}s`): string {

@@ -1,5 +1,7 @@
+import { distance } from "fastest-levenshtein";
 import { z } from "zod";
 import { type KubeObject, keyOf, type Resource } from "../../../shared/kube/objects.ts";
+import type { Problem } from "../../../shared/kube/problem.ts";
 import { type Located, parseDocuments } from "./documents.ts";
 import { type FieldPath, type Finding, formatPath } from "./finding.ts";
 import { SCHEMAS } from "./schemas.ts";
@@ -9,7 +11,7 @@ import type { Source } from "./sources.ts";
 export class Manifests {
   readonly findings: Finding[] = [];
   private readonly objects = new Map<string, Located<KubeObject>>();
-  private readonly refused = new Set<string>();
+  private readonly refused: string[] = [];
   private readonly wanted: Resource[];
   private readonly namespace: string;
 
@@ -28,14 +30,16 @@ export class Manifests {
     return [...this.objects.values()].map(({ value }) => value as T).filter((object) => object.kind === kind);
   }
 
-  /** By `Kind namespace/name`. */
-  find(title: string): Located<KubeObject> | undefined {
-    return this.objects.get(title);
+  /** How many objects of a kind the API server would refuse. */
+  countRefused({ kind }: Resource): number {
+    return this.refused.filter((refused) => refused === kind).length;
   }
 
-  /** The titles of the objects that the API server would refuse. */
-  get refusedTitles(): string[] {
-    return [...this.refused];
+  /** Finds a problem's place in the files. */
+  place({ object, reason, message, field }: Problem, severity: Finding["severity"]): Finding {
+    const title = titleOf(object);
+    const place = this.objects.get(title)?.locate(field) ?? { file: "<options>", line: 1, column: 1 };
+    return { ...place, severity, object: title, reason, message };
   }
 
   private add(document: Located): void {
@@ -80,7 +84,7 @@ export class Manifests {
     for (const [path, message] of faults) {
       this.findings.push({ ...locate(path), severity: "error", object: title, reason: "Invalid", message });
     }
-    if (!object) return void this.refused.add(title);
+    if (!object) return void this.refused.push(resource.kind);
     const earlier = this.objects.get(title)?.locate();
     if (earlier) {
       const message = `Also defined at ${earlier.file}:${earlier.line}. Only this later one counts`;
@@ -90,7 +94,7 @@ export class Manifests {
   }
 }
 
-export function titleOf(object: { kind: string; namespace?: string; name: string }): string {
+function titleOf(object: { kind: string; namespace?: string; name: string }): string {
   return `${object.kind} ${keyOf(object)}`;
 }
 
@@ -98,9 +102,10 @@ export function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
-/** Knative, for one, has kinds of its own called Service and Ingress. */
+/** Knative, for one, has kinds of its own called Service and Ingress. A slip in our group's name is not another's. */
 function isOtherProject(apiVersion: unknown): boolean {
-  return typeof apiVersion === "string" && /^(?!networking\.k8s\.io\/)[^/]+\.[^/]+\.[^/]+\//.test(apiVersion);
+  const [group = ""] = typeof apiVersion === "string" ? apiVersion.slice(0, 253).split("/") : [];
+  return /\.[a-z]/.test(group) && distance(group.toLowerCase(), "networking.k8s.io") > 4;
 }
 
 const anyObject = z.looseObject({ metadata: z.looseObject({ name: z.string() }) });

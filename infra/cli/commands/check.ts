@@ -1,0 +1,35 @@
+import type { Command } from "commander";
+import { finish } from "../context.ts";
+import { EXIT } from "../errors.ts";
+import { formatFinding, isError } from "../manifests/finding.ts";
+import { type FileOptions, reviewFiles, withFileOptions } from "../offline.ts";
+import { count } from "../output.ts";
+
+const EXAMPLES = `
+Examples:
+  forecaddie check k8s/
+  helm template shop ./chart | forecaddie check -
+  forecaddie check --option nginxClasses=nginx ingress.yaml`;
+
+export function register(program: Command): void {
+  withFileOptions(program.command("check"))
+    .description("find the problems in manifests, with no cluster and no AWS")
+    .option("--strict", "also exit with 1 on a warning")
+    .option("--allow-missing-services", "make a Service that is not among the files only a warning")
+    .addHelpText("after", EXAMPLES)
+    .action(async (paths: string[], flags: FileOptions & { strict?: boolean }, command: Command) => {
+      const { files, ingresses, served, findings } = await reviewFiles(paths, flags);
+      const errors = findings.filter(isError).length;
+      const warnings = findings.length - errors;
+      const well = errors === 0 && !(flags.strict && warnings > 0);
+      const checked = `Checked ${count(ingresses, "Ingress", "Ingresses")} in ${count(files, "file")}`;
+      const totals = findings.length > 0 ? `${count(errors, "error")}, ${count(warnings, "warning")}` : "no problems";
+      const value = { well, files, ingresses, served, errors, warnings, findings };
+      finish(
+        command,
+        value,
+        () => [...findings.map(formatFinding), `${checked}: ${totals}`],
+        well ? EXIT.ok : EXIT.unwell,
+      );
+    });
+}

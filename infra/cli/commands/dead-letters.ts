@@ -1,0 +1,54 @@
+import type { Command } from "commander";
+import { clusterName, wholeNumberUpTo } from "../arguments.ts";
+import { contextOf, finish } from "../context.ts";
+import { EXIT } from "../errors.ts";
+import { ago, bold, count, dim, indent, red } from "../output.ts";
+import { type DeadLetter, readDeadLetters } from "../queues.ts";
+
+interface DeadLetterOptions {
+  cluster?: string;
+  limit: number;
+  delete?: boolean;
+}
+
+export function register(program: Command): void {
+  program
+    .command("dead-letters")
+    .description("show the events that were given up on, and why")
+    .option("-c, --cluster <name>", "only this cluster's", clusterName)
+    .option("--limit <n>", "the most to read from each queue", wholeNumberUpTo(10_000), 200)
+    .option("--delete", "remove those that are shown, which clears the alarm")
+    .action(async ({ cluster, limit, delete: remove = false }: DeadLetterOptions, command: Command) => {
+      const wanted = (letter: DeadLetter): boolean => !cluster || letter.cluster === cluster;
+      const { letters, more } = await readDeadLetters(await contextOf(command), { limit, wanted, remove });
+      const lines = (): string[] => [
+        ...letterLines(letters),
+        closingLine(letters.length, remove),
+        ...(more ? [`There may be more: --limit is ${limit}.`] : []),
+      ];
+      const exitCode = letters.length > 0 && !remove ? EXIT.unwell : EXIT.ok;
+      finish(command, { letters, more, deleted: remove }, lines, exitCode);
+    });
+}
+
+/** An outage leaves the same letter every minute, so equal ones are shown once. */
+function letterLines(letters: DeadLetter[]): string[] {
+  const groups = Map.groupBy(letters, (letter) => JSON.stringify([letter.function, letter.cluster, letter.error]));
+  return [...groups.values()].flatMap((group) => {
+    const { function: name = "An unknown function", cluster, queue, error, time } = group.at(-1) as DeadLetter;
+    const what = queue === "rule" ? "could not be started" : "failed";
+    const subjects = [...new Set(group.map(({ about }) => about))];
+    const about = `${subjects.slice(0, 5).join("; ")}${subjects.length > 5 ? "; …" : ""}`;
+    return [
+      `${bold(name)} ${what}${cluster ? ` for ${bold(cluster)}` : ""}: ${count(group.length, "event")}, the last ${ago(time)}`,
+      ...indent([red(error), dim(`About: ${about}`)]),
+      "",
+    ];
+  });
+}
+
+function closingLine(total: number, removed: boolean): string {
+  if (total === 0) return "No dead letters.";
+  if (removed) return `Deleted ${count(total, "dead letter")}.`;
+  return `${count(total, "dead letter")}. Once the cause is mended, the next resync does their work, and --delete clears them.`;
+}

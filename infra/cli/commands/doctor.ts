@@ -1,0 +1,66 @@
+import type { Command } from "commander";
+import pMap from "p-map";
+import { LONGEST_PROBE_SECONDS } from "../../../shared/inspect/probe.ts";
+import { wholeNumberUpTo } from "../arguments.ts";
+import { finish } from "../context.ts";
+import { awsLinks } from "../doctor/aws.ts";
+import { ClusterCheckup } from "../doctor/cluster.ts";
+import { isBroken, type LinkResult, walk } from "../doctor/walk.ts";
+import { EXIT } from "../errors.ts";
+import { bold, dim, green, indent, progress, red, table, yellow } from "../output.ts";
+import { readLastResyncs } from "../resync.ts";
+import { type Target, targetOf, withTargetOptions } from "../target.ts";
+
+interface Checkup {
+  links: LinkResult[];
+  /** By cluster. */
+  roundTripMs: Record<string, number | undefined>;
+}
+
+const PAINT = { ok: green, warning: yellow, broken: red, skipped: dim };
+
+export function register(program: Command): void {
+  withTargetOptions(program.command("doctor"))
+    .description("send a probe round the loop, and name the first broken link")
+    .option("--timeout <seconds>", "how long to wait for the probe", wholeNumberUpTo(LONGEST_PROBE_SECONDS), 15)
+    .action(async ({ timeout }: { timeout: number }, command: Command) => {
+      const { links, roundTripMs } = await examine(await targetOf(command), timeout);
+      const broken = links.find(isBroken);
+      const value = { well: !broken, broken, roundTripMs, links };
+      finish(command, value, () => [...linkLines(links), "", ...verdict(broken)], broken ? EXIT.unwell : EXIT.ok);
+    });
+}
+
+async function examine(target: Target, waitSeconds: number): Promise<Checkup> {
+  const { context } = target;
+  progress("Checking the stack…");
+  const shared = context ? await walk(awsLinks(context)) : [];
+  if (shared.some(isBroken)) return { links: shared, roundTripMs: {} };
+  const { clusters } = await target.fleet();
+  progress(`Sending a probe, and waiting up to ${waitSeconds} s for it…`);
+  let resyncs: Promise<Map<string, string>> | undefined;
+  const lastResyncs = context && (() => (resyncs ??= readLastResyncs(context)));
+  const roundTripMs: Checkup["roundTripMs"] = {};
+  const visit = async (cluster: string): Promise<LinkResult[]> => {
+    const checkup = new ClusterCheckup(target, cluster);
+    const results = await walk(checkup.links(waitSeconds, lastResyncs), cluster);
+    roundTripMs[cluster] = checkup.roundTripMs;
+    return results;
+  };
+  return { links: [...shared, ...(await pMap(clusters, visit, { concurrency: 10 })).flat()], roundTripMs };
+}
+
+function linkLines(links: LinkResult[]): string[] {
+  const rows = links.flatMap(({ link, cluster, state, detail, remedy }, index) => [
+    ...(index === 0 || cluster !== links[index - 1]?.cluster ? [[bold(cluster ?? "AWS")]] : []),
+    [`  ${PAINT[state](state)}`, link, detail],
+    ...(remedy && state === "warning" ? [["", "", dim(remedy)]] : []),
+  ]);
+  return table(rows);
+}
+
+function verdict(broken: LinkResult | undefined): string[] {
+  if (!broken) return [green("Every link works.")];
+  const { link, cluster, detail, remedy = "" } = broken;
+  return [red(`The first broken link: ${link}${cluster ? ` (${cluster})` : ""}`), ...indent([detail, remedy])];
+}

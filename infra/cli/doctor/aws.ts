@@ -1,0 +1,100 @@
+import { CloudFormationClient, DescribeStacksCommand } from "@aws-sdk/client-cloudformation";
+import {
+  DescribeEventBusCommand,
+  EventBridgeClient,
+  ListRulesCommand,
+  ListTargetsByRuleCommand,
+  type Rule,
+} from "@aws-sdk/client-eventbridge";
+import { GetFunctionCommand, LambdaClient } from "@aws-sdk/client-lambda";
+import { GetCallerIdentityCommand, STSClient } from "@aws-sdk/client-sts";
+import pMap from "p-map";
+import { messageOf } from "../../../shared/kube/errors.ts";
+import type { Context } from "../context.ts";
+import { CliError, EXIT } from "../errors.ts";
+import { readFleet } from "../inspect.ts";
+import { count } from "../output.ts";
+import { countDeadLetters } from "../queues.ts";
+import type { Finding, Link } from "./walk.ts";
+
+/** The rules of the other functions are disabled until a parameter turns them on. */
+const ALWAYS_ON = ["reconcile-config", "sync-status", "resync"];
+
+/** The links that the whole fleet shares. */
+export function awsLinks(context: Context): Link[] {
+  const deploy = `\`serverless deploy --stage ${context.stage}\``;
+  const reach = context.local
+    ? "Start the local stack again."
+    : "Check the network, and AWS_ENDPOINT_URL if it is set.";
+  return [
+    { name: "credentials", remedy: reach, check: () => checkCredentials(context) },
+    { name: "stack", remedy: `Check --stage and --region, or run ${deploy}.`, check: () => checkStack(context) },
+    { name: "bus", remedy: "Restore what was changed outside CloudFormation.", check: () => checkBus(context) },
+    {
+      name: "function",
+      remedy: `Read the logs under /aws/lambda/${context.stack}-, or run ${deploy} again.`,
+      check: () => checkFunctions(context),
+    },
+  ];
+}
+
+async function checkCredentials({ aws }: Context): Promise<Finding> {
+  const sts = new STSClient({ ...aws, maxAttempts: 2 });
+  const { Arn } = await sts.send(new GetCallerIdentityCommand());
+  return { detail: `${Arn} in ${await sts.config.region()}` };
+}
+
+async function checkStack({ aws, stack }: Context): Promise<Finding> {
+  const { Stacks } = await new CloudFormationClient(aws).send(new DescribeStacksCommand({ StackName: stack }));
+  const status = Stacks?.[0]?.StackStatus ?? "missing";
+  const detail = `${stack} is ${status}`;
+  if (/^(CREATE|UPDATE|IMPORT)_COMPLETE/.test(status)) return { detail };
+  const remedy = "Its events in CloudFormation say what happened.";
+  // A stack whose update is under way, or was undone, still has its resources.
+  if (/^(UPDATE|IMPORT)_/.test(status)) return { detail, remedy };
+  throw new CliError(detail, EXIT.unwell, remedy);
+}
+
+async function checkBus({ aws, stack }: Context): Promise<Finding> {
+  const events = new EventBridgeClient(aws);
+  await events.send(new DescribeEventBusCommand({ Name: stack }));
+  const [own, others] = await Promise.all([listRules(events, stack), listRules(events, "default")]);
+  if (own.length === 0) throw new Error(`The bus ${stack} has no rules`);
+  const schedules = others.filter(({ ScheduleExpression }) => ScheduleExpression);
+  for (const { Name, EventBusName, State } of [...own, ...schedules]) {
+    if (State !== "DISABLED") continue;
+    const { Targets = [] } = await events.send(new ListTargetsByRuleCommand({ Rule: Name, EventBusName }));
+    const target = ALWAYS_ON.find((name) => Targets.some(({ Arn }) => Arn?.endsWith(`:function:${stack}-${name}`)));
+    if (!target) continue;
+    const remedy = `Run \`aws events enable-rule --name ${Name} --event-bus-name ${EventBusName}\`.`;
+    throw new CliError(`The rule ${Name}, which wakes ${target}, is disabled`, EXIT.unwell, remedy);
+  }
+  return { detail: `${stack}, with ${count(own.filter(({ State }) => State !== "DISABLED").length, "enabled rule")}` };
+}
+
+async function listRules(events: EventBridgeClient, EventBusName: string, NextToken?: string): Promise<Rule[]> {
+  const page = await events.send(new ListRulesCommand({ EventBusName, NextToken }));
+  const rules = (page.Rules ?? []).map((rule) => ({ ...rule, EventBusName }));
+  return page.NextToken ? [...rules, ...(await listRules(events, EventBusName, page.NextToken))] : rules;
+}
+
+async function checkFunctions(context: Context): Promise<Finding> {
+  const lambda = new LambdaClient(context.aws);
+  await pMap([...ALWAYS_ON, "inspect"], async (name) => {
+    const FunctionName = `${context.stack}-${name}`;
+    const { Configuration, Concurrency } = await lambda.send(new GetFunctionCommand({ FunctionName }));
+    if (Configuration?.State === "Failed") throw new Error(`${FunctionName} has failed: ${Configuration.StateReason}`);
+    if (Concurrency?.ReservedConcurrentExecutions !== 0) return;
+    const remedy = `Run \`aws lambda delete-function-concurrency --function-name ${FunctionName}\`.`;
+    throw new CliError(`${FunctionName} is throttled: its reserved concurrency is 0`, EXIT.unwell, remedy);
+  });
+  const { clusters } = await readFleet(context).catch((error: unknown) => {
+    throw error instanceof CliError ? new Error(`inspect cannot read the fleet: ${messageOf(error)}`) : error;
+  });
+  if (clusters.length === 0)
+    throw new CliError("The fleet has no cluster", EXIT.unwell, "Run `forecaddie cluster add`.");
+  const detail = `the functions run, and know ${count(clusters.length, "cluster")}`;
+  const letters = await countDeadLetters(context);
+  if (letters === 0) return { detail };
+  return { detail: `${detail}; ${count(letters, "event")} failed earlier`, remedy: "See `forecaddie dead-letters`." };
+}

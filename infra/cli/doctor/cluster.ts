@@ -1,0 +1,135 @@
+import { shortDigest } from "../../../shared/caddy/published.ts";
+import type { ProbeOutcome } from "../../../shared/inspect/probe.ts";
+import type { ClusterStatus } from "../../../shared/inspect/status.ts";
+import { messageOf } from "../../../shared/kube/errors.ts";
+import { CliError, EXIT } from "../errors.ts";
+import { ago, count } from "../output.ts";
+import { isOverdue, RESYNC_WINDOW_MINUTES } from "../resync.ts";
+import { describePod } from "../status.ts";
+import type { Target } from "../target.ts";
+import type { Finding, Link } from "./walk.ts";
+
+const UPGRADE = "Run `helm upgrade --install` with the values that `forecaddie cluster add` prints.";
+const SIDECAR_LOG = "Read the sidecar's log: `kubectl logs POD -c sidecar` in the installation's namespace.";
+
+const ACCESS_REMEDIES: [RegExp, string][] = [
+  [/: 401 /, "The credential was refused. Run `forecaddie cluster add` again to renew it."],
+  [/certificate/i, "The API server's certificate is not the registered one. Run `forecaddie cluster add` again."],
+  [/no answer/, "Check that the API server is up, and that its endpoint can be reached (docs/deploying.md)."],
+];
+
+/** One cluster's links, which share what the probe found. */
+export class ClusterCheckup {
+  /** From the probe's write to the last sidecar's echo. */
+  roundTripMs: number | undefined;
+  private probe: ProbeOutcome | undefined;
+  private readonly target: Target;
+  private readonly cluster: string;
+
+  constructor(target: Target, cluster: string) {
+    this.target = target;
+    this.cluster = cluster;
+  }
+
+  links(waitSeconds: number, lastResyncs: (() => Promise<Map<string, string>>) | undefined): Link[] {
+    const resync = lastResyncs && {
+      name: "resync",
+      remedy: "Check the log group of reconcile-config.",
+      check: () => this.resync(lastResyncs()),
+    };
+    return [
+      { name: "cluster access", remedy: "Run `forecaddie cluster add` again.", check: () => this.access() },
+      {
+        name: "config",
+        remedy: "Mend that, then run `forecaddie invoke reconcile-config`.",
+        check: () => this.config(),
+      },
+      {
+        name: "forwarder",
+        remedy:
+          "Read `kubectl logs deploy/forecaddie-forwarder` in the installation's namespace. It must be running, with this cluster's name, this bus, and a role that may send to it.",
+        check: () => this.forwarder(waitSeconds),
+      },
+      { name: "sidecars", remedy: SIDECAR_LOG, check: () => this.sidecars(waitSeconds) },
+      ...(resync ? [resync] : []),
+    ];
+  }
+
+  private async access(): Promise<Finding> {
+    const access = await this.target.view(this.cluster, { view: "access" }).catch((error: unknown) => {
+      const message = messageOf(error);
+      throw new CliError(message, EXIT.unwell, ACCESS_REMEDIES.find(([sign]) => sign.test(message))?.[1]);
+    });
+    const { denied, installed, readsSecrets } = access;
+    if (denied.length > 0) {
+      const more = denied.length > 4 ? `, and ${denied.length - 4} more` : "";
+      throw new CliError(`RBAC does not allow: ${denied.slice(0, 4).join(", ")}${more}`, EXIT.unwell, UPGRADE);
+    }
+    if (!installed) throw new CliError("The chart is not installed: its options are missing", EXIT.unwell, UPGRADE);
+    const detail = "the API server answers, and RBAC allows what is needed";
+    if (!readsSecrets || !this.target.context) return { detail };
+    return {
+      detail: `${detail}, but also reading Secrets`,
+      remedy: "Remove the binding that lets the functions do so.",
+    };
+  }
+
+  private async config(): Promise<Finding> {
+    const { faults, published, pin, problems } = await this.status();
+    if (faults.length > 0 || !published) throw new Error(faults.join("; "));
+    const detail = `${shortDigest(published.digest)} is published`;
+    if (pin) return { detail: `${detail}, and pinned by a ${pin.by}`, remedy: "Changes wait for `forecaddie resume`." };
+    const held = problems.find(({ reason }) => reason === "SelectionHeld");
+    if (held) return { detail: `${detail}, and a change is held`, remedy: held.message };
+    if (problems.length === 0) return { detail };
+    return { detail: `${detail}, with ${count(problems.length, "problem")}`, remedy: "See `forecaddie status`." };
+  }
+
+  private async forwarder(waitSeconds: number): Promise<Finding> {
+    const payload = { cluster: this.cluster, request: { probe: { waitSeconds } } };
+    const { result, error } = await this.target.run<ProbeOutcome>("reconcile-config", payload);
+    if (!result) {
+      throw new CliError(
+        `The probe could not be sent: ${error}`,
+        EXIT.unwell,
+        "Run `forecaddie invoke reconcile-config`.",
+      );
+    }
+    [this.probe] = result.clusters;
+    if (this.probe?.configMs === undefined) {
+      throw new Error(`A change in the cluster did not wake reconcile-config within ${waitSeconds} s`);
+    }
+    return { detail: `a change came back through the bus and reconcile-config in ${this.probe.configMs} ms` };
+  }
+
+  private async sidecars(waitSeconds: number): Promise<Finding> {
+    const echoes = this.probe?.pods ?? [];
+    if (echoes.length === 0) {
+      throw new CliError("No Caddy pod has reported", EXIT.unwell, `Check that the pods run. ${SIDECAR_LOG}`);
+    }
+    // A pod that is only still loading a newer config has no error, and has answered the probe.
+    const { pods } = await this.status();
+    const silent = new Set(echoes.filter(({ ms }) => ms === undefined).map(({ pod }) => pod));
+    const faults = pods.flatMap((pod) => {
+      if (pod.error || !pod.digest) return [`${pod.pod} ${describePod(pod)}`];
+      return silent.has(pod.pod) ? [`${pod.pod} did not see the probe within ${waitSeconds} s`] : [];
+    });
+    if (faults.length > 0) throw new Error(faults.join("; "));
+    this.roundTripMs = Math.max(...echoes.map(({ ms = 0 }) => ms));
+    return { detail: `${count(echoes.length - silent.size, "pod")} saw the probe; round trip ${this.roundTripMs} ms` };
+  }
+
+  /** Only a warning: a new stack's first resync is up to a minute away. */
+  private async resync(lastResyncs: Promise<Map<string, string>>): Promise<Finding> {
+    const last = (await lastResyncs).get(this.cluster) ?? null;
+    const detail = last ? `succeeded ${ago(last)}` : `none succeeded in the last ${RESYNC_WINDOW_MINUTES} minutes`;
+    return {
+      detail,
+      remedy: isOverdue(last) ? "Run `forecaddie invoke resync`, and see `forecaddie dead-letters`." : undefined,
+    };
+  }
+
+  private status(): Promise<ClusterStatus> {
+    return this.target.view(this.cluster, { view: "status" });
+  }
+}

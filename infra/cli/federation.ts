@@ -1,0 +1,53 @@
+import type { Fleet } from "../../shared/inspect/fleet.ts";
+import { keyOf } from "../../shared/kube/objects.ts";
+import { ago, dim, green, indent, red, sections, table, yellow } from "./output.ts";
+import { dnsSummary, heading } from "./status.ts";
+
+type Federation = NonNullable<Fleet["federation"]>;
+
+const STATES = {
+  served: "",
+  unserved: "no cluster has its Ingress",
+  waiting: "waits for an address",
+  stranded: "none of its clusters is ready, so its DNS stays as it is",
+};
+
+/** A drained cluster is meant to be away. */
+export function federationIsWell({ members, records, dns }: Federation): boolean {
+  return (
+    members.every(({ ready, reason, drained }) => drained || (ready && !reason)) &&
+    records.every(({ state }) => state !== "stranded") &&
+    dns.every(({ state }) => state !== "held")
+  );
+}
+
+export function federationLines(federation: Federation): string[] {
+  const { hub, members, records, dns } = federation;
+  const memberRows = members.map(({ cluster, ready, since, reason = "", drained }) => [
+    cluster,
+    `${ready ? green("ready") : red("not ready")}${drained ? `, ${yellow("drained")}` : ""}`,
+    dim(`changed ${ago(since)}`),
+    red(reason),
+  ]);
+  return [
+    heading("Federation", federationIsWell(federation)),
+    ...sections({
+      Hub: [hub],
+      Members: table(memberRows),
+      Records: records.length > 0 ? records.flatMap(recordLines) : ["none"],
+      DNS: dnsSummary(dns),
+    }),
+  ];
+}
+
+function recordLines(record: Federation["records"][number]): string[] {
+  const rows = record.clusters.map(({ cluster, addresses, weight }) => [
+    cluster,
+    addresses.join(", "),
+    dim(`weight ${weight}`),
+  ]);
+  return [
+    `${keyOf(record)}: ${record.hosts.join(", ")}`,
+    ...indent(record.state === "served" ? table(rows) : [yellow(STATES[record.state])]),
+  ];
+}

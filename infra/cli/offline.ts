@@ -1,0 +1,120 @@
+import type { Command } from "commander";
+import { compile } from "../../shared/caddy/compile.ts";
+import type { ConfigDocument } from "../../shared/caddy/document.ts";
+import { CONFIG_FORMATS, pack } from "../../shared/caddy/published.ts";
+import { messageOf } from "../../shared/kube/errors.ts";
+import { OPTIONS_NAME } from "../../shared/kube/names.ts";
+import { configMaps, type Ingress, ingressClasses, ingresses, services } from "../../shared/kube/objects.ts";
+import { type Problem, referenceTo } from "../../shared/kube/problem.ts";
+import type { Options } from "../../shared/options/options.ts";
+import { classOf, select, selectionOf } from "../../shared/routing/selection.ts";
+import { repeatable } from "./arguments.ts";
+import { type Finding, inFileOrder } from "./manifests/finding.ts";
+import { Manifests } from "./manifests/manifests.ts";
+import type { Source } from "./manifests/sources.ts";
+import { readSources } from "./manifests/sources.ts";
+import { optionsFrom, overridesOf } from "./options.ts";
+
+export interface FileOptions {
+  namespace: string;
+  option?: string[];
+  allowMissingServices?: boolean;
+}
+
+export interface Review {
+  files: number;
+  /** The Ingresses that were found, and how many of them would be served. */
+  ingresses: number;
+  served: number;
+  findings: Finding[];
+  /** Absent if the input is not one that a cluster would take. */
+  document?: ConfigDocument;
+}
+
+export function withFileOptions(command: Command): Command {
+  return command
+    .argument("<file...>", "YAML or JSON files, folders, or - for standard input")
+    .option("-n, --namespace <name>", "the namespace of objects that name none", "default")
+    .option("-o, --option <name=value>", `set an option, over those of a ${OPTIONS_NAME} in the files`, repeatable);
+}
+
+export async function reviewFiles(paths: string[], flags: FileOptions): Promise<Review> {
+  return review(await readSources(paths), flags);
+}
+
+/** What a cluster that held just these manifests would make of them. */
+export function review(sources: Source[], flags: FileOptions): Review {
+  const manifests = new Manifests(sources, [ingresses, ingressClasses, services, configMaps], flags.namespace);
+  const found = manifests.list(ingresses);
+  const counts = { files: sources.length, ingresses: found.length + manifests.countRefused(ingresses) };
+  const admitted = !manifests.findings.some(({ severity }) => severity === "error");
+  const { options, findings: aboutOptions } = readOptions(manifests, overridesOf(flags.option));
+  if (!options) return { ...counts, served: 0, findings: inFileOrder([...manifests.findings, ...aboutOptions]) };
+
+  const served = select(selectionOf(options, manifests.list(ingressClasses)), found);
+  const { document, problems } = compile({ served, services: manifests.list(services), options });
+  const ours = new Set(served.map(({ ingress }) => ingress));
+  // Services often live in another chart or repository. If some of the namespace's are here, all should be.
+  const complete = new Set(
+    flags.allowMissingServices ? [] : manifests.list(services).map((it) => it.metadata.namespace),
+  );
+  const findings = [
+    ...manifests.findings,
+    ...aboutOptions,
+    ...found.filter((ingress) => !ours.has(ingress)).map((it) => manifests.place(notServed(it, options), "warning")),
+    ...problems.map((problem) =>
+      problem.reason === "ServiceNotFound" && !complete.has(problem.object.namespace)
+        ? manifests.place({ ...problem, message: `${problem.message} (it is not among these files)` }, "warning")
+        : manifests.place(problem, "error"),
+    ),
+    ...sizeFindings(document, sources),
+  ];
+  return {
+    ...counts,
+    served: served.length,
+    findings: inFileOrder(findings),
+    document: admitted ? document : undefined,
+  };
+}
+
+function readOptions(
+  manifests: Manifests,
+  overrides: Record<string, string>,
+): { options?: Options; findings: Finding[] } {
+  const stored = manifests.list(configMaps).findLast(({ metadata }) => metadata.name === OPTIONS_NAME);
+  const data = { ...stored?.data, ...overrides };
+  const about = (reason: string, message: string, severity: Finding["severity"]): Finding[] => {
+    const key = Object.keys(data).find(
+      (name) => message.includes(`"${name}" is`) || ` ${message}`.includes(` ${name}: `),
+    );
+    const field = key ? ["data", key] : ["data"];
+    return stored
+      ? [manifests.place({ object: referenceTo(configMaps, stored), reason, message, field }, severity)]
+      : [];
+  };
+  try {
+    const { options, warnings } = optionsFrom(data);
+    return { options, findings: warnings.flatMap((message) => about("UnknownOption", message, "warning")) };
+  } catch (error) {
+    return { findings: about("InvalidOption", messageOf(error), "error") };
+  }
+}
+
+function notServed(ingress: Ingress, { watchNamespaces }: Options): Problem {
+  const object = referenceTo(ingresses, ingress);
+  const name = classOf(ingress);
+  const option = name.includes("nginx") ? "nginxClasses" : "classNames";
+  let why = name ? `its class is "${name}" (to check it as ours, add --option ${option}=${name})` : "it has no class";
+  if (watchNamespaces.length > 0 && !watchNamespaces.includes(object.namespace)) why = "its namespace is not watched";
+  return { object, reason: "NotServed", message: `Not served: ${why}`, field: ["spec", "ingressClassName"] };
+}
+
+function sizeFindings(document: ConfigDocument, [first]: Source[]): Finding[] {
+  try {
+    pack(JSON.stringify(document), Math.max(...CONFIG_FORMATS));
+    return [];
+  } catch (error) {
+    const place = { file: first?.file ?? "", line: 1, column: 1 };
+    return [{ ...place, severity: "error", reason: "TooLarge", message: messageOf(error) }];
+  }
+}

@@ -1,0 +1,32 @@
+import { CONFIG_FORMATS } from "../../shared/caddy/published.ts";
+import { messageOf } from "../../shared/kube/errors.ts";
+import { type ParsedOptions, parseOptions } from "../../shared/options/options.ts";
+import { CliError, EXIT } from "./errors.ts";
+
+/** Parses `options` as in the chart's values, or as in the ConfigMap that is rendered from them. */
+export function optionsFrom(values: Record<string, unknown>): ParsedOptions {
+  const texts = Object.entries(values).map(([name, it]) => [name, typeof it === "string" ? it : JSON.stringify(it)]);
+  try {
+    return parseOptions({ configFormats: CONFIG_FORMATS.join(), ...Object.fromEntries(texts) });
+  } catch (cause) {
+    throw new Error(messageOf(cause).replace(/^ConfigMap .*? options: /, ""), { cause });
+  }
+}
+
+/** The values of `--option` flags. Unlike in a cluster, an unknown one is a mistake. */
+export function overridesOf(flags: string[] = []): Record<string, string> {
+  try {
+    const overrides = Object.fromEntries(flags.map(nameAndValue));
+    const [unknown] = optionsFrom(overrides).warnings;
+    if (unknown) throw new Error(unknown.replace(" is ignored", ""));
+    return overrides;
+  } catch (error) {
+    throw new CliError(`--option: ${messageOf(error)}`, EXIT.usage);
+  }
+}
+
+function nameAndValue(flag: string): [string, string] {
+  const at = flag.indexOf("=");
+  if (at < 1) throw new Error(`"${flag}" is not NAME=VALUE`);
+  return [flag.slice(0, at).trim(), flag.slice(at + 1)];
+}

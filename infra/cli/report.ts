@@ -1,0 +1,54 @@
+import type { Command } from "commander";
+import { z } from "zod";
+import { keyOf } from "../../shared/kube/objects.ts";
+import type { Problem } from "../../shared/kube/problem.ts";
+import type { Report } from "../../shared/lambda/run.ts";
+import { finish } from "./context.ts";
+import { EXIT } from "./errors.ts";
+import type { Invocation } from "./lambda.ts";
+import { alarming, bold, dim, green, indent, note, red, yellow } from "./output.ts";
+
+const logLine = z.object({ level: z.string(), message: z.string(), cluster: z.string().optional() });
+
+/** Prints what a function did, or its error. Its log follows if `withLog`, and always after an error. */
+export function finishInvocation(command: Command, { result, error, log }: Invocation<Report>, withLog: boolean): void {
+  const tail = log.length > 0 && (withLog || error) ? [dim("Log tail:"), ...indent(log.map(readable).map(dim))] : [];
+  const lines = (): string[] => [...(error === undefined ? reportLines(result) : []), ...tail];
+  finish(command, { ...result, error, log }, lines, error === undefined ? EXIT.ok : EXIT.unwell);
+  if (error !== undefined) note(`${alarming("error:")} ${error}`);
+}
+
+function reportLines(report: Report): string[] {
+  if (!Array.isArray(report?.clusters) || !("dryRun" in report)) return [JSON.stringify(report, null, 2)];
+  const lines = report.clusters.flatMap(({ cluster, summary, changes, problems }) => [
+    `${bold(cluster)}: ${summary}`,
+    ...indent([...changes.map(diffLine), ...problemLines(problems)]),
+  ]);
+  if (lines.length === 0) lines.push("The fleet has no cluster. Add one with `forecaddie cluster add`.");
+  return report.dryRun ? [...lines, "Dry run: nothing was written."] : lines;
+}
+
+function diffLine(line: string): string {
+  return (line.startsWith("+") ? green : line.startsWith("-") ? red : yellow)(line);
+}
+
+export function problemLines(problems: Problem[]): string[] {
+  const byObject = Map.groupBy(problems, ({ object }) => `${object.kind} ${keyOf(object)}`);
+  return [...byObject].flatMap(([title, own]) => [
+    `${yellow("!")} ${title}`,
+    ...indent(
+      own.map(({ reason, message }) => `${reason}: ${message}`),
+      2,
+    ),
+  ]);
+}
+
+/** The functions log JSON, and Lambda adds lines of its own. */
+function readable(line: string): string {
+  try {
+    const { level, cluster, message } = logLine.parse(JSON.parse(line));
+    return `${level} ${cluster ? `${cluster}: ` : ""}${message}`;
+  } catch {
+    return line;
+  }
+}

@@ -1,0 +1,41 @@
+import { CloudWatchLogsClient, paginateFilterLogEvents } from "@aws-sdk/client-cloudwatch-logs";
+import { z } from "zod";
+import type { Context } from "./context.ts";
+
+/** As long as the alarm waits. */
+export const RESYNC_OVERDUE_MS = 5 * 60_000;
+export const RESYNC_WINDOW_MINUTES = 15;
+
+const metricLine = z.object({ ResyncSucceeded: z.unknown().nonoptional(), Cluster: z.string() });
+
+/**
+ * When each cluster's resync last succeeded, within the window. It comes from the log lines that carry the metric
+ * `ResyncSucceeded`, so that a calm cluster need not be written to.
+ */
+export async function readLastResyncs({ aws, stack }: Context): Promise<Map<string, string>> {
+  const query = {
+    logGroupName: `/aws/lambda/${stack}-reconcile-config`,
+    filterPattern: '"ResyncSucceeded"',
+    startTime: Date.now() - RESYNC_WINDOW_MINUTES * 60_000,
+  };
+  const latest = new Map<string, number>();
+  for await (const page of paginateFilterLogEvents({ client: new CloudWatchLogsClient(aws) }, query)) {
+    for (const { message = "", timestamp = 0 } of page.events ?? []) {
+      const cluster = clusterOf(message);
+      if (cluster) latest.set(cluster, Math.max(timestamp, latest.get(cluster) ?? 0));
+    }
+  }
+  return new Map([...latest].map(([cluster, time]) => [cluster, new Date(time).toISOString()]));
+}
+
+export function isOverdue(lastResync: string | null | undefined): boolean {
+  return lastResync === null || (lastResync !== undefined && Date.now() - Date.parse(lastResync) > RESYNC_OVERDUE_MS);
+}
+
+function clusterOf(line: string): string | undefined {
+  try {
+    return metricLine.parse(JSON.parse(line.slice(line.indexOf("{")))).Cluster;
+  } catch {
+    return undefined;
+  }
+}

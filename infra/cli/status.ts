@@ -1,0 +1,108 @@
+import { shortDigest } from "../../shared/caddy/published.ts";
+import type { DnsName } from "../../shared/dns/contract.ts";
+import type { ClusterStatus } from "../../shared/inspect/status.ts";
+import { ago, bold, count, dim, green, red, sections, table, yellow } from "./output.ts";
+import { problemLines } from "./report.ts";
+import { isOverdue, RESYNC_WINDOW_MINUTES } from "./resync.ts";
+import type { Viewed } from "./target.ts";
+
+/** `lastResync` is null if there was none lately, and absent if that is not known. */
+export type ClusterEntry = Viewed<ClusterStatus> & { lastResync?: string | null };
+
+type Pod = ClusterStatus["pods"][number];
+
+/** Names in step are listed only up to this many. `--json` has them all. */
+const DNS_LINES = 10;
+
+/** A tenant's bad Ingress is not the installation's fault, and counts only if `strict`. */
+export function isWell(entry: ClusterEntry, strict: boolean): boolean {
+  if ("error" in entry) return false;
+  const { faults, pin, pods, problems, published, wantedDigest, dns = [] } = entry;
+  const serving = pods.length > 0 && pods.every(({ current, stale }) => current && !stale);
+  const held = problems.some(({ reason }) => reason === "SelectionHeld") || dns.some(({ state }) => state === "held");
+  const flowing = faults.length === 0 && !pin && !held && wantedDigest === published?.digest;
+  return serving && flowing && !isOverdue(entry.lastResync) && !(strict && problems.length > 0);
+}
+
+export function clusterLines(entry: ClusterEntry): string[] {
+  const title = heading(entry.cluster, isWell(entry, false));
+  const resync = resyncLines(entry.lastResync);
+  if ("error" in entry)
+    return [title, ...sections({ Cluster: [red(`cannot be read: ${entry.error}`)], Resync: resync })];
+  const { ingresses, hosts, problems } = entry;
+  const served = `${count(ingresses, "Ingress", "Ingresses")} on ${count(hosts, "host")}`;
+  return [
+    title,
+    ...sections({
+      Config: configLines(entry),
+      Pods: podLines(entry),
+      Resync: resync,
+      Serves: entry.wantedDigest ? [`${served}, ${count(problems.length, "problem")}`, ...problemLines(problems)] : [],
+      DNS: dnsSummary(entry.dns ?? []),
+    }),
+  ];
+}
+
+export function heading(title: string, well: boolean): string {
+  return `${bold(title)}  ${well ? green("ok") : red("needs attention")}`;
+}
+
+function configLines({ published, pin, wantedDigest, faults }: ClusterStatus): string[] {
+  const lines = faults.map(red);
+  if (!published) return lines;
+  const { digest, publishedAt } = published;
+  lines.unshift(`${shortDigest(digest)}${publishedAt ? `, published ${ago(publishedAt)}` : ""}`);
+  if (pin)
+    lines.push(yellow(`pinned by a ${pin.by}${pin.since ? ` ${ago(pin.since)}` : ""}, until \`forecaddie resume\``));
+  if (wantedDigest && wantedDigest !== digest) {
+    lines.push(yellow("changes wait to be published: `forecaddie invoke reconcile-config --dry-run` shows them"));
+  }
+  return lines;
+}
+
+function podLines({ pods }: ClusterStatus): string[] {
+  if (pods.length === 0) return [red("no Caddy pod has reported")];
+  const loaded = `${pods.filter(({ current }) => current).length} of ${pods.length} loaded it`;
+  return [loaded, ...table(pods.map((pod) => [pod.pod, (pod.current && !pod.stale ? green : red)(describePod(pod))]))];
+}
+
+export function describePod({ current, stale, digest, error, renewedAt }: Pod): string {
+  const serves = digest ? `serves ${shortDigest(digest)}` : "has no config";
+  if (stale) return `is silent${renewedAt ? `: last heard ${ago(renewedAt)}` : ""}`;
+  if (error) return `${serves}: ${error}`;
+  return current ? serves : `${serves}, and has not loaded the published one`;
+}
+
+function resyncLines(lastResync: string | null | undefined): string[] {
+  if (lastResync === undefined) return [];
+  const text = lastResync
+    ? `succeeded ${ago(lastResync)}`
+    : `none succeeded in the last ${RESYNC_WINDOW_MINUTES} minutes`;
+  return [isOverdue(lastResync) ? red(text) : text];
+}
+
+export function dnsSummary(names: DnsName[]): string[] {
+  if (names.length === 0) return [];
+  const totals = [...Map.groupBy(names, ({ state }) => state)].map(([state, all]) => `${all.length} ${state}`);
+  const shown = names.length <= DNS_LINES ? names : names.filter(({ state }) => state !== "synced");
+  return [`${count(names.length, "name")}: ${totals.join(", ")}`, ...dnsLines(shown)];
+}
+
+export function dnsLines(names: DnsName[]): string[] {
+  const paint = {
+    synced: green,
+    federated: green,
+    blocked: red,
+    held: red,
+    pending: yellow,
+    waiting: yellow,
+    kept: yellow,
+  };
+  return table(
+    names.map(({ host, zone, state, records, detail }) => [
+      host,
+      (paint[state] ?? yellow)(state),
+      [records.join(", "), detail, dim(`in ${zone}`)].filter(Boolean).join("  "),
+    ]),
+  );
+}

@@ -1,0 +1,151 @@
+import { type Command, Option } from "commander";
+import pMap from "p-map";
+import { reconcileConfig } from "../../shared/caddy/reconcile.ts";
+import type { ManualPayload } from "../../shared/events/trigger.ts";
+import type { Cluster } from "../../shared/fleet/cluster.ts";
+import type { Fleet } from "../../shared/inspect/fleet.ts";
+import { type ClusterRequest, inspectCluster, type Views } from "../../shared/inspect/inspect.ts";
+import { KubeClient } from "../../shared/kube/client.ts";
+import { messageOf } from "../../shared/kube/errors.ts";
+import { kubeConfigEndpoint, loadKubeConfig } from "../../shared/kube/kubeconfig.ts";
+import { DEFAULT_NAMESPACE } from "../../shared/kube/names.ts";
+import type { Outcome, Report, Run } from "../../shared/lambda/run.ts";
+import { syncStatus } from "../../shared/status/sync.ts";
+import { clusterName } from "./arguments.ts";
+import { type Context, contextOf, type GlobalOptions, localStackFor } from "./context.ts";
+import { CliError, EXIT } from "./errors.ts";
+import { readFleet, readView } from "./inspect.ts";
+import { type Invocation, invoke } from "./lambda.ts";
+import { note } from "./output.ts";
+
+export interface KubeOptions extends GlobalOptions {
+  cluster?: string;
+  kubeconfig?: string;
+  context?: string;
+}
+
+interface TargetOptions extends KubeOptions {
+  local?: boolean;
+  namespace?: string;
+}
+
+/** Where a command's work is done: in the stack's functions, or here with a kubeconfig. */
+export interface Target {
+  /** Absent with a kubeconfig. */
+  context?: Context;
+  /** Its clusters are only those that the command is about. */
+  fleet(): Promise<Fleet>;
+  view<Request extends ClusterRequest>(cluster: string, request: Request): Promise<Views[Request["view"]]>;
+  run<Result = Outcome>(name: string, payload: ManualPayload): Promise<Invocation<Report<Result>>>;
+}
+
+/** The functions that need nothing but the cluster. */
+const LOCAL_RECONCILERS = new Map([
+  ["reconcile-config", reconcileConfig],
+  ["sync-status", syncStatus],
+]);
+const LOCAL_DEADLINE_MS = 5 * 60_000;
+
+export function withTargetOptions(command: Command): Command {
+  const local = (flags: string, description: string): Option => new Option(flags, description).implies({ local: true });
+  return command
+    .option("-c, --cluster <name>", "one cluster of the fleet", clusterName)
+    .option("--local", "do the work here, with only a kubeconfig and no AWS")
+    .addOption(local("--kubeconfig <file>", "the kubeconfig for --local"))
+    .addOption(local("--context <name>", "the kubeconfig's context for --local"))
+    .addOption(
+      local("-n, --namespace <name>", `the installation's namespace for --local (default: ${DEFAULT_NAMESPACE})`),
+    );
+}
+
+export async function targetOf(command: Command): Promise<Target> {
+  const options = command.optsWithGlobals<TargetOptions>();
+  if (!options.local) return stackTarget(await contextOf(command), options.cluster);
+  return kubeconfigTarget({ ...(await kubeClientOf(options)), namespace: options.namespace ?? DEFAULT_NAMESPACE });
+}
+
+export type Viewed<View> = { cluster: string } & (View | { error: string });
+
+/** One cluster that cannot be read hides no other. */
+export async function viewEach<Request extends ClusterRequest>(
+  target: Target,
+  clusters: string[],
+  request: Request,
+): Promise<Viewed<Views[Request["view"]]>[]> {
+  if (clusters.length === 0)
+    throw new CliError("The fleet has no cluster", EXIT.unwell, "Run `forecaddie cluster add`.");
+  const view = (cluster: string): Promise<Viewed<Views[Request["view"]]>> =>
+    target.view(cluster, request).then(
+      (answer) => ({ cluster, ...answer }),
+      (error: unknown) => ({ cluster, error: messageOf(error) }),
+    );
+  return pMap(clusters, view, { concurrency: 10 });
+}
+
+/** The named kubeconfig, else KUBECONFIG, else a running local stack's, else the usual one. */
+export async function kubeClientOf(options: KubeOptions): Promise<{ name: string; kube: KubeClient }> {
+  const chosen = options.kubeconfig || (!options.dir && (options.context || process.env.KUBECONFIG));
+  const stack = chosen ? undefined : await localStackFor(options);
+  const member = stack && [stack, ...stack.members].find(({ name }) => name === (options.cluster ?? stack.name));
+  if (stack && !member) throw new CliError(`The local stack has no cluster "${options.cluster}"`, EXIT.usage);
+  try {
+    const config = loadKubeConfig(options.kubeconfig ?? member?.kubeconfig, options.context);
+    const endpoint = kubeConfigEndpoint(config);
+    if (!member) note(`Using the kubeconfig's context "${config.getCurrentContext()}" (${endpoint.server})`);
+    return { name: member?.name ?? config.getCurrentContext(), kube: new KubeClient(endpoint) };
+  } catch (error) {
+    // A YAML error goes on to quote the file, which holds credentials.
+    const [cause] = messageOf(error).split("\n");
+    throw new CliError(`Cannot use the kubeconfig: ${cause}`, EXIT.usage, "Check --kubeconfig and --context.");
+  }
+}
+
+function stackTarget(context: Context, only: string | undefined): Target {
+  return {
+    context,
+    async fleet(): Promise<Fleet> {
+      const fleet = await readFleet(context);
+      if (!only) return fleet;
+      if (fleet.clusters.includes(only)) return { ...fleet, clusters: [only] };
+      const remedy = `The fleet has: ${fleet.clusters.join(", ") || "no cluster"}. Add one with \`forecaddie cluster add\`.`;
+      throw new CliError(`Cluster "${only}" is not in the fleet`, EXIT.usage, remedy);
+    },
+    view: (cluster, request) => readView(context, cluster, request),
+    run: (name, payload) => invoke(context, name, { cluster: only, ...payload }),
+  };
+}
+
+function kubeconfigTarget(cluster: Cluster): Target {
+  return {
+    fleet: async () => ({ clusters: [cluster.name] }),
+    view: async (_, request) => (await inspectCluster(cluster, request)) as Views[(typeof request)["view"]],
+    run: <Result>(name: string, payload: ManualPayload) =>
+      runHere(cluster, name, payload) as Promise<Invocation<Report<Result>>>,
+  };
+}
+
+async function runHere(cluster: Cluster, name: string, payload: ManualPayload): Promise<Invocation<Report>> {
+  const reconcile = LOCAL_RECONCILERS.get(name);
+  if (!reconcile) {
+    const remedy = `Only ${[...LOCAL_RECONCILERS.keys()].join(" and ")} work without AWS.`;
+    throw new CliError(`"${name}" cannot run with --local`, EXIT.usage, remedy);
+  }
+  const { dryRun = false, force = false, request } = payload;
+  const log: string[] = [];
+  const write = (level: string) => (message: string, fields?: object) =>
+    void log.push(JSON.stringify({ level, message, ...fields }));
+  const [signal, deadline] = [AbortSignal.timeout(LOCAL_DEADLINE_MS), Date.now() + LOCAL_DEADLINE_MS];
+  const run: Run = {
+    trigger: { cause: "manual", cluster: cluster.name, dryRun, force, request },
+    log: { info: write("INFO"), warn: write("WARN") },
+    signal,
+    remainingMs: () => deadline - Date.now(),
+    metric: () => {},
+  };
+  try {
+    const outcome = await reconcile({ ...cluster, kube: cluster.kube.until(signal) }, run);
+    return { result: { dryRun, clusters: [{ cluster: cluster.name, ...outcome }] }, log };
+  } catch (error) {
+    return { error: messageOf(error), log };
+  }
+}

@@ -1,0 +1,91 @@
+import { compile } from "../caddy/compile.ts";
+import { readInputs } from "../caddy/inputs.ts";
+import { chooseFormat, readPublished } from "../caddy/publish.ts";
+import {
+  ANNOTATIONS,
+  decodePublished,
+  digestOf,
+  type Pin,
+  pack,
+  pinOf,
+  tryDecodePublished,
+} from "../caddy/published.ts";
+import { type PodReport, readReports } from "../caddy/report.ts";
+import type { DnsName } from "../dns/contract.ts";
+import type { Cluster } from "../fleet/cluster.ts";
+import { messageOf } from "../kube/errors.ts";
+import { CONFIG_NAME, PREFIX } from "../kube/names.ts";
+import { type ConfigMap, compareText, keyOf, kubeEvents } from "../kube/objects.ts";
+import type { ObjectReference, Problem } from "../kube/problem.ts";
+import type { Model } from "../routing/model.ts";
+import type { Served } from "../routing/served.ts";
+
+export interface ClusterStatus {
+  published?: { digest: string; format: number; publishedAt?: string; previousDigest?: string };
+  pin?: Pin;
+  /** The config that the cluster's objects call for now. */
+  wantedDigest?: string;
+  pods: (PodReport & { current: boolean })[];
+  ingresses: number;
+  hosts: number;
+  problems: Problem[];
+  /** Why the published config cannot be read, or a new one cannot be made. */
+  faults: string[];
+  /** Absent when the cluster is read without AWS. */
+  dns?: DnsName[];
+}
+
+/** Keeps an answer well inside Lambda's 6 MB. */
+const PROBLEM_LIMIT = 2000;
+
+/** Reads a cluster, and writes nothing. `routing` is absent if `faults` says why. */
+export async function survey(
+  cluster: Cluster,
+): Promise<{ status: ClusterStatus; routing?: Served & { model: Model } }> {
+  const [config, reports] = await Promise.all([readPublished(cluster), readReports(cluster)]);
+  const { published, faults } = describePublished(config);
+  const pods = reports.map((report) => ({ ...report, current: !!published && report.digest === published.digest }));
+  const status: ClusterStatus = { published, pin: pinOf(config), pods, ingresses: 0, hosts: 0, problems: [], faults };
+  try {
+    const inputs = await readInputs(cluster, config, { force: false });
+    const { model, document, problems } = compile(inputs);
+    const json = JSON.stringify(document);
+    const wantedDigest = digestOf(json);
+    // It throws, as it does for the reconciler, if the config cannot be published.
+    if (wantedDigest !== published?.digest) pack(json, chooseFormat(inputs.options.configFormats));
+    const all = [...inputs.problems, ...problems, ...(await readOthersWarnings(cluster, inputs.namespaces))];
+    const found = {
+      wantedDigest,
+      ingresses: inputs.served.length,
+      hosts: model.hosts.filter(({ host }) => host).length,
+      problems: all.sort((a, b) => compareText(keyOf(a.object), keyOf(b.object))).slice(0, PROBLEM_LIMIT),
+    };
+    return { status: { ...status, ...found }, routing: { ...inputs, model } };
+  } catch (error) {
+    return { status: { ...status, faults: [...faults, messageOf(error)] } };
+  }
+}
+
+function describePublished(config: ConfigMap | undefined): Pick<ClusterStatus, "published" | "faults"> {
+  if (!config) return { faults: [`No config has been published: ConfigMap "${CONFIG_NAME}" is missing`] };
+  try {
+    const { digest, format } = decodePublished(config);
+    const publishedAt = config.metadata.annotations?.[ANNOTATIONS.publishedAt];
+    const previousDigest = tryDecodePublished(config, "previous")?.digest;
+    return { published: { digest, format, publishedAt, previousDigest }, faults: [] };
+  } catch (error) {
+    return { faults: [messageOf(error)] };
+  }
+}
+
+/** Routing problems are worked out afresh. Those with certificates and DNS are known only to their reporters. */
+async function readOthersWarnings({ kube, namespace }: Cluster, watched: string[]): Promise<Problem[]> {
+  const labelSelector = `${PREFIX}/installation=${namespace},${PREFIX}/reporter!=reconcile-config`;
+  const namespaces = watched.length > 0 ? [...new Set([...watched, namespace])] : [];
+  const events = await kube.listIn(kubeEvents, namespaces, { labelSelector });
+  return events.map(({ involvedObject, reason = "", message = "" }) => ({
+    object: involvedObject as ObjectReference,
+    reason,
+    message,
+  }));
+}
