@@ -81,6 +81,7 @@ export class ControlPlane {
   }
 
   async start(signal?: AbortSignal): Promise<void> {
+    signal?.throwIfAborted();
     this.etcd.start();
     await ready([this.etcd], () => answers(`${this.etcdEndpoint}/health`), signal);
     this.apiserver.start();

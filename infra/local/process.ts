@@ -117,6 +117,8 @@ export async function ready(
     signal?.throwIfAborted();
     try {
       await check();
+      // What follows may start a program, which nobody would stop any more.
+      signal?.throwIfAborted();
       return;
     } catch (error) {
       const crashing = programs.filter((program) => program.crashing);

@@ -39,7 +39,8 @@ const PROGRAMS = {
   kubectl: {
     needs: "1.29 or later",
     versionArguments: ["version", "--client"],
-    suitable: /Client Version: v1\.(29|[3-9]\d)\./,
+    // Not the Google Cloud SDK's dispatcher, which asks each cluster for its version first.
+    suitable: /Client Version: v1\.(29|[3-9]\d)\.(?!.*dispatcher)/,
     conda: ["kubernetes-client=1.34.3"],
   },
   helm: {
@@ -179,7 +180,11 @@ function isExecutable(path) {
  */
 function isSuitable(path, { versionArguments, suitable }) {
   if (!suitable) return true;
-  const { stdout, stderr } = spawnSync(path, versionArguments, { encoding: "utf8", timeout: 60_000 });
+  const { stdout, stderr } = spawnSync(path, versionArguments, {
+    encoding: "utf8",
+    timeout: 60_000,
+    env: { ...process.env, KUBECONFIG: "/dev/null" },
+  });
   return suitable.test(`${stdout}${stderr}`);
 }
 
@@ -204,7 +209,7 @@ function installConda(conda, prefix, packages) {
   if (existsSync(launcher)) {
     // The package's own launcher names a module that it does not have.
     rmSync(launcher);
-    const script = `#!/bin/sh\nexec "\${0%/*}/python" -c 'from cfnlint.runner import main; main()' "$@"\n`;
+    const script = `#!/bin/sh\nexec "\${0%/*}/python" -W ignore -c 'from cfnlint.runner import main; main()' "$@"\n`;
     writeFileSync(launcher, script, { mode: 0o755 });
   }
 }

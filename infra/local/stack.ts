@@ -69,6 +69,7 @@ export class Stack extends EventEmitter<{ progress: [line: string] }> {
   async start(abort?: AbortSignal): Promise<void> {
     const signal = AbortSignal.any([this.#stopped.signal, ...(abort ? [abort] : [])]);
     await this.#prepare();
+    signal.throwIfAborted();
     this.emit("progress", "Starting etcd, kube-apiserver and the stand-in for AWS, and installing the chart");
     this.cloud.start();
     const cloudReady = ready([this.cloud], () => callControl(this.awsEndpoint, "pending"), signal);

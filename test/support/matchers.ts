@@ -5,6 +5,7 @@ import { Probe, WAIT_MS } from "./probe.ts";
 /** A look that fails satisfies neither a matcher nor its negation. */
 function polling(fits, show = (value) => value) {
   return async function (received, ...expected) {
+    const isNot = Boolean(this.isNot);
     const read = received instanceof Probe ? received.read : async () => received;
     const deadline = received instanceof Probe ? Date.now() + WAIT_MS : 0;
     for (let pause = 10; ; pause = Math.min(pause * 1.5, 200)) {
@@ -12,14 +13,13 @@ function polling(fits, show = (value) => value) {
         (seen) => ({ value: seen }),
         (thrown) => ({ error: thrown }),
       );
-      if (!error && Boolean(fits.call(this, value, ...expected)) !== this.isNot)
-        return { pass: !this.isNot, message: () => "" };
+      if (!error && Boolean(fits.call(this, value, ...expected)) !== isNot) return { pass: !isNot, message: () => "" };
       if (Date.now() >= deadline) {
         const last = error ? `failed: ${error}` : `gave ${inspect(show(value), { depth: 6 })}`;
         const wanted = expected.map((item) => inspect(item, { depth: 6 })).join(", ");
         return {
-          pass: this.isNot,
-          message: () => `Expected ${this.isNot ? "anything but " : ""}${wanted}; the last look ${last}`,
+          pass: isNot,
+          message: () => `Expected ${isNot ? "anything but " : ""}${wanted}; the last look ${last}`,
         };
       }
       await new Promise((resolve) => setTimeout(resolve, pause));
