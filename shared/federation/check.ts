@@ -35,12 +35,10 @@ export async function checkCluster(name: string, keys: ObjectKey[], signal: Abor
 
 /** Asks the registry itself, since a warm function remembers entries for a while. */
 export async function hasLeft(name: string, signal: AbortSignal): Promise<boolean> {
-  return ownRegistry()
+  const entry = await ownRegistry()
     .read(name, signal)
-    .then(
-      () => false,
-      (error: unknown) => error instanceof UnknownClusterError,
-    );
+    .catch(() => undefined);
+  return entry instanceof UnknownClusterError;
 }
 
 export function until(cluster: Cluster, signal: AbortSignal): Cluster {

@@ -11,6 +11,7 @@ import {
   paginateQuery,
 } from "@aws-sdk/client-dynamodb";
 import { z } from "zod";
+import { IN_LAMBDA } from "../fleet/registry.ts";
 import { messageOf } from "../kube/errors.ts";
 import { compareText } from "../kube/objects.ts";
 import { requiredVariable } from "../lambda/environment.ts";
@@ -46,7 +47,7 @@ const FORMAT_VERSION = "1";
 const LARGEST_DATA = 390_000;
 const ROUNDS = 6;
 
-const dynamo = new DynamoDBClient();
+const dynamo = new DynamoDBClient(IN_LAMBDA);
 
 /** Federation's items in DynamoDB. In a dry run, writes stay in memory, where later reads find them. */
 export class Store {
