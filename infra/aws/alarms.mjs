@@ -106,7 +106,7 @@ export function stackAlarms(stack, functions) {
 /**
  * @param {string} stack
  * @param {string} cluster
- * @param {unknown} heartbeatRule The name of the rule that matches the cluster's heartbeats.
+ * @param {string} heartbeatRule The name of the rule that matches the cluster's heartbeats.
  * @returns {Record<string, Alarm>} By logical id.
  */
 export function clusterAlarms(stack, cluster, heartbeatRule) {

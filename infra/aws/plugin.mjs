@@ -3,7 +3,6 @@ import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { zipSync } from "fflate";
 import { alarmResource, stackAlarms } from "./alarms.mjs";
-import { build } from "./build.mjs";
 import { dashboardResource } from "./dashboard.mjs";
 import { deployedParameters, PARAMETERS, settingsOf } from "./settings.mjs";
 
@@ -40,6 +39,14 @@ const VPC_POLICY = {
     ],
   },
 };
+
+/**
+ * Serverless loads plugins with `require`, which refuses a module that awaits at its top level, as build.mjs does.
+ * @returns {Promise<unknown>}
+ */
+async function build() {
+  return (await import("./build.mjs")).build();
+}
 
 export default class ForecaddiePlugin {
   /** @type {Promise<Settings> | undefined} */

@@ -1,7 +1,9 @@
 import { Command, CommanderError } from "commander";
 import manifest from "../../package.json" with { type: "json" };
 import { register as check } from "./commands/check.ts";
+import { register as cluster } from "./commands/cluster.ts";
 import { register as deadLetters } from "./commands/dead-letters.ts";
+import { register as deploy } from "./commands/deploy.ts";
 import { register as doctor } from "./commands/doctor.ts";
 import { register as invoke } from "./commands/invoke.ts";
 import { register as local } from "./commands/local.ts";
@@ -12,7 +14,18 @@ import { addGlobalOptions, type GlobalOptions } from "./context.ts";
 import { asCliError, EXIT } from "./errors.ts";
 import { alarming, note, printResult } from "./output.ts";
 
-const COMMANDS: ((program: Command) => void)[] = [local, status, doctor, deadLetters, invoke, pin, check, render];
+const COMMANDS: ((program: Command) => void)[] = [
+  local,
+  deploy,
+  cluster,
+  status,
+  doctor,
+  deadLetters,
+  invoke,
+  pin,
+  check,
+  render,
+];
 
 const EXIT_CODES = `
 Exit codes:

@@ -1,0 +1,81 @@
+import { CLUSTER_SOURCE_PREFIX, HEARTBEAT } from "../../shared/events/contract.ts";
+import { alarmResource, clusterAlarms, type Resource } from "./alarms.mjs";
+import { eksResources, forwarderResources } from "./cluster-roles.ts";
+import { clusterStackName, entryOf, type Member, registryPath, roleOf, tokenSecretName } from "./member.ts";
+
+export interface StackPlan {
+  name: string;
+  account: string;
+  region: string;
+  template: { Description: string; Resources: Record<string, Resource>; Outputs?: Record<string, { Value: string }> };
+}
+
+export interface ClusterStacks {
+  main: StackPlan;
+  /** For an EKS cluster in another account or region, which one CloudFormation stack cannot span. */
+  access?: StackPlan;
+}
+
+export function clusterStacks(member: Member): ClusterStacks {
+  const { name, home, eks } = member;
+  const main: StackPlan = {
+    name: clusterStackName(home.stage, name),
+    account: home.account,
+    region: home.region,
+    template: {
+      Description: `The cluster ${name} in Forecaddie's fleet`,
+      Resources: { ...registration(member), ...monitoring(member), ...forwarderResources(member) },
+    },
+  };
+  if (!eks) return { main };
+  const Resources = eksResources(member, eks);
+  if (eks.account === home.account && eks.region === home.region) {
+    Object.assign(main.template.Resources, Resources);
+    return { main };
+  }
+  const Description = `Lets Forecaddie's stack in ${home.account}, ${home.region} serve the cluster ${name}`;
+  const { account, region } = eks;
+  const access = { name: roleOf(member, "access").RoleName, account, region, template: { Description, Resources } };
+  main.template.Outputs = {
+    AccessStack: { Value: access.name },
+    AccessAccount: { Value: account },
+    AccessRegion: { Value: region },
+  };
+  return { main, access };
+}
+
+function registration(member: Member): Record<string, Resource> {
+  const RegistryEntry = {
+    Type: "AWS::SSM::Parameter",
+    Properties: {
+      Name: `${registryPath(member.home.stage)}/${member.name}`,
+      Type: "String",
+      // Free up to 4 KB. A long chain of certificates takes the next tier.
+      Tier: "Intelligent-Tiering",
+      Value: JSON.stringify(entryOf(member)),
+    },
+  };
+  if (member.eks) return { RegistryEntry };
+  // The value is put in afterwards, so that it is in no template.
+  const Token = { Type: "AWS::SecretsManager::Secret", Properties: { Name: tokenSecretName(member) } };
+  return { RegistryEntry, Token };
+}
+
+function monitoring({ name, home }: Member): Record<string, Resource> {
+  const stack = `forecaddie-${home.stage}`;
+  const rule = `heartbeat-${name}`;
+  const alarms = Object.entries(clusterAlarms(stack, name, rule));
+  return {
+    // It has no target: EventBridge counts what it matches, at no charge.
+    Heartbeats: {
+      Type: "AWS::Events::Rule",
+      Properties: {
+        Name: rule,
+        EventBusName: stack,
+        State: "ENABLED",
+        EventPattern: { source: [CLUSTER_SOURCE_PREFIX + name], "detail-type": [HEARTBEAT] },
+      },
+    },
+    ...Object.fromEntries(alarms.map(([id, alarm]) => [id, alarmResource(alarm, home.alarmTopic)])),
+  };
+}
