@@ -27,10 +27,10 @@ export interface Answer {
   body: string | Buffer | Readable;
 }
 
-/** Returns the answer to give, or nothing to cut the connection. */
+/** Returns the answer to give, or nothing to cut the connection. `forward` can change parts of the query. */
 type Interceptor = (
   request: ApiRequest,
-  forward: () => Promise<Answer>,
+  forward: (query?: object) => Promise<Answer>,
 ) => Promise<Answer | undefined> | Answer | undefined;
 
 const KEPT = 20_000;
@@ -154,7 +154,7 @@ export class ApiProxy {
     const caller = callerOf(incoming.headers.authorization);
     const request = { at: Date.now(), caller, method: incoming.method, path, query, watch: "watch" in query, body };
     if (this.requests.push(request) > 2 * KEPT) this.requests = this.requests.slice(-KEPT);
-    const forward = () => this.#forward(incoming, request);
+    const forward = (changes = {}) => this.#forward(incoming, request, { ...query, ...changes });
     const entry = this.#interceptors.find(({ matches, times }) => times > 0 && matches(request));
     if (entry) entry.times--;
     const answer = await (entry ? entry.handle(request, forward) : forward());
@@ -170,10 +170,16 @@ export class ApiProxy {
     watch.source.on("error", () => watch.silent || response.destroy()).pipe(response);
   }
 
-  async #forward({ url, method, headers: sent }, request): Promise<Answer> {
+  async #forward({ method, headers: sent }, request, query): Promise<Answer> {
     // Plain answers, so that an interceptor can read them.
     const { "accept-encoding": _, host, ...headers } = sent;
-    const outgoing = https.request(this.#upstream + url, { method, headers, agent: this.#agent }).on("error", () => {});
+    const outgoing = https
+      .request(`${this.#upstream}${request.path}?${new URLSearchParams(query)}`, {
+        method,
+        headers,
+        agent: this.#agent,
+      })
+      .on("error", () => {});
     const [answer] = await once(outgoing.end(request.body), "response");
     const { "content-length": length, "transfer-encoding": encoding, ...answered } = answer.headers;
     const streams = request.watch && answer.statusCode === 200;

@@ -80,6 +80,10 @@ export class Control {
     for (const holder of [this.#cloud.buses, ...this.#cloud.functions.values()]) holder.discardWaiting();
   }
 
+  discardRetries(): void {
+    for (const target of this.#cloud.functions.values()) target.discardRetries();
+  }
+
   /** Empties the records and the dead-letter queues. */
   forget(): void {
     this.#cloud.journal.clear();

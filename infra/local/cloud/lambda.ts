@@ -46,6 +46,10 @@ export class LambdaFunction {
   /** Forgets what has not started yet. */
   discardWaiting(): void {
     this.#queue = [];
+    this.discardRetries();
+  }
+
+  discardRetries(): void {
     for (const timer of this.#retries) clearTimeout(timer);
     this.#retries.clear();
   }

@@ -83,7 +83,11 @@ function attributeOf(path: string, template: unknown, resolve: (value: unknown) 
     "AWS::Partition": { Ref: "aws" },
     "AWS::Region": { Ref: REGION },
     "AWS::AccountId": { Ref: ACCOUNT },
-    "AWS::Events::EventBus": { Ref: nameIn("Name"), Arn: arn("events", `event-bus/${nameIn("Name")}`) },
+    "AWS::Events::EventBus": {
+      Ref: nameIn("Name"),
+      Name: nameIn("Name"),
+      Arn: arn("events", `event-bus/${nameIn("Name")}`),
+    },
     "AWS::DynamoDB::Table": { Ref: nameIn("TableName"), Arn: arn("dynamodb", `table/${nameIn("TableName")}`) },
     "AWS::SQS::Queue": { Ref: queueUrl(endpoint, nameIn("QueueName")), Arn: arn("sqs", nameIn("QueueName")) },
     "AWS::IAM::Role": { Ref: identity, Arn: iamArn("role", identity) },

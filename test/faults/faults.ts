@@ -1,0 +1,189 @@
+// Everything that the harness can do to a stack.
+import { setTimeout as sleep } from "node:timers/promises";
+import { readPublished } from "../../shared/caddy/publish.ts";
+import { encodePublished, pack, tryDecodePublished } from "../../shared/caddy/published.ts";
+import { configMaps } from "../../shared/kube/objects.ts";
+import { refusal } from "../support/proxy.ts";
+import type { Random } from "./random.ts";
+
+export interface Fault {
+  /** How often it is drawn; 3 by default. Restarts are dear. */
+  weight?: number;
+  /** It only delays and repeats, so events alone must bring the right end, with no resync. */
+  lossless?: boolean;
+  /** It puts something else in the published config, so that one publish may be out of date. */
+  tampers?: boolean;
+  /** For the stand-in, while it lasts. */
+  cloud?: object;
+  /** May return how to end it. */
+  begin?(target: Target): unknown;
+}
+
+export interface Target {
+  cluster: object;
+  random: Random;
+  /** The bystander need not answer until it next does. */
+  caddyDies(): void;
+  /** This config is not the product's doing. */
+  disown(digest: string): void;
+}
+
+const isWrite = ({ caller, method }) => caller === "functions" && method !== "GET";
+const isList = ({ query, watch }) => !watch && "limit" in query;
+
+/** Disturbs a share of the requests that match. */
+function some(share: number, matches, handle) {
+  return ({ cluster, random }: Target) =>
+    cluster.proxy.intercept(
+      (request) => matches(request) && random.strikes(share),
+      (request, forward) => handle({ request, forward, random, cluster }),
+    );
+}
+
+function answering(status: number, matches = () => true, share = 0.25): Fault {
+  return { begin: some(share, matches, () => refusal(status)) };
+}
+
+/** Pages of two objects, so that every list has a middle. */
+function betweenPages(status: number): Fault {
+  return {
+    begin: some(1, isList, ({ request, forward, random }) =>
+      request.query.continue && random.strikes(0.3) ? refusal(status) : forward({ limit: "2" }),
+    ),
+  };
+}
+
+function killWriter({ request, cluster }) {
+  return cluster.cloud.kill(request.path.endsWith("/status") ? "sync-status" : "reconcile-config").catch(() => {});
+}
+
+/** Kills a process, and keeps it down for as long as the fault lasts. */
+function down(name: string, weight: number): Fault {
+  return {
+    weight,
+    async begin(target) {
+      if (name === "caddy") target.caddyDies();
+      await target.cluster.process(name).stop("SIGKILL");
+      return () => target.cluster.process(name).start();
+    },
+  };
+}
+
+function tampering(edit): Fault {
+  return {
+    weight: 2,
+    tampers: true,
+    async begin({ cluster, disown }) {
+      const current = await readPublished(cluster);
+      const published = tryDecodePublished(current);
+      if (!published) return;
+      const patch = edit(published);
+      if (patch?.data?.["config.digest"]) disown(patch.data["config.digest"]);
+      await (patch
+        ? cluster.kube.patch(configMaps, current.metadata, patch)
+        : cluster.kube.delete(configMaps, current.metadata));
+    },
+  };
+}
+
+export const RESTORE = "etcd restored from a snapshot";
+
+export const FAULTS: Record<string, Fault> = {
+  "events dropped": { weight: 5, cloud: { dropEvent: 0.6 } },
+  "events doubled": { lossless: true, cloud: { duplicateEvent: 0.6 } },
+  "events delayed and reordered": { weight: 5, lossless: true, cloud: { delayEvent: 0.7, delayMs: 1200 } },
+  "PutEvents throttled": { cloud: { throttle: { "events:PutEvents": 0.6 } } },
+  "PutEvents failing in part": { lossless: true, cloud: { failEntry: 0.4 } },
+  "PutEvents away": { cloud: { fail: { "events:PutEvents": 1 } } },
+  "Route 53 throttling": { cloud: { throttle: { route53: 0.4 } } },
+  "DynamoDB and the registry failing": { cloud: { fail: { dynamodb: 0.4, ssm: 0.4, secretsmanager: 0.4 } } },
+
+  "invocations frozen and resumed": { weight: 5, lossless: true, cloud: { freeze: 0.4, freezeMs: 1200 } },
+  "invocations timed out": { weight: 2, cloud: { timeOut: 0.3 } },
+  "invocations frozen before a write": {
+    weight: 8,
+    lossless: true,
+    begin: some(0.4, isWrite, ({ forward, random }) => sleep(random.below(1500)).then(() => forward())),
+  },
+  "invocations killed before a write": {
+    weight: 2,
+    cloud: { killBefore: { "route53:ChangeResourceRecordSets": 0.3, "dynamodb:PutItem": 0.1 } },
+    begin: some(0.25, isWrite, killWriter),
+  },
+  "invocations killed after a write": {
+    weight: 2,
+    cloud: { killAfter: { "route53:ChangeResourceRecordSets": 0.3, "dynamodb:PutItem": 0.1 } },
+    begin: some(0.25, isWrite, (moment) => moment.forward().then(() => killWriter(moment))),
+  },
+
+  "API server slow": {
+    weight: 5,
+    lossless: true,
+    begin: some(
+      0.15,
+      () => true,
+      ({ forward, random }) => forward().then((answer) => sleep(random.below(700), answer)),
+    ),
+  },
+  "API server silent": {
+    begin(target) {
+      const spoken = Promise.withResolvers();
+      const lift = some(
+        0.3,
+        () => true,
+        () => spoken.promise,
+      )(target);
+      target.cluster.proxy.silenceWatches();
+      // The connections end with the fault, in place of the client's own time-outs, which are not scaled.
+      return () => [lift(), spoken.resolve(), target.cluster.proxy.cutWatches()];
+    },
+  },
+  "API server's answers lost": {
+    begin: some(
+      0.25,
+      () => true,
+      ({ forward }) => forward().then(() => undefined),
+    ),
+  },
+  "API server answering 401": answering(401),
+  "API server answering 409": answering(409, ({ method }) => method !== "GET", 0.5),
+  "API server answering 429": answering(429),
+  "API server answering 500": answering(500, () => true, 0.45),
+  "API server answering 410 between pages": betweenPages(410),
+  "API server answering 500 between pages": betweenPages(500),
+  "watches expired, with changes missed": {
+    begin({ cluster }) {
+      cluster.proxy.silenceWatches();
+      return () => cluster.proxy.expireWatches();
+    },
+  },
+  "API server restarted": {
+    weight: 2,
+    async begin({ cluster }) {
+      await cluster.process("apiserver").kill();
+      await cluster.plane.ready();
+    },
+  },
+  /** It is a step of the history. */
+  [RESTORE]: { weight: 2, tampers: true },
+
+  "forwarder killed": down("forwarder", 3),
+  "sidecar killed": down("sidecar", 3),
+  "Caddy killed": down("caddy", 3),
+
+  "config deleted": tampering(() => undefined),
+  "config corrupted": tampering(({ body }) => ({ binaryData: { "config.json.gz": body.slice(0, 40) } })),
+  "config in an unknown format": tampering(() => ({ data: { "config.format": "99" } })),
+  "config edited by hand": tampering(({ json, format }) =>
+    encodePublished(pack(json.replace(/\b[abc][12]\.example\.com|still1/g, "handmade$&"), format)),
+  ),
+};
+
+/** Lets several faults' settings for the stand-in hold at once. */
+export function merged(settings: object[]): object {
+  const all = {};
+  for (const [name, value] of settings.flatMap(Object.entries)) {
+    all[name] = typeof value === "object" ? { ...all[name], ...value } : value;
+  }
+  return all;
+}

@@ -1,0 +1,99 @@
+// What users do to a cluster, as plain data.
+import type { Random } from "./random.ts";
+
+/** What exists, by `kind name`. */
+export type State = Record<string, object | undefined>;
+
+export interface Step {
+  /** `snapshot` and `restore` are etcd's. A calm run gets to the same state by ordinary writes. */
+  action: "create" | "edit" | "revert" | "delete" | "recreate" | "snapshot" | "restore";
+  key?: string;
+  /** After the step. */
+  state: State;
+  pauseMs: number;
+}
+
+export const INGRESSES = ["a", "b", "c"];
+export const SERVICES = ["one", "two"];
+export const ADDRESSES = ["192.0.2.10", "192.0.2.11", "192.0.2.12"];
+export const CERTIFICATES = ["first", "second", "third"];
+
+/**
+ * Only what has one right outcome is drawn. The order in which two runs create Ingresses within a second is not such
+ * a thing, so the only conflict is with an Ingress that is older than all of them.
+ */
+const DRAW = {
+  ingress: (random, mark) => ({
+    mark,
+    className: random.pick(["caddy", "caddy", "caddy", "caddy", "extra", "other", null]),
+    host: random.pick([1, 1, 2]),
+    service: random.pick(SERVICES),
+    tls: random.strikes(0.5),
+    also: random.pick([null, "shared", "shared", "contested"]),
+  }),
+  service: (random) => ({ port: random.pick([80, 81]), address: random.below(2) }),
+  slice: (random) => ({ pod: random.pick([0, 1, 0, 1, null]) }),
+  secret: (random) => ({ certificate: random.pick([...CERTIFICATES, "broken"]) }),
+  class: (random) => ({ ours: random.strikes(0.5) }),
+  options: (random) => ({
+    classNames: random.pick(["caddy", "caddy,extra"]),
+    classRequired: random.pick(["true", "false", "false", "perhaps"]),
+    trustedProxies: random.pick(["10.0.0.0/8", "172.16.0.0/12"]),
+  }),
+  address: (random) => ({ ip: random.pick(ADDRESSES) }),
+};
+
+export const KEYS = [
+  "options forecaddie",
+  "address forecaddie",
+  "class extra",
+  "secret tls",
+  ...SERVICES.flatMap((name) => [`service ${name}`, `slice ${name}`]),
+  ...INGRESSES.map((name) => `ingress ${name}`),
+];
+
+/** Ingresses change most. */
+const TOUCHED = [...KEYS, "address forecaddie", ...INGRESSES.flatMap((name) => [`ingress ${name}`, `ingress ${name}`])];
+
+/**
+ * While one of these lasts, the product rightly keeps what it had, which depends on how far it had got. So a history
+ * neither starts nor ends with one.
+ */
+function isLimbo(key: string, value): boolean {
+  if (key.startsWith("options")) return !value || value.classRequired === "perhaps";
+  if (key.startsWith("secret")) return !value || value.certificate === "broken";
+  return key.startsWith("address") && !value;
+}
+
+export function drawHistory(random: Random, length: number, withRestore: boolean): { initial: State; steps: Step[] } {
+  let marks = 0;
+  const draw = (key) => DRAW[key.split(" ")[0]](random, ++marks);
+  const drawSound = (key) => {
+    const value = draw(key);
+    return isLimbo(key, value) ? drawSound(key) : value;
+  };
+  const initial = Object.fromEntries(
+    KEYS.map((key) => [key, isLimbo(key, undefined) || random.strikes(0.7) ? drawSound(key) : undefined]),
+  );
+  const steps: Step[] = [];
+  const before = (back = 1): State => steps.at(-back)?.state ?? initial;
+  const add = (action, key, state) => steps.push({ action, key, state, pauseMs: random.pick([0, 0, 30, 100, 300]) });
+  const change = (action, key, value) => add(action, key, { ...before(), [key]: value });
+
+  const [snapshotAt, restoreAt] = withRestore ? [random.below(length / 3), length - 1 - random.below(length / 3)] : [];
+  while (steps.length < length) {
+    const [key, lastKey] = [random.pick(TOUCHED), steps.at(-1)?.key];
+    const action = random.pick(["edit", "edit", "edit", "delete", "recreate"]);
+    if (steps.length === snapshotAt) add("snapshot", undefined, before());
+    else if (steps.length === restoreAt) add("restore", undefined, steps[snapshotAt].state);
+    else if (lastKey && random.strikes(0.25)) change("revert", lastKey, before(2)[lastKey]);
+    else if (!before()[key]) change("create", key, draw(key));
+    else change(action, key, action === "delete" ? undefined : draw(key));
+  }
+  for (const key of KEYS) if (isLimbo(key, before()[key])) change("edit", key, drawSound(key));
+  return { initial, steps };
+}
+
+export function describeStep({ action, key, state }: Step): string {
+  return key ? `${action} ${key} ${JSON.stringify(state[key]) ?? "(absent)"}` : `${action} etcd`;
+}

@@ -1,0 +1,16 @@
+import { afterAll, beforeAll, test } from "vitest";
+import { Harness } from "./harness.ts";
+import { planFor } from "./plan.ts";
+
+/** Between them they disturb the bus, the functions, the API server, the processes and the published config. */
+const SEEDS = [1, 2, 4, 5];
+
+let harness: Harness;
+
+beforeAll(async () => {
+  harness = await Harness.start();
+});
+
+afterAll(() => harness.stop());
+
+test.for(SEEDS)("seed %i ends as a calm run does", { timeout: 300_000 }, (seed) => harness.run(planFor(seed)));

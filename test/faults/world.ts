@@ -1,0 +1,195 @@
+// Turns a history's states into objects in a cluster, and looks at what the outside world sees of them.
+import { isDeepStrictEqual } from "node:util";
+import { Route53 } from "@aws-sdk/client-route-53";
+import { OPTIONS_NAME, SERVICE_NAME } from "../../shared/kube/names.ts";
+import { configMaps, ingresses, kubeEvents, services } from "../../shared/kube/objects.ts";
+import { ingress, ingressClass, service, slice, tlsSecret } from "../support/builders.ts";
+import { certificate } from "../support/certificates.ts";
+import { podAddress, serviceAddress, startBackend } from "../support/http.ts";
+import { startStack } from "../support/stack.ts";
+import { CERTIFICATES, INGRESSES, KEYS, SERVICES, type State } from "./history.ts";
+
+export const ZONE = "example.com";
+/** It sorts last, so that a listing that is cut short loses it. */
+export const BYSTANDER = "zz-bystander";
+export const BYSTANDER_HOST = `${BYSTANDER}.${ZONE}`;
+/** A minute of AWS's time passes in a second. */
+const TIME_SCALE = 60;
+
+const OWN_HOSTS = INGRESSES.flatMap((name) => [`${name}1.${ZONE}`, `${name}2.${ZONE}`]);
+const URLS = [
+  ...OWN_HOSTS.flatMap((host) => [`http://${host}/`, `https://${host}/`]),
+  ...INGRESSES.map((name) => `http://shared.${ZONE}/${name}`),
+  `http://contested.${ZONE}/`,
+  `https://${BYSTANDER_HOST}/`,
+];
+
+/** A word that the published config holds exactly while it has this version of an Ingress. */
+export function markOf(name: string, mark: number | string): string {
+  return `mark${name}${mark}`;
+}
+
+/** Backends and certificates, which both runs share. */
+export async function startScenery() {
+  const backends = [];
+  const start = async (name, address, ports) => {
+    for (const port of ports) backends.push(await startBackend({ service: name, address, port }));
+    return address;
+  };
+  const two = (make) => Promise.all([make(), make()]);
+  const addresses = {};
+  for (const name of [...SERVICES, BYSTANDER]) {
+    addresses[name] = {
+      clusterIPs: await two(() => start(name, serviceAddress(), [80, 81])),
+      pods: await two(() => start(name, podAddress(), [8080])),
+    };
+  }
+  const certificates = Object.fromEntries([...CERTIFICATES, BYSTANDER].map((name) => [name, certificate(`*.${ZONE}`)]));
+  return { addresses, certificates, stop: () => Promise.all(backends.map((backend) => backend.close())) };
+}
+
+/** One stack, and the state that it was last given. */
+export class World {
+  state: State = {};
+
+  static async start(scenery, options = {}): Promise<World> {
+    const stack = await startStack({ dnsZones: [ZONE], timeScale: TIME_SCALE, schedule: false, ...options });
+    const world = new World(stack, scenery);
+    await world.#settleIn();
+    return world;
+  }
+
+  private constructor(stack, scenery) {
+    this.stack = stack;
+    this.scenery = scenery;
+    this.cluster = stack.clusters[0];
+    this.cloud = stack.cloud;
+    this.route53 = new Route53({ ...stack.cloud.clientConfig, maxAttempts: 10 });
+  }
+
+  /** Writes what differs. `recreated` is deleted first. */
+  async moveTo(state: State, recreated?: string) {
+    for (const key of KEYS) {
+      const [was, wanted] = [this.state[key], state[key]];
+      if (key !== recreated && isDeepStrictEqual(was, wanted)) continue;
+      const [kind, name] = key.split(" ");
+      if (kind === "address") {
+        await this.#setAddress(wanted?.ip);
+        continue;
+      }
+      const immutable = kind === "class" || was?.address !== wanted?.address;
+      if (was && (!wanted || immutable || key === recreated)) await this.cluster.delete(this.#object(kind, name, was));
+      if (wanted) await this.cluster.apply(this.#object(kind, name, wanted));
+    }
+    this.state = state;
+  }
+
+  /** Routes, certificates, status, Warnings and DNS. */
+  async observe() {
+    const { kube } = this.cluster;
+    const [answers, all, events, records] = await Promise.all([
+      Promise.all(URLS.map(async (url) => [url, await this.answer(url)])),
+      kube.list(ingresses),
+      kube.list(kubeEvents, { labelSelector: "forecaddie.io/reporter=reconcile-config" }),
+      this.records(),
+    ]);
+    const about = ({ metadata: { name, uid }, status }) => [
+      [`status of ${name}`, (status?.loadBalancer?.ingress ?? []).map(({ ip }) => ip).join()],
+      [
+        `warnings of ${name}`,
+        events
+          .flatMap((event) => (event.involvedObject.uid === uid ? event.reason : []))
+          .sort()
+          .join(),
+      ],
+    ];
+    return Object.fromEntries([...answers, ...all.flatMap(about), ...records]);
+  }
+
+  async answer(url: string): Promise<string> {
+    const {
+      status,
+      echo,
+      certificate: seen,
+      failure,
+    } = await this.cluster.get(url, { rejectUnauthorized: false }).catch((error) => ({
+      failure: error.code === "EPROTO" ? "no certificate" : `no answer (${error.code ?? error.message})`,
+    }));
+    const known = Object.entries(this.scenery.certificates).find(([, { serial }]) => serial === seen?.serialNumber);
+    const parts = [
+      failure ?? status,
+      echo && `${echo.service} at ${echo.pod}:${echo.port}`,
+      known && `certificate ${known[0]}`,
+    ];
+    return parts.filter(Boolean).join(", ");
+  }
+
+  /** A mark names whichever Ingress first asked for its host, so only its presence counts. */
+  async records(): Promise<[string, string][]> {
+    const { ResourceRecordSets } = await this.route53.listResourceRecordSets({ HostedZoneId: this.zoneId });
+    return ResourceRecordSets.filter(({ Type }) => !["NS", "SOA"].includes(Type)).map(
+      ({ Name, Type, ResourceRecords }) => [
+        `${Type} ${Name}`,
+        Type === "TXT" ? "marked" : ResourceRecords.map(({ Value }) => Value).join(),
+      ],
+    );
+  }
+
+  /** The bystander has hosts enough that no history's change of classes, or its deletions, are held as too large. */
+  async #settleIn() {
+    const { cluster } = this;
+    const { addresses, certificates } = this.scenery;
+    const { clusterIPs, pods } = addresses[BYSTANDER];
+    const hosts = [BYSTANDER, "contested", ...[1, 2, 3, 4, 5, 6].map((n) => `still${n}`)].map(
+      (name) => `${name}.${ZONE}`,
+    );
+    const tls = [{ hosts: [BYSTANDER_HOST], secretName: BYSTANDER }];
+    await cluster.apply(
+      service(BYSTANDER, { backend: false, spec: { clusterIP: clusterIPs[0] } }),
+      slice(BYSTANDER, [pods[0]]),
+      tlsSecret(BYSTANDER, certificates[BYSTANDER]),
+      ingress(BYSTANDER, { "/": BYSTANDER }, { hosts, tls }),
+    );
+    this.options = await cluster.kube.get(configMaps, { namespace: cluster.namespace, name: OPTIONS_NAME });
+    this.zoneId = (await this.cloud.zones())[0].id;
+    // Ages are in whole seconds, and it must be the oldest.
+    await this.cloud.idle(1100);
+  }
+
+  #setAddress(ip?: string) {
+    const { kube, namespace } = this.cluster;
+    const status = { loadBalancer: { ingress: ip ? [{ ip }] : null } };
+    return kube.patch(services, { namespace, name: SERVICE_NAME }, { status }, { subresource: "status" });
+  }
+
+  #object(kind: string, name: string, value) {
+    const { addresses, certificates } = this.scenery;
+    switch (kind) {
+      case "ingress":
+        return ingressFor(name, value);
+      case "service":
+        return service(name, {
+          backend: false,
+          port: value.port,
+          spec: { clusterIP: addresses[name].clusterIPs[value.address] },
+        });
+      case "slice":
+        return slice(name, [{ address: addresses[name].pods[value.pod ?? 0], ready: value.pod !== null }]);
+      case "secret":
+        return tlsSecret(name, certificates[value.certificate] ?? { cert: "not PEM", key: "not PEM" });
+      case "class":
+        return ingressClass(name, value.ours ? {} : { controller: "example.com/another" });
+      default:
+        return { ...this.options, data: { ...this.options.data, ...value } };
+    }
+  }
+}
+
+function ingressFor(name: string, { mark, className, host, service: backend, tls, also }) {
+  const target = `${backend}:http`;
+  const options = { className, host: `${name}${host}.${ZONE}`, tls: tls ? "tls" : undefined };
+  const object = ingress(name, { "/": target, [`/${markOf(name, mark)}`]: target }, options);
+  const path = also === "shared" ? `/${name}` : "/";
+  if (also) object.spec.rules.push(...ingress(name, { [path]: target }, { host: `${also}.${ZONE}` }).spec.rules);
+  return object;
+}
