@@ -1,13 +1,14 @@
 import { isIP } from "node:net";
+import { domainToASCII, domainToUnicode } from "node:url";
 import ipaddr from "ipaddr.js";
 
-/** An address or a CIDR range as a range in canonical form, or undefined if it is neither. */
+/** An address or a CIDR range as a range, or undefined if it is neither. */
 export function parseRange(text: string): string | undefined {
   const [, address = "", bits] = /^([^/%]+)(?:\/(\d{1,3}))?$/.exec(text) ?? [];
   const family = isIP(address);
   const most = family === 4 ? 32 : 128;
   if (family === 0 || Number(bits ?? most) > most) return undefined;
-  return `${ipaddr.parse(address).toString()}/${Number(bits ?? most)}`;
+  return `${address.toLowerCase()}/${Number(bits ?? most)}`;
 }
 
 /** Whether dialling this name or address would reach Caddy's own pod, or its node's metadata service. */
@@ -17,11 +18,22 @@ export function isLocal(host: string): boolean {
   return ipaddr.isValid(name) && ["loopback", "linkLocal", "unspecified"].includes(ipaddr.process(name).range());
 }
 
+export function isLinkLocal(host: string): boolean {
+  return ipaddr.isValid(host) && ipaddr.process(host).range() === "linkLocal";
+}
+
 const LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?";
 const HOST_NAME = new RegExp(`^${LABEL}(\\.${LABEL})*$`);
 
 export function isHostName(name: string): boolean {
-  return name.length <= 253 && HOST_NAME.test(name);
+  return name.length <= 253 && HOST_NAME.test(name) && (!name.includes("xn--") || name.split(".").every(isSoundLabel));
+}
+
+/** Caddy refuses a whole config over a label that is not the one true Punycode of a name. */
+function isSoundLabel(label: string): boolean {
+  if (!label.startsWith("xn--")) return true;
+  const decoded = domainToUnicode(label);
+  return /\P{ASCII}/u.test(decoded) && domainToASCII(decoded) === label;
 }
 
 /** A host as the tables hold it. */

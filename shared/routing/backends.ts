@@ -20,7 +20,7 @@ export function resolveBackend(
   service: Service | undefined,
   rules: BackendRules,
 ): Backend | BackendFault {
-  if (!wanted?.service) return { reason: "UnsupportedBackend", why: "only a Service can be a backend" };
+  if (!wanted?.service) return { reason: "UnsupportedBackend", why: "A backend is not a Service" };
   const { name, port: { name: portName, number } = {} } = wanted.service;
   if (!service) return { reason: "ServiceNotFound", why: `Service "${name}" does not exist` };
   const place = placeOf(service, rules);

@@ -25,6 +25,8 @@ export interface HostRoutes {
   routes: Route[];
   /** From a `defaultBackend`. */
   fallback?: Route;
+  /** A request that none of `routes` takes skips the routes of other hosts, and goes to the fallbacks. */
+  sealed: boolean;
   /** Routes that lost a conflict, and never answer. */
   shadowed: Route[];
 }
@@ -48,6 +50,7 @@ export interface RouteSource {
 }
 
 export interface Route {
+  host: string;
   source: RouteSource;
   match: PathMatch;
   target: Target;
@@ -57,14 +60,16 @@ export interface Route {
   canary?: Canary;
   /** Answers when the target has no pods, and renders `behaviour.errorCodes`. */
   errorBackend?: Backend;
+  /** Where `behaviour.externalAuth` is asked, when its URL names something in the cluster. */
+  authBackend?: { backend: Backend; plainHttp: boolean };
 }
 
 export type Target = { backend: Backend } | Refusal | { redirect: Redirect };
 
 export interface Refusal {
-  status: 404 | 503;
+  status: 503;
   why: string;
-  /** The Service that could not be used. */
+  /** The Service that could not be used. None means that the route is closed. */
   service?: string;
 }
 
@@ -79,6 +84,7 @@ export type Variable =
   | "host"
   | "hostHeader"
   | "publicPort"
+  | "portSuffix"
   | "method"
   | "requestUri"
   | "escapedRequestUri"
@@ -126,6 +132,8 @@ export interface CanaryRule {
   cookie?: string;
   /** The share of the remaining requests, from 0 to 1. */
   share: number;
+  /** With cookie affinity, a client stays on the side that `share` first gave it. */
+  sticky: boolean;
 }
 
 export interface SecretName {

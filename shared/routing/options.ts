@@ -1,12 +1,39 @@
 import { z } from "zod";
-import { flag, list, number } from "../options/row.ts";
+import { flag, list, number, structured } from "../options/row.ts";
 import { parseRange } from "./addresses.ts";
+import { asAnnotations } from "./annotations/defaults.ts";
+import { isHonoured } from "./annotations/finding.ts";
+import { readAnnotations } from "./annotations/read.ts";
+import { nameOf } from "./annotations/table.ts";
 
 const range = z
   .string()
   .refine((value) => parseRange(value) !== undefined, "neither an IP address nor a CIDR range")
   .overwrite((value) => parseRange(value) ?? value);
 const port = z.number().int().min(1).max(65535);
+
+const PER_INGRESS = /^(canary|server-alias$)/;
+
+/** Annotations' names, less `start`, and their values. A faulty one is an error, since it would reach every Ingress. */
+function annotations(start: string, required?: string): z.ZodType<Record<string, string>> {
+  const faultsOf = (entries: Record<string, string>): string[] => {
+    const { findings } = readAnnotations(asAnnotations(entries, start), []);
+    const lacking = required && Object.keys(entries).length > 0 && !(required in entries);
+    return Object.keys(asAnnotations(entries, start))
+      .flatMap((key) => {
+        const finding = findings.get(key);
+        if (!finding || PER_INGRESS.test(nameOf(key))) return `${key} cannot have a default`;
+        return isHonoured(finding) ? [] : `${key} is ${finding.verdict}. ${finding.message}`;
+      })
+      .concat(lacking ? `${required} is missing` : []);
+  };
+  return z
+    .record(z.string(), z.union([z.string(), z.number(), z.boolean()]).transform(String))
+    .superRefine((entries, context) => {
+      for (const fault of faultsOf(entries)) context.addIssue(fault);
+    })
+    .default({});
+}
 
 export const routingOptions = {
   trustedProxies: list(
@@ -26,6 +53,29 @@ export const routingOptions = {
   serviceUpstream: flag(false, "Dials each Service's ClusterIP, instead of balancing over its pods."),
   allowLocalBackends: flag(
     false,
-    "Lets an ExternalName Service or an `auth-url` name `localhost`, or a loopback or link-local address.",
+    "Lets an ExternalName Service name `localhost`, or a loopback or link-local address.",
   ),
+  trailingWildcards: flag(
+    false,
+    "Reads a `*` at the end of an ImplementationSpecific path as caddyserver/ingress does: `/api/*` takes all that starts with `/api/`.",
+  ),
+  annotationDefaults: structured(
+    annotations(""),
+    "Annotations for every Ingress that does not set them itself, such as `{proxy-body-size: 1m}`. A name with no prefix is ingress-nginx's.",
+  ),
+  globalAuth: structured(
+    annotations("auth-", "url"),
+    "External authentication for every Ingress that has no `auth-url`. Its keys are the `auth-` annotations' names without that start: `url`, `signin`, `response-headers` and so on.",
+  ),
+  allowlistSourceRange: list(z.array(range).default([]), "The allow list of every Ingress that has none of its own."),
+  denylistSourceRange: list(z.array(range).default([]), "The deny list of every Ingress that has none of its own."),
+  waivedAnnotations: list(
+    z.array(z.string().min(1)).default([]),
+    "Annotations that may be ignored on any Ingress when they cannot be honoured: no Warning, and no closed routes.",
+  ),
+  crossNamespaceCanaries: flag(false, "Lets a canary take requests from an Ingress in another namespace."),
+  hsts: flag(false, "Sends `Strict-Transport-Security` with every answer over HTTPS."),
+  hstsMaxAge: number(z.number().int().min(0).default(31_536_000), "Its `max-age`, in seconds."),
+  hstsIncludeSubdomains: flag(true, "Adds `includeSubDomains` to it."),
+  hstsPreload: flag(false, "Adds `preload` to it."),
 };

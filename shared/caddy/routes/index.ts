@@ -1,10 +1,16 @@
+import { keyOf } from "../../kube/objects.ts";
 import type { ObjectReference } from "../../kube/problem.ts";
 import type { Options } from "../../options/options.ts";
+import type { LocalName } from "../../routing/behaviour.ts";
 import type { Backend, Model, Route, SecretName } from "../../routing/model.ts";
-import { always, type CaddyRoute, equals, fail, redirect, subroute, when } from "./json.ts";
-import { formatRow, ROW, selectRow } from "./row.ts";
-import { HOST, renderLookup } from "./tables.ts";
-import { proxyRoutes, upstreamAddress, upstreamKind } from "./upstream.ts";
+import { clientRoutes, httpsRedirect, SCHEME } from "./client.ts";
+import { type CaddyRoute, equals, when } from "./json.ts";
+import { capturesOf, shapeOf } from "./profile.ts";
+import { Profiles } from "./profiles.ts";
+import { formatParts, formatRow, ROW, type Row, selectRow } from "./row.ts";
+import { cookiePathOf } from "./stickiness.ts";
+import { renderLookup } from "./tables.ts";
+import { upstreamAddress } from "./upstream.ts";
 
 export interface SecretUse {
   secret: SecretName;
@@ -21,36 +27,79 @@ export interface RenderedRoutes {
   secretUses: SecretUse[];
 }
 
-/** The routes of one server that listens for both HTTP and HTTPS. */
+/**
+ * The routes of one server that listens for both HTTP and HTTPS. A request finds its row in the tables, and the row
+ * names a backend and a profile: the handlers that all routes with the same settings share.
+ */
 export function renderRoutes(model: Model, options: Options): RenderedRoutes {
-  const backends = new Map<string, Backend>();
-  const rowOf = ({ source: { ingress }, target, httpsOnly }: Route): string => {
-    const backend = "backend" in target ? target.backend : undefined;
-    if (backend) backends.set(`${backend.namespace}/${backend.service}:${backend.port} ${backend.viaService}`, backend);
-    return formatRow({
-      profile: backend ? upstreamKind(backend) : "closed",
-      insecure: httpsOnly ? "http" : "",
-      address: backend ? upstreamAddress(backend) : "",
-      namespace: ingress.namespace,
-      ingress: ingress.name,
-      service: backend?.service ?? "",
-    });
-  };
-  const set = { "X-Real-Ip": ["{http.vars.client_ip}"], "X-Request-Id": ["{http.request.uuid}"] };
-  const proxy = { headers: { request: { set } } };
-  const port = options.publicHttpsPort === 443 ? "" : `:${options.publicHttpsPort}`;
+  const rows = new Rows();
+  const lookup = renderLookup(model.hosts, (route) => rows.of(route));
   const routes = [
-    ...renderLookup(model.hosts, rowOf),
-    when(selectRow(0)),
-    when(equals(ROW.insecure, "{http.request.scheme}"), redirect(308, `https://${HOST}${port}{http.request.uri}`)),
-    when(equals(ROW.profile, ""), fail(404)),
-    when(equals(ROW.profile, "closed"), fail(503)),
-    when(
-      equals(ROW.profile, "direct"),
-      subroute(proxyRoutes({ kind: "direct", address: ROW.address, proxy }, options)),
-    ),
-    ...proxyRoutes({ kind: "pods", address: ROW.address, proxy }, options),
+    ...clientRoutes(options),
+    ...lookup,
+    when(selectRow("main")),
+    ...(rows.redirecting ? [when(equals(ROW.insecure, SCHEME), httpsRedirect(options))] : []),
+    ...rows.profiles.render(options),
   ];
-  const errorRoutes = [always({ handler: "static_response" })];
-  return { routes, namedRoutes: {}, errorRoutes, backends: [...backends.values()], secretUses: [] };
+  const { profiles, backends, secretUses } = rows;
+  return {
+    routes,
+    namedRoutes: profiles.namedRoutes,
+    errorRoutes: [],
+    backends: [...backends.values()],
+    secretUses: [...secretUses.values()],
+  };
+}
+
+/** Writes rows, and gathers what they refer to. */
+class Rows {
+  readonly profiles = new Profiles();
+  readonly backends = new Map<string, Backend>();
+  readonly secretUses = new Map<string, SecretUse>();
+  redirecting = false;
+
+  of(route: Route): string {
+    const { source, target, behaviour, canary, errorBackend, authBackend } = route;
+    const shape = shapeOf(route);
+    const backend = "backend" in target ? target.backend : undefined;
+    const insecure = route.httpsOnly && !shape.ownRedirect;
+    this.redirecting ||= insecure;
+    const row: Row = {
+      profile: this.profiles.idOf(shape, behaviour),
+      insecure: insecure ? "http" : "",
+      address: backend ? this.#addressOf(backend) : "",
+      namespace: source.ingress.namespace,
+      ingress: source.ingress.name,
+      service: backend?.service ?? (("service" in target && target.service) || ""),
+    };
+    if (shape.target === "closed") return formatRow(row);
+    this.#use("basic-auth", behaviour.basicAuth?.secret, source.ingress);
+    this.#use("backend-tls", behaviour.proxy?.tls?.secret, source.ingress);
+    const parts = formatParts({
+      canary: canary && {
+        ...row,
+        address: this.#addressOf(canary.backend),
+        namespace: canary.source.ingress.namespace,
+        ingress: canary.source.ingress.name,
+        service: canary.backend.service,
+      },
+      error: errorBackend && { ...row, address: this.#addressOf(errorBackend) },
+      authAddress: authBackend && upstreamAddress(authBackend.backend),
+      cookiePath: behaviour.proxy?.cookie && cookiePathOf(route.match),
+      captures: capturesOf(behaviour),
+    });
+    return formatRow(row) + parts;
+  }
+
+  #addressOf(backend: Backend): string {
+    const address = upstreamAddress(backend);
+    this.backends.set(backend.viaService ? `${address} direct` : address, backend);
+    return address;
+  }
+
+  #use(use: SecretUse["use"], named: LocalName | undefined, ingress: ObjectReference): void {
+    if (!named) return;
+    const secret = { namespace: named.namespace ?? ingress.namespace, name: named.name };
+    this.secretUses.set(`${use} ${keyOf(ingress)}`, { secret, use, ingress });
+  }
 }

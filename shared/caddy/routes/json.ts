@@ -29,8 +29,8 @@ export function matches(placeholder: string, pattern: string, name?: string): Ma
   return { vars_regexp: { [placeholder]: { pattern, name } } };
 }
 
-export function subroute(routes: object[]): Handler {
-  return { handler: "subroute", routes };
+export function subroute(routes: object[], onError?: object[]): Handler {
+  return { handler: "subroute", routes, errors: onError && { routes: onError } };
 }
 
 export function setVars(values: Record<string, string>): Handler {
@@ -41,7 +41,17 @@ export function requestHeaders(request: object): Handler {
   return { handler: "headers", request };
 }
 
-export function fail(status: number): Handler {
+/** Set now for Caddy's own error answers, and again at the end to replace the backend's. */
+export function responseHeaders(set: Record<string, string[] | undefined>): Handler[] {
+  return [false, true].map((deferred) => ({ handler: "headers", response: { set, deferred } }));
+}
+
+export function respond(status: number, body?: string): Handler {
+  return { handler: "static_response", status_code: status, body };
+}
+
+/** Unlike `respond`, this is logged, and an error backend can render it. */
+export function fail(status: number | string): Handler {
   return { handler: "error", status_code: status };
 }
 
@@ -63,5 +73,16 @@ export function literal(text: string): string {
 
 /** Text that an RE2 expression matches as it is. */
 export function quoteRegex(text: string): string {
-  return text.replace(/[\\.+*?()|[\]{}^$]/g, "\\$&");
+  // Some of Caddy's fields take an expression with braces for one with placeholders.
+  return text.replace(/[\\.+*?()|[\]^$]/g, "\\$&").replace(/[{}]/g, (brace) => (brace === "{" ? "\\x7b" : "\\x7d"));
+}
+
+/** An expression for the numbers that have as many digits as this one, and are greater. */
+export function greaterThan(digits: string, radix: 10 | 16): string {
+  const all = "0123456789abcdef".slice(0, radix);
+  const branches = [...digits].flatMap((digit, index) => {
+    const higher = all.slice(all.indexOf(digit) + 1);
+    return higher ? `${digits.slice(0, index)}[${higher}].{${digits.length - index - 1}}` : [];
+  });
+  return branches.join("|") || "[^\\s\\S]";
 }

@@ -22,22 +22,55 @@ export const ROW: Record<keyof Row, string> = {
   service: "{http.regexp.row.6}",
 };
 
-/** The whole row, with its further parts. */
-export const WHOLE_ROW = "{http.vars.row}";
-
+const WHOLE_ROW = "{http.vars.row}";
 const COLUMNS = Object.keys(ROW).fill("([^ ]*) ").join("");
 
-/**
- * Separates a row from its further parts: other backends' rows, then the path's captures. A matched path has no
- * doubled slash, so a capture cannot hold this.
- */
-export const SEPARATOR = "~//~";
+/** A matched path has no doubled slash, so a capture cannot hold this. */
+const SEPARATOR = "~//~";
+
+/** What follows the row of a route that needs more. */
+export interface FurtherParts {
+  canary?: Row;
+  error?: Row;
+  authAddress?: string;
+  cookiePath?: string;
+  /** How many of the path's captures. */
+  captures: number;
+}
+
+export const AUTH_ADDRESS = "{http.regexp.part.1}";
+export const COOKIE_PATH = "{http.regexp.part.2}";
+
+export function captureOf(number: number): string {
+  return `{http.regexp.part.${number + 2}}`;
+}
 
 export function formatRow({ profile, insecure, address, namespace, ingress, service }: Row): string {
   return `${profile} ${insecure} ${address} ${namespace} ${ingress} ${service} `;
 }
 
-/** Makes one part of the whole row the request's row. */
-export function selectRow(part: number): Matcher {
-  return matches(WHOLE_ROW, `^${`[^~]*${SEPARATOR}`.repeat(part)}${COLUMNS}`, "row");
+export function formatParts({ canary, error, authAddress, cookiePath, captures }: FurtherParts): string {
+  const parts = [canary && formatRow(canary), error && formatRow(error), authAddress, cookiePath];
+  if (captures === 0 && !parts.some(Boolean)) return "";
+  return ["", ...parts, ...Array.from({ length: captures }, (_, index) => `$${index + 1}`)].join(SEPARATOR);
+}
+
+/** A row, and the canary's if it has one. */
+export function parseRows(text: string): Row[] {
+  const parts = text.split(SEPARATOR).slice(0, 2).filter(Boolean);
+  return parts.map((part) => {
+    const columns = part.split(" ");
+    return Object.fromEntries(Object.keys(ROW).map((name, index) => [name, columns[index]])) as unknown as Row;
+  });
+}
+
+/** Points `ROW` at one of the rows that were found. */
+export function selectRow(which: "main" | "canary" | "error"): Matcher {
+  const skipped = `[^~]*${SEPARATOR}`.repeat(["main", "canary", "error"].indexOf(which));
+  return matches(WHOLE_ROW, `^${skipped}${COLUMNS}`, "row");
+}
+
+/** Sets `AUTH_ADDRESS`, `COOKIE_PATH` and the captures. */
+export function selectParts(captures: number): Matcher {
+  return matches(WHOLE_ROW, `(?s)^(?:[^~]*${SEPARATOR}){3}([^~]*)${`${SEPARATOR}(.*?)`.repeat(captures + 1)}$`, "part");
 }

@@ -1,5 +1,5 @@
 import { ANY_HOST, type HostRoutes, type PathMatch, type Route } from "../../routing/model.ts";
-import { segmentsOf } from "../../routing/paths.ts";
+import { depthOf } from "../../routing/paths.ts";
 import {
   always,
   type CaddyRoute,
@@ -9,6 +9,7 @@ import {
   type Handler,
   type Mapping,
   matches,
+  not,
   quoteRegex,
   requestHeaders,
   setVars,
@@ -19,7 +20,10 @@ import {
 /** The request's host in lower case, with no port and no trailing dot. */
 export const HOST = "{http.vars.host}";
 /** The request's path, as routes match it. */
-export const PATH = "{http.regexp.0}{http.vars.slash}";
+const PATH = "{http.regexp.0}{http.vars.slash}";
+
+/** Stands for the path in the key of a `defaultBackend`. */
+export const FALLBACK = "default";
 
 const ODD_HOST = "{http.vars.odd_host}";
 const WILDCARD = "{table.wildcard}";
@@ -28,6 +32,8 @@ const FOUND = "{table.row}";
 /** Caddy bisects a host matcher of over 100 names, but scans a map. */
 const BUCKET = 256;
 const EXPRESSION_BUCKET = 104;
+/** Every request is split this deep at most. A host with deeper paths pays for them itself. */
+const DEEPEST = 6;
 
 type RowOf = (route: Route) => string;
 
@@ -36,22 +42,29 @@ interface Table {
   mappings: Mapping[];
 }
 
+interface HostLookup {
+  host: string;
+  entries: { match: PathMatch; row: string }[];
+  /** Its paths can be found by their segments, with no expression. */
+  segmented: boolean;
+}
+
 /** The routes that find a request's row and store it. The request itself is left as it came. */
 export function renderLookup(hosts: HostRoutes[], rowOf: RowOf): CaddyRoute[] {
-  const routed = hosts.filter(({ routes }) => routes.length > 0);
+  const lastResort = hosts.find(({ host }) => host === ANY_HOST)?.fallback;
+  const routed = hosts.map((host) => lookupOf(host, lastResort, rowOf)).filter(({ entries }) => entries.length > 0);
   const wildcards = routed.filter(({ host }) => host.startsWith("*"));
   const named = routed.filter(({ host }) => host !== ANY_HOST && !host.startsWith("*"));
   const hostless = routed.filter(({ host }) => host === ANY_HOST);
-  const shared = [
-    ...tablesOf(WILDCARD, wildcards, rowOf),
-    ...tablesOf("", hostless, rowOf),
-    ...fallbackTables(hosts, rowOf),
-  ];
+  const shared = [...tablesOf(WILDCARD, wildcards), ...tablesOf("", hostless), ...fallbackTables(hosts, rowOf)];
   const rest = shared.length > 0 ? "{table.rest}" : "";
   const buckets = [
-    ...split(named.filter(isSegmented), BUCKET),
     ...split(
-      named.filter((host) => !isSegmented(host)),
+      named.filter(({ segmented }) => segmented),
+      BUCKET,
+    ),
+    ...split(
+      named.filter(({ segmented }) => !segmented),
       EXPRESSION_BUCKET,
     ),
   ];
@@ -59,10 +72,10 @@ export function renderLookup(hosts: HostRoutes[], rowOf: RowOf): CaddyRoute[] {
     ...readHost(hosts),
     ...readPath(routed),
     ...buckets.map((bucket) =>
-      when({ host: bucket.map(({ host }) => host) }, ...chain("table.row", tablesOf(HOST, bucket, rowOf), rest)),
+      when({ host: bucket.map(({ host }) => host) }, ...chain("table.row", tablesOf(HOST, bucket), rest)),
     ),
     always(...sharedHandlers(hosts, shared), setVars({ row: FOUND })),
-    when({ not: [equals(ODD_HOST, "")] }, requestHeaders({ set: { Host: [ODD_HOST] } })),
+    when(not(equals(ODD_HOST, "")), requestHeaders({ set: { Host: [ODD_HOST] } })),
   ];
 }
 
@@ -84,7 +97,7 @@ function readHost(hosts: HostRoutes[]): CaddyRoute[] {
   const labels = Array.from({ length: count }, (_, index) => `{http.request.host.labels.${count - 1 - index}}`);
   return [
     when(
-      { not: [matches("{http.request.host}", "^[^A-Z]*[^A-Z.]$")] },
+      not(matches("{http.request.host}", "^[^A-Z]*[^A-Z.]$")),
       setVars({ odd_host: "{http.request.hostport}" }),
       requestHeaders({ set: { Host: [labels.join(".")] }, replace: { Host: [{ search_regexp: "^\\.+|\\.$" }] } }),
     ),
@@ -92,13 +105,12 @@ function readHost(hosts: HostRoutes[]): CaddyRoute[] {
   ];
 }
 
-function readPath(hosts: HostRoutes[]): CaddyRoute[] {
+function readPath(hosts: HostLookup[]): CaddyRoute[] {
   let depth = 0;
   let whole = false;
-  for (const host of hosts) {
-    const segmented = isSegmented(host);
-    for (const { match } of host.routes) {
-      if (segmented && match.type === "prefix") depth = Math.max(depth, segmentsOf(match.path).length);
+  for (const { entries, segmented } of hosts) {
+    for (const { match } of entries) {
+      if (segmented && match.type === "prefix") depth = Math.max(depth, depthOf(match.path));
       else whole = true;
     }
   }
@@ -109,35 +121,47 @@ function readPath(hosts: HostRoutes[]): CaddyRoute[] {
     subroute([when(matches("{http.request.uri}", "^[^/]"), fail(400))]),
   );
   // Caddy cleans "/a/." to "/a", where everyone else means "/a/".
-  const dots = when(matches("{http.request.uri.path}", "/\\.\\.?$"), {
-    ...subroute([when({ path_regexp: { pattern: "(?s)^/." } }, setVars({ slash: "/" }))]),
-  });
+  const dots = when(
+    matches("{http.request.uri.path}", "/\\.\\.?$"),
+    subroute([when({ path_regexp: { pattern: "(?s)^/." } }, setVars({ slash: "/" }))]),
+  );
   const segments = when({ path_regexp: { pattern: `(?s)^${"(/[^/]+)?".repeat(depth)}${whole ? ".*" : ""}` } });
   return [empty, ...(whole ? [dots] : []), segments];
 }
 
-function isSegmented({ routes }: HostRoutes): boolean {
-  return routes.every(({ match }) => match.type === "exact" || match.type === "prefix");
+function lookupOf(
+  { host, routes, sealed, fallback }: HostRoutes,
+  lastResort: Route | undefined,
+  rowOf: RowOf,
+): HostLookup {
+  const entries = routes.map((route) => ({ match: route.match, row: rowOf(route) }));
+  if (sealed && !routes.some(({ match }) => match.type === "prefix" && match.path === "/")) {
+    const rest = fallback ?? lastResort;
+    entries.push({ match: { type: "prefix", path: "/" }, row: rest ? rowOf(rest) : "" });
+  }
+  const segmented = routes.every(
+    ({ match: { type, path } }) => type === "exact" || (type === "prefix" && depthOf(path) <= DEEPEST),
+  );
+  return { host, entries, segmented };
 }
 
 /** Hosts with plain paths get a table for Exact and one for each depth. The others get expressions, in order. */
-function tablesOf(hostKey: string, hosts: HostRoutes[], rowOf: RowOf): Table[] {
+function tablesOf(hostKey: string, hosts: HostLookup[]): Table[] {
   const exact: Mapping[] = [];
   const expressions: Mapping[] = [];
   const byDepth: Mapping[][] = [];
-  for (const table of hosts) {
-    const segmented = isSegmented(table);
-    for (const route of table.routes) {
-      const { type, path } = route.match;
-      const outputs: [string] = [rowOf(route)];
+  for (const { host, entries, segmented } of hosts) {
+    for (const { match, row } of entries) {
+      const { type, path } = match;
+      const outputs: [string] = [row];
       if (!segmented) {
-        expressions.push({ input_regexp: `^${quoteRegex(table.host)} ${expressionOf(route.match)}`, outputs });
+        expressions.push({ input_regexp: `^${quoteRegex(host)} ${expressionOf(match)}`, outputs });
       } else if (type === "exact") {
-        exact.push({ input: `${table.host} ${path}`, outputs });
+        exact.push({ input: `${host} ${path}`, outputs });
       } else {
-        const depth = segmentsOf(path).length;
+        const depth = depthOf(path);
         byDepth[depth] ??= [];
-        byDepth[depth].push({ input: `${table.host} ${depth > 0 ? path : ""}`, outputs });
+        byDepth[depth].push({ input: `${host} ${depth > 0 ? path : ""}`, outputs });
       }
     }
   }
@@ -159,13 +183,13 @@ function expressionOf({ type, path }: PathMatch): string {
 
 function fallbackTables(hosts: HostRoutes[], rowOf: RowOf): Table[] {
   const tables: [Table, Table, Table] = [
-    { source: `${HOST} `, mappings: [] },
-    { source: `${WILDCARD} `, mappings: [] },
-    { source: " ", mappings: [] },
+    { source: `${HOST} ${FALLBACK}`, mappings: [] },
+    { source: `${WILDCARD} ${FALLBACK}`, mappings: [] },
+    { source: ` ${FALLBACK}`, mappings: [] },
   ];
   for (const { host, fallback } of hosts) {
     const table = tables[host === ANY_HOST ? 2 : host.startsWith("*") ? 1 : 0];
-    if (fallback) table.mappings.push({ input: `${host} `, outputs: [rowOf(fallback)] });
+    if (fallback) table.mappings.push({ input: `${host} ${FALLBACK}`, outputs: [rowOf(fallback)] });
   }
   return tables.filter(({ mappings }) => mappings.length > 0);
 }

@@ -1,0 +1,121 @@
+import type { Options } from "../../options/options.ts";
+import type { Template, Variable } from "../../routing/model.ts";
+import { ACME_CHALLENGES } from "../../routing/paths.ts";
+import {
+  always,
+  type CaddyRoute,
+  define,
+  equals,
+  type Handler,
+  literal,
+  type Mapping,
+  not,
+  redirect,
+  responseHeaders,
+  subroute,
+  when,
+} from "./json.ts";
+import { captureOf, ROW } from "./row.ts";
+import { HOST } from "./tables.ts";
+
+/** The scheme that the client used, which a load balancer may have changed on the way. */
+export const SCHEME = "{client.scheme}";
+const PORT = "{client.port}";
+const REQUEST_ID = "{client.request_id}";
+const TRUSTED = "{http.vars.trusted_proxy}";
+
+export const PLACEHOLDERS: Record<Variable, string> = {
+  scheme: SCHEME,
+  host: HOST,
+  hostHeader: "{http.request.hostport}",
+  publicPort: PORT,
+  portSuffix: "{client.port_suffix}",
+  method: "{http.request.method}",
+  requestUri: "{http.request.uri}",
+  escapedRequestUri: "{http.request.uri_escaped}",
+  path: "{http.request.uri.path}",
+  query: "{http.request.uri.query}",
+  prefixedQuery: "{http.request.uri.prefixed_query}",
+  clientAddress: "{http.vars.client_ip}",
+  requestId: REQUEST_ID,
+  namespace: ROW.namespace,
+  ingress: ROW.ingress,
+  service: ROW.service,
+};
+
+const SOURCES = { header: "header", cookie: "cookie", query: "uri.query" };
+
+/** A template for a field in which Caddy expands placeholders once. */
+export function expand(template: Template, text: (text: string) => string = literal): string {
+  const expandPart = (part: Template[number]): string => {
+    if (typeof part === "string") return text(part);
+    if ("variable" in part) return PLACEHOLDERS[part.variable];
+    return "capture" in part ? captureOf(part.capture) : `{http.request.${SOURCES[part.from]}.${part.name}}`;
+  };
+  return template.map(expandPart).join("");
+}
+
+/** Defines what is known of the client's own connection, and adds HSTS. */
+export function clientRoutes(options: Options): CaddyRoute[] {
+  const given = "{http.request.header.X-Request-Id}";
+  const requestId = define(REQUEST_ID, given, [{ input: "", outputs: ["{http.request.uuid}"] }], given);
+  const routes = [always(schemeOf(options), portOf(options), requestId)];
+  if (!options.hsts) return routes;
+  const parts = [options.hstsIncludeSubdomains && "includeSubDomains", options.hstsPreload && "preload"];
+  const value = [`max-age=${options.hstsMaxAge}`, ...parts.filter(Boolean)].join("; ");
+  return [...routes, when(equals(SCHEME, "https"), ...responseHeaders({ "Strict-Transport-Security": [value] }))];
+}
+
+function schemeOf({ assumeHttps, trustedProxies, proxyProtocol, publicHttpsPort }: Options): Handler {
+  const own = assumeHttps ? "https" : "{http.request.scheme}";
+  if (trustedProxies.length === 0 && !proxyProtocol) return define(SCHEME, "", [], own);
+  // Of several values the last counts: it is the nearest proxy's. A PROXY header tells the port that the client dialled.
+  const mappings: Mapping[] = [
+    { input_regexp: "(?i)^\\d* true (.*,)? *(https|wss) *$", outputs: ["https"] },
+    { input_regexp: "(?i)^\\d* true (.*,)? *(http|ws) *$", outputs: ["http"] },
+    ...(proxyProtocol ? [{ input_regexp: `^${publicHttpsPort} `, outputs: ["https"] } satisfies Mapping] : []),
+  ];
+  return define(SCHEME, `{http.request.local.port} ${TRUSTED} {http.request.header.X-Forwarded-Proto}`, mappings, own);
+}
+
+function portOf({ trustedProxies, publicHttpPort, publicHttpsPort }: Options): Handler {
+  const [http, https] = [String(publicHttpPort), String(publicHttpsPort)];
+  if (trustedProxies.length === 0) return define(PORT, SCHEME, [{ input: "https", outputs: [https] }], http);
+  const mappings: Mapping[] = [
+    { input_regexp: "^\\w+ true (\\d{1,5})$", outputs: ["$1"] },
+    { input_regexp: "^https ", outputs: [https] },
+  ];
+  return define(PORT, `${SCHEME} ${TRUSTED} {http.request.header.X-Forwarded-Port}`, mappings, http);
+}
+
+/** Defines the variable `portSuffix`: the public port, unless it is the scheme's own. */
+export function portSuffix(): Handler {
+  const usual = ["http:80", "https:443"].map((input): Mapping => ({ input, outputs: [""] }));
+  return define(PLACEHOLDERS.portSuffix, `${SCHEME}:${PORT}`, usual, `:${PORT}`);
+}
+
+export function httpsRedirect({ publicHttpsPort }: Options): Handler {
+  const location = `https://${HOST}${publicHttpsPort === 443 ? "" : `:${publicHttpsPort}`}{http.request.uri}`;
+  return subroute([when(not({ path: [`${ACME_CHALLENGES}*`] }), redirect(308, location))]);
+}
+
+/**
+ * The headers that tell a backend about the client. They are set inside the proxy, after it has dropped the ones that
+ * a client names in `Connection`. Where no proxy stands before Caddy, its own `X-Forwarded-For`, `-Host` and `-Proto`
+ * are true.
+ */
+export function clientHeaders(
+  options: Options,
+  keepChain = false,
+): { set: Record<string, string[]>; delete: string[] } {
+  const set: Record<string, string[]> = {
+    "X-Real-Ip": [PLACEHOLDERS.clientAddress],
+    "X-Forwarded-Port": [PORT],
+    "X-Request-Id": [REQUEST_ID],
+  };
+  const trusting = options.trustedProxies.length > 0;
+  // A load balancer appends to what the client sent, so all but the address that Caddy picked may be forged.
+  if (trusting && !keepChain) set["X-Forwarded-For"] = [PLACEHOLDERS.clientAddress];
+  if (options.assumeHttps || (!keepChain && (trusting || options.proxyProtocol))) set["X-Forwarded-Proto"] = [SCHEME];
+  return { set, delete: ["Forwarded"] };
+}

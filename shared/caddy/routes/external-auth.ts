@@ -1,0 +1,117 @@
+import type { Options } from "../../options/options.ts";
+import type { ExternalAuth } from "../../routing/behaviour.ts";
+import { reserveHeaders } from "./access.ts";
+import { clientHeaders, expand, PLACEHOLDERS, SCHEME } from "./client.ts";
+import {
+  always,
+  type CaddyRoute,
+  equals,
+  fail,
+  type Handler,
+  type Matcher,
+  matches,
+  not,
+  redirect,
+  requestHeaders,
+  setVars,
+  when,
+} from "./json.ts";
+import { AUTH_ADDRESS } from "./row.ts";
+import { HOST } from "./tables.ts";
+import { renderUri, SCRATCH_HEADER } from "./uri.ts";
+
+/** Whether the row has the service's address, and whether that is a route's backend, which takes plain HTTP. */
+export type AuthPlace = "dns" | "service" | "route";
+
+const HAS_BODY: Matcher[] = [
+  matches("{http.request.header.Content-Length}", "[1-9]"),
+  { header: { "Transfer-Encoding": [] } },
+  // HTTP/2 need not declare a body.
+  { protocol: "http/2+", header: { "Content-Length": null }, ...not({ method: ["GET", "HEAD", "OPTIONS"] }) },
+];
+
+export function externalAuthRoutes(auth: ExternalAuth, place: AuthPlace, options: Options): CaddyRoute[] {
+  const { url, method } = auth;
+  const { prepare, uri } = renderUri(url);
+  const schemes = url.scheme ? [url.scheme] : (["http", "https"] as const);
+  // Caddy keeps the body for the backend only if it asks with GET or HEAD.
+  const methods: [string, Matcher[]][] =
+    method === "GET" || method === "HEAD"
+      ? [[method, [{}]]]
+      : [
+          ["GET", HAS_BODY],
+          [method, [not(...HAS_BODY)]],
+        ];
+  const asks = schemes.flatMap((scheme) =>
+    methods.map(([used, matchers]) => {
+      const match = matchers.map((matcher) => ({ ...matcher, ...(url.scheme ? {} : equals(SCHEME, scheme)) }));
+      return when(match, ask(auth, { scheme, place, rewrite: { method: used, uri } }, options));
+    }),
+  );
+  return [
+    // Under a wildcard, the client chooses the first label.
+    ...(url.host ? [] : [when(not(matches(HOST, "^[a-z0-9][-a-z0-9.]*$")), fail(400))]),
+    ...prepare,
+    ...asks,
+    ...(prepare.length > 0 ? [always(requestHeaders({ delete: [SCRATCH_HEADER] }))] : []),
+  ];
+}
+
+interface Attempt {
+  scheme: "http" | "https";
+  place: AuthPlace;
+  rewrite: object;
+}
+
+function ask(auth: ExternalAuth, { scheme, place, rewrite }: Attempt, options: Options): Handler {
+  const { host = HOST, port } = auth.url;
+  const name = host.includes(":") ? `[${host}]` : host;
+  const secure = scheme === "https" && place !== "route";
+  const client = clientHeaders(options);
+  const { requestUri, method, hostHeader } = PLACEHOLDERS;
+  const set = {
+    ...client.set,
+    Host: [name],
+    "X-Original-Url": [`${SCHEME}://${hostHeader}${requestUri}`],
+    "X-Original-Uri": [requestUri],
+    "X-Original-Method": [method],
+    "X-Auth-Request-Redirect": [auth.requestRedirect ? expand(auth.requestRedirect) : requestUri],
+    "X-Scheme": [SCHEME],
+    // Some services decide by these, so a client must not choose them.
+    "X-Forwarded-Host": [hostHeader],
+    "X-Forwarded-Uri": [requestUri],
+    "X-Forwarded-Method": [method],
+  };
+  const dropped = [...client.delete, "Content-Length", "Expect", "Upgrade", "Connection", SCRATCH_HEADER];
+  return {
+    handler: "reverse_proxy",
+    upstreams: [{ dial: `tcp/${place === "dns" ? `${name}:${port ?? (secure ? 443 : 80)}` : AUTH_ADDRESS}` }],
+    transport: {
+      protocol: "http",
+      versions: ["1.1"],
+      response_header_timeout: "60s",
+      tls: secure ? { insecure_skip_verify: true, server_name: host } : undefined,
+    },
+    rewrite,
+    headers: { request: { set, delete: dropped } },
+    handle_response: answers(auth),
+  };
+}
+
+function answers({ responseHeaders, signIn }: ExternalAuth): object[] {
+  const copy = (...include: string[]): Handler => ({ handler: "copy_response_headers", include });
+  const identity = responseHeaders.flatMap((name) => [
+    // The placeholder of a header that the answer lacks would stay as text.
+    always(setVars({ identity: `{http.reverse_proxy.header.${name}}` })),
+    when(not(equals("{http.vars.identity}", "")), requestHeaders({ set: { [name]: ["{http.vars.identity}"] } })),
+  ]);
+  const unknown = signIn
+    ? [copy("Set-Cookie"), redirect(302, expand(signIn))]
+    : [copy("Set-Cookie", "Www-Authenticate"), fail(401)];
+  return [
+    { match: { status_code: [2] }, routes: [always(copy("Set-Cookie"), reserveHeaders(responseHeaders)), ...identity] },
+    { match: { status_code: [401] }, routes: [always(...unknown)] },
+    { match: { status_code: [403] }, routes: [always(copy("Set-Cookie"), fail(403))] },
+    { routes: [always(fail(500))] },
+  ];
+}

@@ -1,0 +1,143 @@
+import type { Options } from "../../options/options.ts";
+import type { Behaviour, Proxying, Replacement } from "../../routing/behaviour.ts";
+import { clientHeaders, expand, PLACEHOLDERS, SCHEME } from "./client.ts";
+import { always, equals, fail, type Handler, literal, type Matcher, quoteRegex, subroute, when } from "./json.ts";
+import { ROW } from "./row.ts";
+import { proxyRoutes, type UpstreamKind } from "./upstream.ts";
+
+/** Holds the text that `upstream-hash-by` hashes. */
+export const HASH_HEADER = "X-Forecaddie-Hash";
+
+/** Caddy would otherwise ask for gzip on the client's behalf, and keep too few connections for a busy pod. */
+const TRANSPORT = { protocol: "http", compression: false, keep_alive: { max_idle_conns_per_host: 256 } };
+
+export interface ProxyPlan {
+  kind: UpstreamKind;
+  behaviour: Behaviour;
+  /** The Ingress's, for the Secret in `behaviour.proxy.tls`. */
+  namespace?: string;
+  unavailable?: Handler[];
+}
+
+/** The routes that hand the request to the row's backend. */
+export function backendRoutes({ kind, behaviour, namespace, unavailable }: ProxyPlan, options: Options): object[] {
+  const { proxy = {}, errorCodes, keepBackendErrors } = behaviour;
+  const intercept = { match: { status_code: errorCodes }, routes: [always(fail("{http.reverse_proxy.status_code}"))] };
+  return variantsOf(proxy, namespace).flatMap(({ match, transport }) => {
+    const settings = {
+      transport,
+      headers: { request: requestOperations(proxy, options), response: responseOperations(proxy) },
+      trusted_proxies: proxy.trustedProxies,
+      handle_response: errorCodes && !keepBackendErrors ? [intercept] : undefined,
+    };
+    const routes = proxyRoutes(
+      { kind, address: ROW.address, selection: selectionOf(proxy), proxy: settings, unavailable },
+      options,
+    );
+    return match ? [when(match, subroute(routes))] : routes;
+  });
+}
+
+function selectionOf({ cookie, hashBy }: Proxying): object | undefined {
+  if (cookie) return { policy: "cookie", name: cookie.name };
+  return hashBy && { policy: "header", field: HASH_HEADER };
+}
+
+interface Variant {
+  match?: Matcher;
+  transport: object;
+}
+
+/** The transports of a route. The first that matches is used. */
+function variantsOf(proxy: Proxying, namespace: string | undefined): Variant[] {
+  const { protocol, readSeconds } = proxy;
+  if (protocol === "auto") {
+    const secure = variantsOf({ ...proxy, protocol: "https" }, namespace);
+    return [
+      ...secure.map(({ match, transport }) => ({ match: { ...match, ...equals(SCHEME, "https") }, transport })),
+      ...variantsOf({ ...proxy, protocol: undefined, tls: undefined }, namespace),
+    ];
+  }
+  const transport = transportOf(proxy, namespace);
+  if (!readSeconds || proxy.http2 || protocol === "grpc" || protocol === "grpcs") return [{ transport }];
+  // Caddy's read timeout also runs while a connection is idle in the pool, or busy with an upload. So it is for
+  // downloads alone, and is longer by as much as a connection may idle.
+  const idle = Math.min(30, readSeconds / 2);
+  const keep_alive = { ...TRANSPORT.keep_alive, idle_timeout: `${idle}s` };
+  const download = { ...transport, keep_alive, read_timeout: `${readSeconds + idle}s` };
+  return [{ match: { method: ["GET"], header: { Upgrade: null } }, transport: download }, { transport }];
+}
+
+const VERSIONS = { https: ["1.1"], grpc: ["h2c"], grpcs: ["2"], auto: undefined };
+
+function transportOf(proxy: Proxying, namespace: string | undefined): object {
+  const { protocol, http2, tls } = proxy;
+  const duration = (seconds: number | undefined): string | undefined => (seconds ? `${seconds}s` : undefined);
+  const verify = tls?.verify === true;
+  return {
+    ...TRANSPORT,
+    versions: protocol === "https" && http2 ? ["1.1", "2"] : protocol && VERSIONS[protocol],
+    tls: tls && {
+      insecure_skip_verify: !verify,
+      server_name: tls.serverName && expand(tls.serverName),
+      forecaddie_secret: tls.secret && { namespace: tls.secret.namespace ?? namespace, name: tls.secret.name, verify },
+    },
+    dial_timeout: duration(proxy.connectSeconds),
+    response_header_timeout: duration(proxy.readSeconds),
+    write_timeout: duration(proxy.sendSeconds),
+  };
+}
+
+function requestOperations({ host, tls, forwardedPrefix, hashBy, trustedProxies }: Proxying, options: Options): object {
+  const client = clientHeaders(options, trustedProxies !== undefined);
+  // Caddy would give a TLS backend its own address.
+  if (host || tls) client.set.Host = [host ? expand(host) : PLACEHOLDERS.hostHeader];
+  if (forwardedPrefix) client.set["X-Forwarded-Prefix"] = [expand(forwardedPrefix)];
+  if (hashBy) client.delete.push(HASH_HEADER);
+  return client;
+}
+
+function responseOperations({ location, cookieDomain, cookiePath }: Proxying): object | undefined {
+  if (!location && !cookieDomain && !cookiePath) return undefined;
+  const refresh = replacing(location, "^((?i:\\d+;\\s*url=))", "");
+  const cookies = [
+    ...replacing(
+      cookieDomain && { ...cookieDomain, from: cookieDomain.from.replace(/^\./, "") },
+      "(?i)(;\\s*domain=)\\.?",
+      "(;|$)",
+    ),
+    ...replacing(cookiePath, "(;\\s*(?i:path)=)", ""),
+  ];
+  return { replace: { Location: replacing(location, "^()", ""), Refresh: refresh, "Set-Cookie": cookies } };
+}
+
+/** `before` and `after` each have a group, which is kept. */
+function replacing(replacement: Replacement | undefined, before: string, after: string): object[] {
+  if (!replacement) return [];
+  const to = expand(replacement.to, (text) => literal(text).replaceAll("$", "$$$$"));
+  return [{ search_regexp: before + quoteRegex(replacement.from) + after, replace: `$\\{1\\}${to}$2` }];
+}
+
+/** The routes that have the row's error backend answer. With a status, it renders that; with none, it stands in. */
+export function errorBackendRoutes(
+  kind: UpstreamKind,
+  port: number | undefined,
+  status: string | undefined,
+  options: Options,
+): object[] {
+  const client = clientHeaders(options);
+  const set = {
+    ...client.set,
+    "X-Code": [status ?? "503"],
+    "X-Format": ["{http.request.header.Accept}"],
+    "X-Original-Uri": ["{http.request.orig_uri}"],
+    "X-Namespace": [ROW.namespace],
+    "X-Ingress-Name": [ROW.ingress],
+    "X-Service-Name": [ROW.service],
+    "X-Service-Port": [String(port ?? "")],
+  };
+  const dropped = status ? [...client.delete, "Content-Length", "Expect", "Upgrade", "Connection"] : client.delete;
+  const rewrite = status && { method: "GET", uri: "/?" };
+  const proxy = { transport: TRANSPORT, rewrite, headers: { request: { set, delete: dropped } } };
+  return proxyRoutes({ kind, address: ROW.address, proxy }, options);
+}

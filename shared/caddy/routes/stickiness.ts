@@ -1,0 +1,90 @@
+import type { AffinityCookie } from "../../routing/behaviour.ts";
+import { literalPrefix } from "../../routing/expressions.ts";
+import type { CanaryRule, PathMatch } from "../../routing/model.ts";
+import {
+  always,
+  type CaddyRoute,
+  equals,
+  greaterThan,
+  literal,
+  type Matcher,
+  matches,
+  not,
+  quoteRegex,
+  setVars,
+  when,
+} from "./json.ts";
+import { COOKIE_PATH } from "./row.ts";
+
+/** The cookie's path where no annotation gives one: as much of the rule's as a row can hold and a browser will match. */
+export function cookiePathOf({ type, path }: PathMatch): string {
+  const start = type === "regex" ? literalPrefix(path) : (/^[-\w/~.:@=,+]*/.exec(path)?.[0] ?? "");
+  const whole = /^($|\$|\(\/)/.test(path.slice(start.length));
+  const safe = whole ? start : start.slice(0, start.lastIndexOf("/"));
+  return safe.startsWith("/") && !safe.includes("//") ? safe : "/";
+}
+
+function attributesOf(
+  { path, domain, sameSite, secure, maxAge }: AffinityCookie,
+  text: (text: string) => string,
+): string {
+  const optional = [
+    domain && `Domain=${domain}`,
+    maxAge && `Max-Age=${maxAge}`,
+    secure && "Secure",
+    sameSite && `SameSite=${sameSite}`,
+  ];
+  return [`Path=${path ? text(path) : COOKIE_PATH}`, "HttpOnly", ...optional.filter(Boolean)].join("; ");
+}
+
+/** Caddy's cookie policy has no settings for the cookie's attributes, so they are put in afterwards. */
+export function affinityRoute(cookie: AffinityCookie): CaddyRoute {
+  const attributes = attributesOf(cookie, (path) => literal(path).replaceAll("$", "$$$$"));
+  const edit = {
+    search_regexp: `^(${quoteRegex(cookie.name)}=[0-9a-f]+); Path=/(; Secure)?(; SameSite=None)?$`,
+    replace: `$1${cookie.secure ? "" : "$2"}; ${attributes}`,
+  };
+  return always({ handler: "headers", response: { deferred: true, replace: { "Set-Cookie": [edit] } } });
+}
+
+const SIDE = "{http.vars.side}";
+const DIGITS = 6;
+
+/** Matches once `canaryRoutes` have chosen the canary. */
+export const IS_CANARY = equals(SIDE, "canary");
+
+/** Each step overrides those before it: the weight, the side that the client had, the cookie, the header. */
+export function canaryRoutes(rule: CanaryRule, affinity: AffinityCookie | undefined): CaddyRoute[] {
+  const { cookie, header, headerValue, headerPattern, share } = rule;
+  const routes = [always(setVars({ side: share >= 1 ? "canary" : "main" }))];
+  if (share > 0 && share < 1) {
+    // The request's UUID is Caddy's only source of chance.
+    const threshold = Math.max(0, Math.round((1 - share) * 16 ** DIGITS) - 1)
+      .toString(16)
+      .padStart(DIGITS, "0");
+    routes.push(pick(matches("{http.request.uuid}", `^(?:${greaterThan(threshold, 16)})`), "canary"));
+    if (affinity && rule.sticky) routes.push(...keepSide(affinity));
+  }
+  if (cookie) routes.push(...alwaysOrNever(`{http.request.cookie.${cookie}}`));
+  if (!header) return routes;
+  const value = `{http.request.header.${header}}`;
+  if (headerValue) return [...routes, pick(equals(value, literal(headerValue)), "canary")];
+  if (headerPattern) return [...routes, pick({ header: { [header]: [] }, ...matches(value, headerPattern) }, "canary")];
+  return [...routes, ...alwaysOrNever(value)];
+}
+
+function pick(matcher: Matcher, side: string): CaddyRoute {
+  return when(matcher, setVars({ side }));
+}
+
+function alwaysOrNever(value: string): CaddyRoute[] {
+  return [pick(equals(value, "always"), "canary"), pick(equals(value, "never"), "main")];
+}
+
+function keepSide(affinity: AffinityCookie): CaddyRoute[] {
+  const name = `${affinity.name}-side`;
+  const had = `{http.request.cookie.${name}}`;
+  const known = equals(had, "canary", "main");
+  const add = { "Set-Cookie": [`${name}=${SIDE}; ${attributesOf(affinity, literal)}`] };
+  return [pick(known, had), when(not(known), { handler: "headers", response: { add } })];
+}

@@ -1,0 +1,85 @@
+import type { Rewrite, Uri } from "../../routing/behaviour.ts";
+import type { Template } from "../../routing/model.ts";
+import { depthOf } from "../../routing/paths.ts";
+import { expand } from "./client.ts";
+import {
+  always,
+  type CaddyRoute,
+  fail,
+  matches,
+  quoteRegex,
+  redirect,
+  requestHeaders,
+  subroute,
+  when,
+} from "./json.ts";
+
+/** A header is the only place where Caddy can edit a text. */
+export const SCRATCH_HEADER = "X-Forecaddie-Scratch";
+export const SCRATCH = `{http.request.header.${SCRATCH_HEADER}}`;
+
+const CLEAN_PATH = "{http.regexp.clean.0}";
+const DOT_SEGMENT = "/\\.\\.?(/|$)";
+
+/** `uri` is for Caddy's rewrite, once `prepare` has run. Whoever uses it deletes `SCRATCH_HEADER`. */
+export function renderUri({ path, query }: Uri): { prepare: CaddyRoute[]; uri: string } {
+  const tail = query ? `?${renderQuery(query)}` : "";
+  if (!path) return { prepare: [], uri: tail };
+  if (path.every((part) => typeof part === "string")) {
+    return {
+      prepare: [],
+      uri:
+        path
+          .join("")
+          .replace(/^\/*/, "/")
+          .replace(/[^-\w/.~]/gu, encodeURIComponent) + tail,
+    };
+  }
+  // Caddy decodes the new path and splits it at a question mark, and this text has been decoded once already.
+  const escapes = [
+    { search: "%", replace: "%25" },
+    { search: "?", replace: "%3F" },
+    { search_regexp: "^/*", replace: "/" },
+  ];
+  const isPath = (part: Template[number]): boolean =>
+    typeof part === "object" && "variable" in part && part.variable === "path";
+  const text = path.map((part) => (isPath(part) ? CLEAN_PATH : expand([part]))).join("");
+  const prepare = [
+    ...(path.some(isPath) ? [when({ path_regexp: { name: "clean", pattern: "(?s).*" } })] : []),
+    always(requestHeaders({ set: { [SCRATCH_HEADER]: [text] }, replace: { [SCRATCH_HEADER]: escapes } })),
+    // "/pub.." is a harmless segment, but "/public/$1" would make a dot segment of its end.
+    when(matches(SCRATCH, DOT_SEGMENT), fail(400)),
+  ];
+  return { prepare, uri: SCRATCH + tail };
+}
+
+/** Caddy escapes every placeholder in a query but the request's own query. */
+function renderQuery(query: Template): string {
+  const unescaped = query.map((part) =>
+    typeof part === "object" && "variable" in part && part.variable === "escapedRequestUri"
+      ? { variable: "requestUri" as const }
+      : part,
+  );
+  return expand(unescaped, (text) => text.toWellFormed().replace(/[^!-~]|["#<>\\{}]/gu, encodeURIComponent));
+}
+
+export function rewriteRoutes(rewrite: Rewrite): CaddyRoute[] {
+  const { prepare, uri } = renderUri(rewrite);
+  const tidy = prepare.length > 0 ? [requestHeaders({ delete: [SCRATCH_HEADER] })] : [];
+  const leave = rewrite.origin ? [redirect(302, `${expand(rewrite.origin)}{http.request.uri}`)] : [];
+  return [...prepare, always({ handler: "rewrite", uri }, ...tidy, ...leave)];
+}
+
+const SLASH = "(?:/|%2[fF])";
+const SEGMENT = "(?:[^/%]|%[^2].|%2[^fF])+";
+
+/** The rest of the path keeps its encoding, unless it has to be cleaned to tell where the prefix ends. */
+export function stripRoutes(prefix: string): CaddyRoute[] {
+  const clean = when(
+    matches("{http.request.uri.path}", `//|${DOT_SEGMENT}`),
+    subroute(rewriteRoutes({ path: [{ variable: "path" }] })),
+  );
+  const find = `^${`${SLASH}${SEGMENT}`.repeat(depthOf(prefix))}${SLASH}?`;
+  const strip = always({ handler: "rewrite", path_regexp: [{ find, replace: "/" }] });
+  return [when({ path_regexp: { pattern: `^${quoteRegex(prefix)}(?:/|$)` } }, subroute([clean, strip]))];
+}

@@ -1,0 +1,103 @@
+import { type AnnotationRow, inert, unsupported } from "./row.ts";
+
+const isOff = (text: string): boolean => /^(false|off|0)$/i.test(text);
+
+const HARMLESS_DIRECTIVE = new RegExp(
+  `^(${[
+    "more_(set|clear)_headers|add_header|proxy_(hide|pass)_header|expires|charset|access_log|chunked_transfer_encoding",
+    "(gzip|brotli|sub_filter|keepalive|proxy_cookie)\\w*|\\w+_(buffers?|buffering|size|timeout)|proxy_http_version",
+    "proxy_set_header\\s+(upgrade|connection|host|accept-encoding|x-forwarded-(proto|port|host|prefix|ssl)|l5d-dst-override)",
+  ].join("|")})\\s`,
+  "i",
+);
+
+/** A snippet may keep someone out, unless it has only directives that are known not to. */
+function isHarmless(snippet: string): boolean {
+  const bare = snippet.replace(/(?<=\s)(?:"[^"\\]*"|'[^'\\]*')|(?<=^|[\s;])#.*/g, (text) =>
+    text[0] === "#" ? "" : "_",
+  );
+  if (/["'\\{}]/.test(bare.replace(/\$\{\w+\}/g, "_"))) return false;
+  return bare
+    .split(/[;\n]/)
+    .every((statement) => /^[\s_]*$/.test(statement) || HARMLESS_DIRECTIVE.test(statement.trimStart()));
+}
+
+const snippet = unsupported(
+  "nginx's configuration cannot run in Caddy. Use the annotations for redirects, rewrites, CORS, address lists and authentication, or do it in the backend.",
+  { guard: true, harmless: isHarmless },
+);
+const firewall = "Stock Caddy has no firewall. Put one, such as AWS WAF, in front of it.";
+
+function each(names: string, row: AnnotationRow<never>): [string, AnnotationRow<never>][] {
+  return names.split(" ").map((name) => [name, row]);
+}
+
+/** ingress-nginx's annotations that do nothing here: some because nothing needs doing, some because Caddy cannot. */
+export const absentRows: Record<string, AnnotationRow<never>> = Object.fromEntries([
+  ...each(
+    "client-body-buffer-size proxy-buffering proxy-buffer-size proxy-buffers-number proxy-busy-buffers-size proxy-max-temp-file-size proxy-request-buffering",
+    inert("Requests and responses are streamed, and large headers need no tuning."),
+  ),
+  ...each(
+    "auth-keepalive auth-keepalive-requests auth-keepalive-share-vars auth-keepalive-timeout connection-proxy-header",
+    inert("Connections to backends and authentication services are managed by Caddy, and kept open."),
+  ),
+  ...each("auth-cache-key auth-cache-duration", inert("Nothing is cached: every request is checked.")),
+  ...each("load-balance", inert("A pod is picked at random, which spreads the load as evenly.")),
+  ...each(
+    "proxy-next-upstream proxy-next-upstream-timeout proxy-next-upstream-tries session-cookie-change-on-failure",
+    inert("A request moves to another pod when its connection fails, and never once a pod has seen it."),
+  ),
+  ...each("proxy-ssl-verify-depth", inert("Any chain that leads to a trusted authority is accepted.")),
+  ...each(
+    "preserve-trailing-slash use-port-in-redirects relative-redirects",
+    inert("Redirects keep the URI as it came, and use the public port."),
+  ),
+  ...each("http2-push-preload session-cookie-conditional-samesite-none", inert("Current browsers have no use for it.")),
+  ...each("enable-rewrite-log", inert("The option `debug` logs rewrites.")),
+  ...each("ssl-prefer-server-ciphers", inert("Caddy always chooses the cipher.")),
+  ...each("configuration-snippet", snippet),
+  ...each("server-snippet", { ...snippet, hostWide: true }),
+  ...each(
+    "auth-snippet auth-proxy-set-headers",
+    unsupported("Put what the authentication service needs in the query of `auth-url`.", { guard: true }),
+  ),
+  ...each("stream-snippet", unsupported("Expose TCP and UDP with a Service of type LoadBalancer.")),
+  ...each("enable-modsecurity enable-owasp-core-rules", unsupported(firewall, { guard: true, idle: isOff })),
+  ...each(
+    "modsecurity-snippet",
+    unsupported(firewall, { guard: true, idle: (text) => /^SecRuleEngine\s+Off$/i.test(text) }),
+  ),
+  ...each("modsecurity-transaction-id", unsupported(firewall)),
+  ...each(
+    "limit-connections limit-rps limit-rpm limit-burst-multiplier limit-rate limit-rate-after limit-allowlist limit-whitelist",
+    unsupported("Stock Caddy has no rate limiter. Limit in the backend, or in a firewall such as AWS WAF.", {
+      idle: isOff,
+    }),
+  ),
+  ...each(
+    "mirror-target mirror-host mirror-request-body",
+    unsupported("Stock Caddy cannot copy requests. Use a canary, or a service mesh's mirroring."),
+  ),
+  ...each(
+    "enable-opentelemetry opentelemetry-operation-name opentelemetry-trust-incoming-span enable-opentracing opentracing-trust-incoming-span",
+    unsupported("Trace in the backend: `traceparent` and `X-Request-ID` reach it.", { idle: isOff }),
+  ),
+  ...each(
+    "ssl-ciphers proxy-ssl-ciphers proxy-ssl-protocols",
+    unsupported("Caddy uses TLS 1.2 and 1.3 with modern ciphers. For a fixed policy, end TLS at the load balancer."),
+  ),
+  ...each("custom-headers", unsupported("Set the headers in the backend. For HSTS there is the option `hsts`.")),
+  ...each(
+    "proxy-http-version",
+    unsupported("Backends are spoken to in HTTP/1.1, or HTTP/2 with `backend-protocol`.", {
+      idle: (text) => text === "1.1",
+    }),
+  ),
+  ...each(
+    "upstream-hash-by-subset upstream-hash-by-subset-size",
+    unsupported("`upstream-hash-by` alone picks one pod for each key.", { idle: isOff }),
+  ),
+  ...each("fastcgi-index fastcgi-params-configmap", unsupported("Put a web server in front of the FastCGI process.")),
+  ...each("secure-backends grpc-backend", unsupported("Use `backend-protocol`.", { idle: isOff })),
+]);

@@ -1,0 +1,203 @@
+import { connect } from "node:net";
+import { text } from "node:stream/consumers";
+import fc from "fast-check";
+import { describeRoutes } from "../../../shared/caddy/routes/describe.ts";
+import { explain } from "../../../shared/routing/explain.ts";
+import { expect, ingress, service } from "../../support/index.ts";
+import { exact, specific, test, withNginx } from "../../support/routes.ts";
+
+// The reference works on the manifests and on a request's plain form. It shares no code with the product.
+function reference(ingresses, host: string, path: string) {
+  const words = (text: string) => text.split("/").filter(Boolean);
+  const takes = (rule) =>
+    rule.pathType === "Exact" ? rule.path === path : words(rule.path).every((word, at) => words(path)[at] === word);
+  const weight = (rule) => (rule.pathType === "Exact" ? 1000 : words(rule.path).length);
+  const names = [host, host.replace(/^[^.]*/, "*"), undefined];
+  const rulesOf = ({ spec }, name) => (spec.rules ?? []).filter((rule) => rule.host === name);
+  for (const name of names) {
+    const candidates = ingresses.flatMap((one) => rulesOf(one, name)).flatMap((rule) => rule.http.paths);
+    const [best] = candidates.filter(takes).sort((a, b) => weight(b) - weight(a));
+    if (best) return best.backend.service.name;
+  }
+  const offers = ingresses.filter(({ spec }) => spec.defaultBackend);
+  const claims = (one, name) => rulesOf(one, name).length > 0 || (!name && !one.spec.rules);
+  const fallback = names.map((name) => offers.find((one) => claims(one, name))).find(Boolean) ?? offers[0];
+  return fallback?.spec.defaultBackend.service.name ?? 404;
+}
+
+const SERVICES = ["s0", "s1", "s2", "s3", "s4", "s5", "s6", "s7"];
+const HOSTS = ["a.test", "b.test", "x.a.test", "y.x.a.test", "test"];
+const word = fc.constantFrom("a", "a", "a", "b", "A", "ab", "a.b", "{x}", "é", "a b");
+const plainPath = fc
+  .tuple(
+    fc.oneof({ weight: 9, arbitrary: fc.array(word, { maxLength: 3 }) }, fc.constant(Array(8).fill("a"))),
+    fc.boolean(),
+  )
+  .map(([words, slash]) => `/${words.join("/")}${slash && words.length > 0 ? "/" : ""}`);
+const target = fc.record({
+  service: fc.constantFrom(...SERVICES, "gone"),
+  pathType: fc.constantFrom("Exact", "Prefix", "ImplementationSpecific"),
+});
+const manifest = fc.record({
+  paths: fc.dictionary(plainPath, target, { maxKeys: 5 }),
+  hosts: fc.uniqueArray(fc.constantFrom(...HOSTS, "*.a.test", "*.test", null), { minLength: 1, maxLength: 2 }),
+  defaultBackend: fc.oneof({ weight: 6, arbitrary: fc.constant(undefined) }, fc.constantFrom(...SERVICES)),
+});
+
+const percent = (text: string) => Buffer.from(text).toString("hex").replace(/../g, "%$&");
+const SLASHES = ["/", "/", "//", "/./", "/z/../", "/%2e/", "/z/%2E%2e/", "/z%2F..%2f"];
+const request = fc.record({
+  host: fc.constantFrom(...HOSTS, "z.a.test", "z.z.a.test", "z.y.x.a.test", "other"),
+  path: plainPath,
+  hostForm: fc.constantFrom("H", "H", "H:80", "H.", "H.:8080", "UPPER", "UPPER."),
+  noise: fc.array(fc.nat(15), { minLength: 20, maxLength: 20 }),
+});
+
+function disguise({ host, path, hostForm, noise }) {
+  const pieces = path.split(/(\/)/).filter(Boolean);
+  const written = pieces.map((piece, at) => {
+    if (piece !== "/") return noise[at] % 3 === 0 ? percent(piece) : encodeURIComponent(piece);
+    return at === pieces.length - 1 && noise[at] > 12 ? "/z/.." : SLASHES[noise[at] % SLASHES.length];
+  });
+  return {
+    host: hostForm.replace(/UPPER|H/, (form) => (form === "H" ? host : host.toUpperCase())),
+    uri: written.join(""),
+  };
+}
+
+test("Caddy and explain choose what a plain reference matcher does, however a request is spelt", async ({ routes }) => {
+  const services = SERVICES.map((name) => service(name));
+  const property = fc.asyncProperty(
+    fc.array(manifest, { minLength: 1, maxLength: 8, size: "max" }),
+    fc.array(request, { minLength: 40, maxLength: 40 }),
+    async (manifests, requests) => {
+      const ingresses = manifests.map(({ paths, ...options }, index) => ingress(`i${index}`, paths, options));
+      const { model } = await routes.serve([...services, ...ingresses]);
+      for (const one of requests) {
+        const { host, uri } = disguise(one);
+        const chosen = reference(ingresses, one.host, one.path);
+        const expected = chosen === "gone" ? 503 : chosen;
+        const { echo, status } = await routes.get(host + uri);
+        expect(echo?.service ?? status, host + uri).toBe(expected);
+        if (echo) expect([echo.headers.host, echo.url]).toEqual([host, uri]);
+        const { target } = explain(model, new URL(`http://${host}${encodeURI(one.path)}`)).winner ?? {};
+        expect(target?.backend?.service ?? target?.status ?? 404).toBe(expected);
+      }
+    },
+  );
+  await fc.assert(property, { seed: 2, numRuns: Number(process.env.PROPERTY_RUNS ?? 60), endOnFailure: true });
+});
+
+test("every host is found when there are enough for several buckets", async ({ routes }) => {
+  const plain = Array.from({ length: 800 }, (_, n) => ingress(`p${n}`, { "/": "even", [`/${n}`]: "odd" }));
+  const regex = Array.from({ length: 250 }, (_, n) =>
+    withNginx(`r${n}`, { "use-regex": "true" }, { [`/${n}$`]: "odd" }),
+  );
+  await routes.serve([service("even"), service("odd"), ...plain, ...regex]);
+  for (let n = 0; n < 800; n += 7) {
+    expect(await routes.outcome(`P${n}.example.com./${n}/x`)).toBe("odd");
+    expect(await routes.outcome(`p${n}.example.com/${n + 1}`)).toBe("even");
+    expect(await routes.outcome(`r${n}.example.com/${n}`)).toBe(n < 250 ? "odd" : 404);
+  }
+});
+
+test("with no Ingress, every request is 404", async ({ routes }) => {
+  await routes.serve([]);
+  expect(await routes.status("shop.example.com/")).toBe(404);
+});
+
+test("a request target with no path is the root, and one that is no path is refused", async ({ routes }) => {
+  await routes.serve([
+    service("root"),
+    service("web"),
+    ingress("shop", { "/": exact("root") }),
+    ingress("rest", { "/": "web" }, { host: "shop.example.com" }),
+  ]);
+  const send = (target: string) => {
+    const socket = connect(routes.http, "127.0.0.1");
+    socket.write(`GET ${target} HTTP/1.1\r\nHost: shop.example.com\r\nConnection: close\r\n\r\n`);
+    return text(socket);
+  };
+  expect(await send("http://shop.example.com")).toContain("X-Echo: root");
+  expect(await send("http:admin")).toContain("400 Bad Request");
+});
+
+test("a class marked as ingress-nginx's gets its path rules", async ({ routes }) => {
+  const nginx = { className: "nginx" };
+  await routes.serve([
+    ...["a", "b", "c", "any"].map((name) => service(name)),
+    ingress("text", { "/app": specific("a"), "/api": "b", "/docs/": specific("c") }, nginx),
+    ingress("ours", { "/app": specific("a") }),
+    ingress("anywhere", { "/elsewhere": "any" }, { host: null }),
+    withNginx("regex", { "use-regex": "true" }, { "/v[0-9]+/": specific("a") }, nginx),
+    ingress("neighbour", { "/shop": exact("b") }, { ...nginx, host: "regex.example.com" }),
+    ingress("stranger", { "/cart": "c" }, { host: "regex.example.com" }),
+  ]);
+  const expected = {
+    "text.example.com/application": "a",
+    "text.example.com/App": 404,
+    "text.example.com/api/x": "b",
+    "text.example.com/apis": 404,
+    "text.example.com/elsewhere": 404,
+    "ours.example.com/application": 404,
+    "ours.example.com/elsewhere": "any",
+    "regex.example.com/V12/x": "a",
+    "regex.example.com/SHOPPING": "b",
+    "regex.example.com/cart/x": "c",
+    "regex.example.com/carts": 404,
+  };
+  for (const [url, outcome] of Object.entries(expected)) expect(await routes.outcome(url), url).toBe(outcome);
+  await expect(routes.get("text.example.com/docs?x=1")).toAnswer(301, { location: "/docs/?x=1" });
+});
+
+test("a trailing star is text, unless an option makes it a wildcard", async ({ routes }) => {
+  const objects = [service("web"), ingress("shop", { "/api/*": specific("web") })];
+  const { warnings } = await routes.serve(objects);
+  expect(await routes.outcome("shop.example.com/api/x")).toBe(404);
+  expect(warnings("shop")).toEqual([expect.stringContaining("trailingWildcards")]);
+  expect((await routes.serve(objects, { trailingWildcards: true })).problems).toEqual([]);
+  expect(await routes.outcome("shop.example.com/api/x")).toBe("web");
+});
+
+test("1,000 Ingresses with the same annotations share their handlers", async ({ routes }) => {
+  const annotations = {
+    "rewrite-target": "/$2",
+    "enable-cors": "true",
+    "proxy-body-size": "8m",
+    "allowlist-source-range": "127.0.0.0/8",
+    affinity: "cookie",
+  };
+  const tenants = (count: number) =>
+    Array.from({ length: count }, (_, n) => [
+      withNginx(`t${n}`, annotations, { [`/app${n}(/|$)(.*)`]: specific("web") }, { namespace: `n${n}` }),
+      service("web", { namespace: `n${n}`, backend: n === 700 ? undefined : false }),
+    ]).flat();
+  const handlers = ({ document }) => JSON.stringify(document).match(/"handler":"(?!map)/g).length;
+  const one = handlers(await routes.serve(tenants(1)));
+  expect(handlers(await routes.serve(tenants(1000)))).toBe(one);
+  expect((await routes.echo("t700.example.com/app700/x")).url).toBe("/x");
+});
+
+test("each of many different settings reaches its own handlers", async ({ routes }) => {
+  const all = Array.from({ length: 200 }, (_, n) => withNginx(`v${n}`, { "x-forwarded-prefix": `/${n}` }));
+  await routes.serve([service("web"), ...all]);
+  for (let n = 0; n < 200; n++) {
+    expect((await routes.echo(`v${n}.example.com/`)).headers["x-forwarded-prefix"]).toBe(`/${n}`);
+  }
+  expect(await routes.status("v200.example.com/")).toBe(404);
+});
+
+test("a document's routes can be read back", async ({ routes }) => {
+  const { document } = await routes.serve([
+    service("web", { spec: { clusterIP: "10.0.0.1" } }),
+    ingress("shop", { "/": "web", "/cart": exact("gone") }, { defaultBackend: "web" }),
+    withNginx("api", { "use-regex": "true", "force-ssl-redirect": "true" }, { "/v[12]": "web" }),
+  ]);
+  expect(describeRoutes(document)).toEqual([
+    "* (defaultBackend) -> Service default/web at 10.0.0.1:80, from Ingress default/shop",
+    "api.example.com/v[12] (expression) -> Service default/web at 10.0.0.1:80, from Ingress default/api, HTTPS only",
+    "shop.example.com (defaultBackend) -> Service default/web at 10.0.0.1:80, from Ingress default/shop",
+    "shop.example.com/ (Prefix) -> Service default/web at 10.0.0.1:80, from Ingress default/shop",
+    "shop.example.com/cart (Exact) -> 503 (Service default/gone cannot be used), from Ingress default/shop",
+  ]);
+});

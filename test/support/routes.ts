@@ -1,0 +1,109 @@
+// Real Caddy with the real model, renderer and sidecar assembly, but no cluster: a load takes milliseconds.
+import { mkdirSync, writeFileSync } from "node:fs";
+import { dirname } from "node:path";
+import { assemble } from "../../infra/sidecar/assemble.ts";
+import { parseFlags } from "../../infra/sidecar/flags.ts";
+import { ABSENT } from "../../infra/sidecar/secrets.ts";
+import { render } from "../../shared/caddy/render.ts";
+import { parseOptions } from "../../shared/options/options.ts";
+import { buildModel } from "../../shared/routing/build.ts";
+import { BACKEND, ingress } from "./builders.ts";
+import { test as base } from "./fixtures.ts";
+import { serviceAddress, startBackend } from "./http.ts";
+import { freePort, temporaryDirectory } from "./programs.ts";
+
+export function optionsOf(values = {}) {
+  const texts = Object.entries({ configFormats: [1], reloadDrainMs: 0, ...values }).map(([name, value]) => [
+    name,
+    typeof value === "string" ? value : JSON.stringify(value),
+  ]);
+  return parseOptions(Object.fromEntries(texts)).options;
+}
+
+/** The Ingresses are as old as their order says. Those of the class `nginx` get ingress-nginx's path rules. */
+export function modelOf(objects, values = {}) {
+  const served = objects
+    .filter(({ kind }) => kind === "Ingress")
+    .map((object, age) => ({
+      ingress: { ...object, metadata: { ...object.metadata, creationTimestamp: new Date(age * 1000).toISOString() } },
+      nginx: object.spec.ingressClassName === "nginx",
+    }));
+  const options = optionsOf(values);
+  const services = objects.filter(({ kind }) => kind === "Service");
+  const { model, problems } = buildModel({ served, services, options });
+  const warnings = (name: string) =>
+    problems.filter(({ object }) => object.name === name).map(({ message }) => message);
+  return { model, problems, options, warnings, served, services };
+}
+
+function prefixed(prefix: string) {
+  return (name: string, annotations, paths = { "/": "web" }, options = {}) => {
+    const entries = Object.entries(annotations).map(([key, value]) => [key.includes("/") ? key : prefix + key, value]);
+    return ingress(name, paths, { ...options, annotations: Object.fromEntries(entries) });
+  };
+}
+
+/** An Ingress for NAME.example.com with annotations of one dialect, given by their short names. */
+export const withNginx = prefixed("nginx.ingress.kubernetes.io/");
+export const withCaddy = prefixed("caddy.ingress.kubernetes.io/");
+
+export function specific(service: string) {
+  return { service, pathType: "ImplementationSpecific" };
+}
+
+export function exact(service: string) {
+  return { service, pathType: "Exact" };
+}
+
+async function startRoutes(caddy) {
+  const { layout } = parseFlags([
+    ...["--namespace", "forecaddie", "--pod-name", "caddy", "--run-dir", temporaryDirectory()],
+    ...["--http-address", `127.0.0.1:${caddy.http}`, "--https-address", `127.0.0.1:${caddy.https}`],
+    ...["--metrics-address", `127.0.0.1:${await freePort()}`],
+  ]);
+  const backends = [];
+  /** Gives a Service its ClusterIP, and starts its backend there, once. */
+  const run = async (object) => {
+    if (object.kind !== "Service" || object.spec.clusterIP || object.spec.type === "ExternalName") return;
+    const address = serviceAddress();
+    object.spec.clusterIP = address;
+    if (!object[BACKEND]) return;
+    const { handler } = object[BACKEND];
+    backends.push(
+      await startBackend({ service: object.metadata.name, address, port: object.spec.ports[0].port, handler }),
+    );
+  };
+  const serve = async (objects, values = {}) => {
+    await Promise.all(objects.map(run));
+    const built = modelOf(objects, values);
+    const document = JSON.parse(JSON.stringify(render(built.model, built.options)));
+    const secrets = ({ namespace, name }) =>
+      objects.find(
+        ({ kind, metadata }) => kind === "Secret" && metadata.name === name && metadata.namespace === namespace,
+      ) ?? ABSENT;
+    const { config, files } = assemble(document, { layout, secrets, served: new Map(), now: Date.now() });
+    for (const [path, text] of files) {
+      mkdirSync(dirname(path), { recursive: true });
+      writeFileSync(path, text);
+    }
+    await caddy.load(config);
+    return { ...built, document };
+  };
+  const status = async (url: string, options?: object) => (await caddy.get(url, options)).status;
+  const echo = async (url: string, options?: object) => (await caddy.get(url, options)).echo;
+  /** The Service that answered, or else the status. */
+  const outcome = async (url: string, options?: object) => {
+    const answer = await caddy.get(url, options);
+    return answer.echo?.service ?? answer.status;
+  };
+  const stop = () => Promise.all(backends.map((backend) => backend.close()));
+  return { ...caddy, serve, status, echo, outcome, stop };
+}
+
+export const test = base.extend({
+  routes: async ({ caddy }, use) => {
+    const routes = await startRoutes(caddy);
+    await use(routes);
+    await routes.stop();
+  },
+});
