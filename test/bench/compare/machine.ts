@@ -1,0 +1,50 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+
+const SAMPLE_MS = 200;
+/** Of one core. An idle API server and etcd stay below it. */
+const BUSY_SHARE = 0.2;
+
+/** A process may end while it is being read. */
+function unlessGone(read, nothing) {
+  try {
+    return read();
+  } catch {
+    return nothing;
+  }
+}
+
+const procFile = (path) => unlessGone(() => readFileSync(`/proc/${path}`, "utf8"), "");
+
+function descendantsOf(pid) {
+  const children = unlessGone(() => readdirSync(`/proc/${pid}/task`), []).flatMap((task) =>
+    procFile(`${pid}/task/${task}/children`).split(" ").filter(Boolean),
+  );
+  return [...children, ...children.flatMap(descendantsOf)];
+}
+
+function cpuMs(pid) {
+  const [user = 0, system = 0] = procFile(`${pid}/stat`).split(" ").slice(13, 15).map(Number);
+  return (user + system) * 10;
+}
+
+/** Waits, for at most `limitMs`, until the programs that we started have done the work of the last step. */
+export async function quiet(limitMs = 20_000) {
+  for (const end = Date.now() + limitMs; Date.now() < end; ) {
+    const before = new Map(descendantsOf(process.pid).map((pid) => [pid, cpuMs(pid)]));
+    await sleep(SAMPLE_MS);
+    const used = descendantsOf(process.pid).reduce((sum, pid) => sum + cpuMs(pid) - (before.get(pid) ?? 0), 0);
+    if (used <= BUSY_SHARE * SAMPLE_MS) return;
+  }
+}
+
+/** A process and its descendants, in MB. `resident` counts a program file's pages in every process that maps them. */
+export function memoryOf(pid) {
+  const statuses = [pid, ...descendantsOf(pid)].map((each) => procFile(`${each}/status`));
+  const total = (field) => statuses.reduce((sum, text) => sum + Number(field.exec(text)?.[1] ?? 0) / 1024, 0);
+  return { resident: total(/VmRSS:\s+(\d+)/), anonymous: total(/RssAnon:\s+(\d+)/) };
+}
+
+export function quantile(values, share) {
+  return values.toSorted((a, b) => a - b)[Math.ceil(share * values.length) - 1];
+}

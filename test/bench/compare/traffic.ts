@@ -1,0 +1,63 @@
+import { execFile } from "node:child_process";
+import { writeFileSync } from "node:fs";
+import http from "node:http";
+import { join } from "node:path";
+import { text } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
+import { promisify } from "node:util";
+import { programPath } from "../../../infra/local/programs.mjs";
+import { hostOf } from "./workload.ts";
+
+const POLL_MS = 5;
+
+/** One request to application `n`, on a connection of its own unless an agent is given. */
+export function ask({ port }, n, agent = false) {
+  return new Promise((resolve) => {
+    const options = { host: "127.0.0.1", port, path: "/api/x", headers: { host: hostOf(n) }, agent };
+    const failed = () => resolve({ status: 0, body: "" });
+    http
+      .get(options, (response) => text(response).then((body) => resolve({ status: response.statusCode, body }), failed))
+      .on("error", failed);
+  });
+}
+
+/** Returns once application `n` answers 200 from an address that `fits`. */
+export async function served(subject, n, signal, fits = () => true) {
+  for (const started = performance.now(); ; ) {
+    const { status, body } = await ask(subject, n);
+    if (status === 200 && fits(body)) return;
+    // Polling must not take the cores from what it waits for. It adds at most 5 ms or 2%.
+    await sleep(Math.max(POLL_MS, (performance.now() - started) / 50), undefined, { signal });
+  }
+}
+
+/** Starts wrk on 16 keep-alive connections, over both paths of `hosts` applications weighted 1/rank. */
+export function load({ port }, { dir, hosts, seconds }) {
+  const script = join(dir, "hosts.lua");
+  writeFileSync(
+    script,
+    `local requests, at = {}, 0
+    function init()
+      local bounds, total = {}, 0
+      for rank = 1, ${hosts} do total = total + 1 / rank; bounds[rank] = total end
+      math.randomseed(1)
+      for i = 1, 50000 do
+        local pick, low, high = math.random() * total, 1, ${hosts}
+        while low < high do
+          local middle = math.floor((low + high) / 2)
+          if bounds[middle] < pick then low = middle + 1 else high = middle end
+        end
+        requests[i] = wrk.format("GET", i % 2 == 0 and "/" or "/api/x", { Host = "${hostOf('" .. (low - 1) .. "')}" })
+      end
+    end
+    function request() at = at % #requests + 1; return requests[at] end
+    function done(it)
+      local lost = it.errors.connect + it.errors.read + it.errors.write + it.errors.status
+      print(string.format('{"requests":%d,"perSecond":%d,"lost":%d}', it.requests, it.requests * 1e6 / it.duration, lost))
+    end`,
+  );
+  const args = ["-t1", "-c16", `-d${seconds}s`, "--timeout=30s", "-s", script, `http://127.0.0.1:${port}`];
+  const running = promisify(execFile)(programPath("wrk"), args);
+  const result = running.then(({ stdout }) => JSON.parse(stdout.trim().split("\n").at(-1)));
+  return { result, stop: () => running.child.kill("SIGINT") };
+}

@@ -1,0 +1,62 @@
+// Runs Forecaddie and Traefik one after the other on the same work. docs/performance.md has the method.
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { parseArgs } from "node:util";
+import { drawChart } from "./compare/chart.ts";
+import { bytesRead, coldStarts, fleetResync, functions } from "./compare/lambda.ts";
+import { measure, oneHost } from "./compare/steps.ts";
+import { startForecaddie, startTraefik } from "./compare/subjects.ts";
+import { tabulate } from "./compare/table.ts";
+import { startPods } from "./compare/workload.ts";
+
+const { values } = parseArgs({
+  options: {
+    sizes: { type: "string", default: "100,500,1000,5000" },
+    only: { type: "string" },
+    "limit-seconds": { type: "string", default: "300" },
+    chart: { type: "string", default: "docs/performance.svg" },
+  },
+});
+const sizes = values.sizes.split(",").map(Number);
+if (!sizes.every((size) => Number.isInteger(size) && size >= 3 && size <= 20_000)) {
+  throw new Error("--sizes takes numbers from 3 to 20000, separated by commas");
+}
+
+const dir = mkdtempSync(join(tmpdir(), "forecaddie-bench-"));
+const pods = await startPods(dir);
+
+async function run(start, work) {
+  const home = mkdtempSync(join(dir, "run-"));
+  const subject = await start(home);
+  try {
+    return await work(subject);
+  } finally {
+    await subject.stop();
+    rmSync(home, { recursive: true });
+  }
+}
+
+const results = { sizes, Forecaddie: {}, Traefik: {} };
+try {
+  for (const size of sizes) {
+    const settings = { dir, size, limitMs: Number(values["limit-seconds"]) * 1000, further: [] };
+    if (values.only !== "traefik") {
+      const further = [functions, bytesRead, ...(size === sizes[0] ? [fleetResync, coldStarts] : [])];
+      results.Forecaddie[size] = await run(startForecaddie, (subject) => measure(subject, { ...settings, further }));
+    }
+    // 500 is there only as the base of Forecaddie's own growth.
+    if (values.only !== "forecaddie" && size !== 500) {
+      results.Traefik[size] = await run(startTraefik, (subject) => measure(subject, settings));
+    }
+  }
+  if (values.only !== "traefik") results.oneHost = await run(startForecaddie, (subject) => oneHost(subject, dir));
+} finally {
+  await pods.stop();
+  rmSync(dir, { recursive: true });
+}
+
+mkdirSync(".forecaddie", { recursive: true });
+writeFileSync(".forecaddie/bench.json", JSON.stringify(results, null, 2));
+console.log(tabulate(results));
+if (!values.only) writeFileSync(values.chart, drawChart(results));
