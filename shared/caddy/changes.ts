@@ -1,4 +1,6 @@
 import { compareText } from "../kube/objects.ts";
+import type { ConfigDocument } from "./document.ts";
+import { describeRoutes } from "./routes/describe.ts";
 
 /** How two published documents differ, route by route. */
 export function describeChanges(before: string | undefined, after: string): string[] {
@@ -12,7 +14,11 @@ export function describeChanges(before: string | undefined, after: string): stri
   return lines.sort((a, b) => compareText(a.split(" ")[1] ?? "", b.split(" ")[1] ?? ""));
 }
 
-function routesOf(json = ""): Set<string> {
-  const rows = json.matchAll(/"input(?:_regexp)?":"([^"]*)","outputs":\["([^"]*)"/g);
-  return new Set(rows.map(([, input, row]) => `${input} -> ${row}`));
+function routesOf(json: string | undefined): Set<string> {
+  try {
+    return new Set(json === undefined ? [] : describeRoutes(JSON.parse(json) as ConfigDocument));
+  } catch {
+    // Someone put a document of their own in the ConfigMap. It is about to be replaced.
+    return new Set();
+  }
 }

@@ -4,6 +4,7 @@ import { pause } from "../kube/backoff.ts";
 import { type ConfigMap, services } from "../kube/objects.ts";
 import type { Problem } from "../kube/problem.ts";
 import type { Run } from "../lambda/run.ts";
+import { encodeSelection } from "../routing/hold.ts";
 import { compile } from "./compile.ts";
 import { type Inputs, readInputs } from "./inputs.ts";
 import { chooseFormat, publish, type Revision, readPublished } from "./publish.ts";
@@ -80,7 +81,7 @@ async function look(cluster: Cluster, intent: Intent): Promise<Look> {
   const published = tryDecodePublished(current);
   const pin = intent.resume ? undefined : pinOf(current);
 
-  const selection = JSON.stringify(inputs.selection);
+  const selection = encodeSelection(inputs.selection, inputs.served);
   const annotations = {
     [ANNOTATIONS.selection]: selection,
     [ANNOTATIONS.pin]: undefined,

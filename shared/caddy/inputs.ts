@@ -1,5 +1,6 @@
 import type { ChangeDetail } from "../events/contract.ts";
 import type { Cluster } from "../fleet/cluster.ts";
+import { hasStatus, messageOf } from "../kube/errors.ts";
 import { Mirror } from "../kube/mirror.ts";
 import {
   type ConfigMap,
@@ -10,7 +11,7 @@ import {
   type Service,
   services,
 } from "../kube/objects.ts";
-import { readSettings, type Served, type Settings, serve, storedSelection } from "../routing/served.ts";
+import { howToConfirm, readSettings, type Served, type Settings, serve, storedSelection } from "../routing/served.ts";
 
 export interface Inputs extends Served {
   services: Service[];
@@ -54,11 +55,20 @@ export async function readInputs(
   const copy = copies.get(cluster.name) ?? { ingresses: new Mirror(ingresses), services: new Mirror(services) };
   copies.delete(cluster.name);
   const quick = published && change && copy.basis === basis && (await catchUp(cluster, copy, settings, change));
-  if (!quick) {
-    await Promise.all([copy.ingresses, copy.services].map((mirror) => mirror.list(cluster.kube, settings.namespaces)));
-  }
+  if (!quick) await listAll(cluster, copy, settings);
   keep(cluster.name, { ...copy, basis });
   return { ...serve(settings, copy.ingresses.values()), services: copy.services.values(), listed: !quick };
+}
+
+async function listAll({ kube }: Cluster, copy: Copy, { namespaces, former, wanted }: Settings): Promise<void> {
+  try {
+    await Promise.all([copy.ingresses, copy.services].map((mirror) => mirror.list(kube, namespaces)));
+  } catch (cause) {
+    if (!former || !hasStatus(cause, 403)) throw cause;
+    const held =
+      "A change of namespaces would drop most served hosts, which can no longer be read, so the config stays.";
+    throw new Error(`${held} ${howToConfirm(former, wanted)} (${messageOf(cause)})`, { cause });
+  }
 }
 
 /** Returns false if the change is not one that a few reads can follow. */

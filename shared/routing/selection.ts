@@ -1,5 +1,3 @@
-import { createHash } from "node:crypto";
-import { z } from "zod";
 import { CONTROLLER_NAME } from "../kube/names.ts";
 import { compareText, type Ingress, type IngressClass } from "../kube/objects.ts";
 import type { Options } from "../options/options.ts";
@@ -13,15 +11,13 @@ export interface ServedIngress {
 /** Stands for "no class" among class names. */
 const CLASSLESS = "";
 
-export const selectionSchema = z.object({
-  classes: z.array(z.string()),
-  nginxClasses: z.array(z.string()),
-  /** None means all. */
-  namespaces: z.array(z.string()),
-});
-
 /** Which Ingresses an installation serves: what its options and the cluster's IngressClasses come to. */
-export type Selection = z.infer<typeof selectionSchema>;
+export interface Selection {
+  classes: string[];
+  nginxClasses: string[];
+  /** None means all. */
+  namespaces: string[];
+}
 
 export function selectionOf(options: Options, ingressClasses: IngressClass[]): Selection {
   const foreign = new Set(foreignClasses(options, ingressClasses).map(({ metadata }) => metadata.name));
@@ -73,41 +69,4 @@ export function select(selection: Selection, ingresses: Ingress[]): ServedIngres
     const nginx = selection.nginxClasses.includes(classOf(ingress));
     return nginx || selection.classes.includes(classOf(ingress)) ? [{ ingress, nginx }] : [];
   });
-}
-
-/** A change of selection that waits for confirmation. */
-export interface Hold {
-  hosts: number;
-  dropped: number;
-  /** The value of the option `confirmSelection` that lets it through. */
-  token: string;
-}
-
-/** It names both ends, so that a confirmation left in the options lets no other change through. */
-export function confirmationToken(before: Selection, after: Selection): string {
-  return `drop-${createHash("sha256")
-    .update(JSON.stringify([before, after]))
-    .digest("hex")
-    .slice(0, 8)}`;
-}
-
-/** Applies a change of selection. If it would drop most hosts, what it adds is served and what it drops is kept. */
-export function changeSelection(
-  before: Selection,
-  after: Selection,
-  ingresses: Ingress[],
-): { served: ServedIngress[]; hold?: Hold } {
-  const [was, served] = [select(before, ingresses), select(after, ingresses)];
-  const hosts = hostsOf(was);
-  const dropped = hosts.difference(hostsOf(served)).size;
-  if (dropped * 2 <= hosts.size) return { served };
-  const kept = new Set(was.map(({ ingress }) => ingress));
-  return {
-    served: [...was, ...served.filter(({ ingress }) => !kept.has(ingress))],
-    hold: { hosts: hosts.size, dropped, token: confirmationToken(before, after) },
-  };
-}
-
-function hostsOf(served: ServedIngress[]): Set<string> {
-  return new Set(served.flatMap(({ ingress }) => ingress.spec?.rules?.map(({ host }) => host ?? "") ?? [""]));
 }

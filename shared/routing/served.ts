@@ -1,4 +1,3 @@
-import { isDeepStrictEqual } from "node:util";
 import { ANNOTATIONS } from "../caddy/published.ts";
 import type { Cluster } from "../fleet/cluster.ts";
 import { CONFIG_NAME, OPTIONS_NAME } from "../kube/names.ts";
@@ -8,14 +7,12 @@ import { type Options, parseOptions } from "../options/options.ts";
 import {
   changeSelection,
   confirmationToken,
-  foreignClasses,
+  decodeSelection,
+  formerSelection,
   type Hold,
-  type Selection,
-  type ServedIngress,
-  select,
-  selectionOf,
-  selectionSchema,
-} from "./selection.ts";
+  type StoredSelection,
+} from "./hold.ts";
+import { foreignClasses, type Selection, type ServedIngress, select, selectionOf } from "./selection.ts";
 
 export type { ServedIngress };
 
@@ -42,7 +39,10 @@ export interface Served extends Settings {
 }
 
 /** `stored` is the selection of the published config. */
-export async function readSettings({ kube, namespace }: Cluster, stored: Selection | undefined): Promise<Settings> {
+export async function readSettings(
+  { kube, namespace }: Cluster,
+  stored: StoredSelection | undefined,
+): Promise<Settings> {
   const [optionsObject, classes] = await Promise.all([
     kube.get(configMaps, { namespace, name: OPTIONS_NAME }),
     kube.list(ingressClasses),
@@ -50,9 +50,7 @@ export async function readSettings({ kube, namespace }: Cluster, stored: Selecti
   if (!optionsObject) throw new Error(`ConfigMap "${namespace}/${OPTIONS_NAME}" is missing: install the chart`);
   const { options, warnings } = parseOptions(optionsObject.data ?? {});
   const wanted = selectionOf(options, classes);
-  const settled =
-    !stored || isDeepStrictEqual(stored, wanted) || options.confirmSelection === confirmationToken(stored, wanted);
-  const former = settled ? undefined : stored;
+  const former = stored && formerSelection(stored, wanted, options.confirmSelection);
   const scopes = [wanted.namespaces, ...(former ? [former.namespaces] : [])];
   const namespaces = scopes.some((scope) => scope.length === 0) ? [] : [...new Set(scopes.flat())];
   const object = referenceTo(configMaps, optionsObject);
@@ -67,16 +65,11 @@ export async function readSettings({ kube, namespace }: Cluster, stored: Selecti
   return { options, optionsObject, wanted, former, namespaces, problems };
 }
 
-/** The selection that a published config was made with. One that was damaged holds nothing back. */
-export function storedSelection(config: ConfigMap | undefined): Selection | undefined {
-  try {
-    return selectionSchema.parse(JSON.parse(config?.metadata.annotations?.[ANNOTATIONS.selection] ?? ""));
-  } catch {
-    return undefined;
-  }
+export function storedSelection(config: ConfigMap | undefined): StoredSelection | undefined {
+  return decodeSelection(config?.metadata.annotations?.[ANNOTATIONS.selection]);
 }
 
-export async function readStoredSelection({ kube, namespace }: Cluster): Promise<Selection | undefined> {
+export async function readStoredSelection({ kube, namespace }: Cluster): Promise<StoredSelection | undefined> {
   return storedSelection(await kube.get(configMaps, { namespace, name: CONFIG_NAME }, { metadataOnly: true }));
 }
 
@@ -93,7 +86,12 @@ export function serve(settings: Settings, all: Ingress[]): Served {
   const problem = {
     object: referenceTo(configMaps, settings.optionsObject),
     reason: "SelectionHeld",
-    message: `A change of classes or namespaces would drop ${hold.dropped} of ${hold.hosts} served hosts, so they are still served. Undo it, or confirm it: set the option confirmSelection to "${hold.token}", or run "forecaddie invoke reconcile-config --force".`,
+    message: `A change of classes or namespaces would drop ${hold.dropped} of ${hold.hosts} served hosts, so they are still served. ${howToConfirm(former, wanted)}`,
   };
   return { ...settings, ingresses: all, served, selection: former, hold, problems: [...settings.problems, problem] };
+}
+
+export function howToConfirm(former: Selection, wanted: Selection): string {
+  const token = confirmationToken(former, wanted);
+  return `Undo it, or confirm it: set the option confirmSelection to "${token}", or run "forecaddie invoke reconcile-config --force".`;
 }

@@ -1,6 +1,6 @@
 import { configMaps, kubeEvents } from "../../../shared/kube/objects.ts";
 import { published } from "../../support/config.ts";
-import { expect, ingress, probe, service, testWith } from "../../support/index.ts";
+import { expect, ingress, probe, refusal, service, testWith } from "../../support/index.ts";
 
 const test = testWith({ proxy: true });
 const options = { namespace: "forecaddie", name: "forecaddie-options" };
@@ -86,4 +86,17 @@ test("a pod that stays behind the published config is counted", async ({ cluster
   await cluster.kube.patch(configMaps, published.metadata, { metadata: { annotations } });
   await cluster.cloud.resync();
   expect((await cluster.cloud.metrics("PodsBehind")).at(-1)).toMatchObject({ value: 1 });
+});
+
+test("dropping most hosts with their namespace keeps the config, even once they cannot be read", async ({
+  cluster,
+}) => {
+  await cluster.apply(service("web"), ingress("shop", { "/": "web" }));
+  await cluster.settled();
+  cluster.proxy.intercept({ caller: "functions", path: "/apis/networking.k8s.io/v1/ingresses" }, () => refusal(403));
+  await cluster.setOptions({ watchNamespaces: "blog" });
+  const failure = await cluster.invoke("reconcile-config").catch((error) => error.message);
+  await expect(cluster.get("shop.example.com/")).toBeServedBy("web");
+  await cluster.setOptions({ confirmSelection: /confirmSelection to "(.+?)"/.exec(failure)[1] });
+  await expect(cluster.get("shop.example.com/")).toAnswer(404);
 });

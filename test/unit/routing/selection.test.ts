@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
 import { CONTROLLER_NAME } from "../../../shared/kube/names.ts";
 import { parseOptions } from "../../../shared/options/options.ts";
-import { changeSelection, select, selectionOf } from "../../../shared/routing/selection.ts";
+import { changeSelection, decodeSelection, encodeSelection, formerSelection } from "../../../shared/routing/hold.ts";
+import { select, selectionOf } from "../../../shared/routing/selection.ts";
 
 const ingressClass = (name, controller, day, isDefault = false) => ({
   metadata: {
@@ -59,4 +60,12 @@ test("a change that drops most hosts keeps them, and serves what it adds", () =>
   const major = changeSelection(selection({}), selection({ classNames: "nginx" }), all);
   expect(names(major.served)).toEqual(["field", "legacy", "none", "theirs"]);
   expect(major.hold).toMatchObject({ hosts: 3, dropped: 2 });
+});
+
+test("a namespace with few of the hosts is let go without being read again", () => {
+  const elsewhere = { ...ingress("blog", "caddy"), metadata: { name: "blog", namespace: "blog" } };
+  const stored = decodeSelection(encodeSelection(selection({}), select(selection({}), [...all, elsewhere])));
+  expect(stored.hosts).toEqual({ blog: 1, default: 3 });
+  expect(formerSelection(stored, selection({ watchNamespaces: "default" }))).toBeUndefined();
+  expect(formerSelection(stored, selection({ watchNamespaces: "blog" }))).toEqual(selection({}));
 });
