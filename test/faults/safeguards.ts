@@ -12,7 +12,62 @@ interface Safeguard {
   exposedBy: RegExp;
 }
 
-export const SAFEGUARDS: Record<string, Safeguard> = {};
+export const SAFEGUARDS: Record<string, Safeguard> = {
+  "config-precondition": {
+    file: "shared/caddy/publish.ts",
+    remove: "name: CONFIG_NAME, annotations",
+    put: "name: CONFIG_NAME, annotations, resourceVersion: undefined",
+    exposedBy: /frozen before/,
+  },
+  "status-precondition": {
+    file: "shared/status/sync.ts",
+    remove: "resourceVersion: ingress.metadata.resourceVersion",
+    put: "",
+    exposedBy: /frozen before/,
+  },
+  "no-change-no-write": {
+    file: "shared/status/plan.ts",
+    remove: " && listed(current) !== listed(addresses)",
+    put: "",
+    exposedBy: /./,
+  },
+  "whole-lists": {
+    file: "shared/kube/client.ts",
+    remove: 'acceptHeader(scope, "PartialObjectMetadataList"),\n      });',
+    put: "{} }).catch((error) => { if (!next) throw error; return { items: [], metadata: {} }; });",
+    exposedBy: /410 between pages/,
+  },
+  "relist-after-expiry": {
+    file: "shared/kube/watch.ts",
+    remove: "if (client.signal?.aborted) return;",
+    put: "if (client.signal?.aborted || hasStatus(error, 410)) return;",
+    exposedBy: /watches expired/,
+  },
+  resync: {
+    file: "serverless.yml",
+    remove: "source: [forecaddie.resync]",
+    put: "source: [nothing]",
+    exposedBy: /events dropped/,
+  },
+  "status-outlives-address": {
+    file: "shared/status/plan.ts",
+    remove: "addresses.length > 0 && listed(current)",
+    put: "listed(current)",
+    exposedBy: /./,
+  },
+  "reload-after-restart": {
+    file: "infra/sidecar/loader.ts",
+    remove: "this.running = await this.around.caddy.stamp();",
+    put: "this.running ??= await this.around.caddy.stamp();",
+    exposedBy: /Caddy killed/,
+  },
+  "repair-of-damage": {
+    file: "shared/caddy/converge.ts",
+    remove: "const outdated = published?.json !== json || published.format !== format;",
+    put: 'const outdated = current?.data?.["config.digest"] !== pack(json, format).digest;',
+    exposedBy: /config (corrupted|in an unknown)/,
+  },
+};
 
 export function withoutSafeguard(name: string): string {
   const { file, remove, put } = SAFEGUARDS[name];

@@ -97,7 +97,7 @@ export class Buses {
       Detail,
       ...Resources,
     ]);
-    if (Buffer.byteLength(texts.join("")) > REQUEST_BYTES) {
+    if (Buffer.byteLength(texts.join("")) >= REQUEST_BYTES) {
       throw new AwsError("ValidationException", "Total size of the entries in the request is over the limit.");
     }
     this.#cloud.lastActive = Date.now();
