@@ -1,4 +1,4 @@
-import { mkdirSync, mkdtempSync, rmSync, symlinkSync } from "node:fs";
+import { mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { V1Container, V1EnvVar, V1PodSpec, V1PodTemplateSpec } from "@kubernetes/client-node";
@@ -45,10 +45,17 @@ export class LocalPod {
     mkdirSync(dir, { recursive: true });
     const token = await plane.tokenFor(DEFAULT_NAMESPACE, wanted.spec.serviceAccountName ?? "default");
     plane.writeKubeconfig(join(dir, "kubeconfig"), token, server);
-    return new LocalPod({ ...wanted, metadata: stored.metadata }, dir, settings.env);
+    const { hostname: KUBERNETES_SERVICE_HOST, port: KUBERNETES_SERVICE_PORT } = new URL(server);
+    const env = { KUBERNETES_SERVICE_HOST, KUBERNETES_SERVICE_PORT, ...settings.env };
+    const pod = new LocalPod({ ...wanted, metadata: stored.metadata }, dir, env);
+    for (const volume of wanted.spec.volumes?.filter(({ projected }) => projected) ?? []) {
+      writeFileSync(join(pod.volume(volume.name), "token"), token);
+      writeFileSync(join(pod.volume(volume.name), "ca.crt"), plane.ca);
+    }
+    return pod;
   }
 
-  private constructor(object: PodObject, dir: string, env: Record<string, string> = {}) {
+  private constructor(object: PodObject, dir: string, env: Record<string, string>) {
     this.name = object.metadata.name;
     this.#object = object;
     this.#volumes = dir;
