@@ -1,0 +1,60 @@
+import { randomBytes } from "node:crypto";
+import { expect, ingress, probe, secret, service, test, tlsSecret } from "../../support/index.ts";
+import { startPebble } from "../../support/pebble.ts";
+
+/** Certificates stay in Caddy's storage from test to test. */
+const freshHost = () => `h${randomBytes(4).toString("hex")}.example.com`;
+
+test("hosts with no Secret get certificates under a bound account, which survive a restart", async ({ cluster, onTestFinished }) => {
+  const [host, macKey] = [freshHost(), randomBytes(32)];
+  const ca = await startPebble(cluster, { "key-1": macKey.toString("base64url") });
+  onTestFinished(ca.stop);
+  await cluster.apply(service("web"), ingress("auto", { "/": "web" }, { host }));
+  await cluster.apply(tlsSecret("shop", "shop.example.com"), ingress("shop", { "/": "web" }, { tls: "shop" }));
+  await cluster.setOptions({ ...ca.options, email: "ops@example.com", acmeEABKeyId: "key-1" });
+  await expect(cluster.warnings("forecaddie-options", cluster.namespace)).toMention("no ACME account can be bound");
+
+  await cluster.apply(secret("forecaddie-options", { acmeEABMacKey: macKey.toString("base64") }, { namespace: cluster.namespace }));
+  const answer = cluster.get(`https://${host}/`, { ca: ca.root });
+  await expect(answer).toBeServedBy("web");
+  await expect(cluster.get(`${host}/`)).toAnswer(308);
+  await expect(cluster.get("https://shop.example.com/")).toBeServedBy("web");
+  expect(ca.log()).not.toContain("shop.example.com");
+
+  const { serialNumber } = (await answer).certificate;
+  await ca.stop();
+  await Promise.all([cluster.process("caddy").kill(), cluster.process("sidecar").kill()]);
+  await expect(probe(async () => (await answer).certificate.serialNumber)).toBecome(serialNumber);
+});
+
+test("on-demand TLS obtains what an Ingress names, or what onDemandAsk allows, and nothing else", async ({ cluster, onTestFinished }) => {
+  const [domain, customer, stranger] = [freshHost(), freshHost(), freshHost()];
+  const ca = await startPebble(cluster);
+  onTestFinished(ca.stop);
+  const get = (host) => cluster.get(`https://${host}/`, { ca: ca.root });
+  await cluster.setOptions({ ...ca.options, onDemandTLS: true });
+  await cluster.apply(service("web"), ingress("tenants", { "/": "web" }, { host: `*.${domain}`, defaultBackend: "web" }));
+  await cluster.apply(ingress("rest", {}, { defaultBackend: "web" }));
+  await cluster.settled();
+  expect(ca.log()).not.toContain("order");
+  await expect(get(`one.${domain}`)).toBeServedBy("web");
+  await expect(get(customer).read()).rejects.toThrow();
+
+  const backend = (request, response) => response.writeHead(request.url.endsWith(`domain=${customer}`) ? 200 : 403).end();
+  const { address, port } = await cluster.pod("ask", { backend });
+  await cluster.setOptions({ onDemandAsk: `http://${address}:${port}/ask` });
+  await expect(get(customer)).toBeServedBy("web");
+  await expect(get(stranger).read()).rejects.toThrow();
+  expect(ca.log()).not.toContain(stranger);
+});
+
+test("with neither email nor acmeCA, Caddy is told to obtain nothing", async ({ cluster }) => {
+  await cluster.setOptions({ onDemandTLS: true });
+  const host = freshHost();
+  await cluster.apply(service("web"), ingress("shop", { "/": "web" }, { host, tls: [{ hosts: [host] }] }));
+  await cluster.settled();
+  await expect(cluster.get(`https://${host}/`, { rejectUnauthorized: false })).toBeServedBy("web");
+  const { tls } = (await cluster.caddyConfig()).apps;
+  expect([tls.certificates.automate, tls.automation]).toEqual([[], { policies: [{ disable_ocsp_stapling: true }] }]);
+  expect(cluster.process("caddy").log()).not.toContain(host);
+});

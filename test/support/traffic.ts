@@ -1,0 +1,99 @@
+// Clients that keep asking while a test disturbs Caddy, and count what they lose.
+import { readFileSync } from "node:fs";
+import http from "node:http";
+import http2 from "node:http2";
+import https from "node:https";
+import { setTimeout as sleep } from "node:timers/promises";
+import { testAuthority } from "./certificates.ts";
+import { request } from "./http.ts";
+import { eventually } from "./probe.ts";
+
+export interface LoadOptions {
+  clients?: number;
+  /** `keep-alive`, a connection for each request, or one HTTP/2 session for each client. */
+  kind?: "keep-alive" | "one-request" | "http2";
+  /** Between a client's requests. */
+  pauseMs?: number;
+  body?: string;
+}
+
+/** No client ever retries, so each fault shows. */
+export function startLoad(ports, url: string, { clients = 8, kind = "keep-alive", pauseMs = 0, body }: LoadOptions = {}) {
+  const result = { answered: 0, lost: [] as string[], byPod: new Map<string, number>() };
+  let running = true;
+  const client = async (_, index: number) => {
+    const { ask, close } = kind === "http2" ? http2Client(ports, url) : http1Client(ports, url, kind, body);
+    if (pauseMs) await sleep((pauseMs * index) / clients);
+    while (running) {
+      const { status, echo } = await ask().catch((error) => ({ status: error.rstCode ?? error.code ?? error.message }));
+      if (status === 200) result.answered++;
+      else result.lost.push(String(status));
+      if (echo) result.byPod.set(echo.pod, (result.byPod.get(echo.pod) ?? 0) + 1);
+      if (pauseMs) await sleep(pauseMs);
+    }
+    close();
+  };
+  const all = Promise.all(Array.from({ length: clients }, client));
+  return {
+    result,
+    /** Waits for this many further requests to end. */
+    async more(count: number) {
+      const ended = () => result.answered + result.lost.length;
+      const target = ended() + count;
+      await eventually(() => {
+        if (ended() < target) throw new Error("The load has stalled");
+      });
+    },
+    async stop() {
+      running = false;
+      await all;
+      return result;
+    },
+  };
+}
+
+function http1Client(ports, url: string, kind: string, body: string | undefined) {
+  const agent = new (url.startsWith("https:") ? https : http).Agent({ keepAlive: kind === "keep-alive" });
+  return { ask: () => request(ports, url, { agent, body }).read(), close: () => agent.destroy() };
+}
+
+/** It opens a new session once the server has said GOAWAY, as HTTP/2 asks of a client. */
+function http2Client(ports, url: string) {
+  const { host, pathname } = new URL(url);
+  let session: http2.ClientHttp2Session | undefined;
+  const ask = () =>
+    new Promise((resolve, reject) => {
+      if (!session || session.closed || session.destroyed) session = connectHttp2(ports, host);
+      const stream = session.request({ ":authority": host, ":path": pathname });
+      let status: number | undefined;
+      stream.on("response", (headers) => {
+        status = headers[":status"];
+      });
+      stream.on("error", () => {}).resume();
+      stream.on("close", () => {
+        const refused = stream.rstCode === http2.constants.NGHTTP2_REFUSED_STREAM;
+        if (status) resolve({ status });
+        else reject(new Error(refused ? "REFUSED_STREAM" : `stream closed with code ${stream.rstCode}`));
+      });
+    });
+  return { ask, close: () => session?.destroy() };
+}
+
+export function connectHttp2(ports, servername: string) {
+  return http2.connect(`https://127.0.0.1:${ports.https}`, { servername, ca: testAuthority().cert }).on("error", () => {});
+}
+
+/** The sidecar's worker, which is its supervisor's only child. */
+export function workerPid(cluster): number {
+  const { pid } = cluster.process("sidecar");
+  return Number(readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8"));
+}
+
+export async function metricsOf(cluster): Promise<string> {
+  return (await request({ http: cluster.ports.metrics }, "localhost/metrics")).body;
+}
+
+/** How often Caddy has replaced its config. */
+export function reloadsOf(cluster): number {
+  return cluster.process("caddy").log().split('"msg":"server running","name":"ingress"').length - 1;
+}
