@@ -49,6 +49,7 @@ export class Loader {
   served: Served | undefined;
   problems: Problem[] = [];
   loads = 0;
+  private reconsidering = false;
   private configMap: ConfigMap | undefined;
   private opened: ConfigMap | undefined | null = null;
   private readonly around: Surroundings;
@@ -64,19 +65,21 @@ export class Loader {
     this.configMap = configMap;
   }
 
-  /** A refusal may have had a passing cause, such as a busy port. */
-  forgetRefusal(): void {
-    if (this.published.candidate) this.published.error = undefined;
+  /** Makes the next pass try a refused config again. The cause may have passed, as a busy port does. */
+  reconsider(): void {
+    this.reconsidering = true;
   }
 
   async pass(): Promise<void> {
     this.running = await this.around.caddy.stamp();
     this.served ??= await this.around.caddy.served();
     const published = this.openPublished();
-    if (published.candidate && !published.error) {
+    if (published.candidate && (!published.error || this.reconsidering || !this.running)) {
+      const before = published.error;
       published.error = await this.run(published.candidate);
+      this.reconsidering = false;
       if (!published.error) return;
-      log("error", published.error);
+      if (published.error !== before) log("error", published.error);
     }
     for await (const candidate of this.fallbacks()) {
       // After a restart of the sidecar alone, what Caddy runs may be newer than any copy.

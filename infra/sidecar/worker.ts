@@ -27,6 +27,7 @@ import { SecretStore } from "./secrets.ts";
 
 const HEARTBEAT_MS = 200;
 const CADDY_CHECK_MS = 250;
+const RETRY_MS = 2000;
 /** Certificates expire, and others delete what we wrote, with no event to say so. */
 const REVIEW_MS = 60_000;
 
@@ -43,6 +44,7 @@ let probe: string | undefined;
 let behindSince: number | undefined;
 let reportedProblems: string | undefined;
 let started = false;
+let retry: NodeJS.Timeout | undefined;
 
 const report = repeatOnDemand(
   "Reporting",
@@ -79,7 +81,8 @@ const load = repeatOnDemand(
       behindSince = undefined;
     report();
     warn();
-    if (secrets.isOutdated) setTimeout(load, 1000);
+    clearTimeout(retry);
+    if (secrets.isOutdated || !loader.running) retry = setTimeout(load, RETRY_MS);
   },
   500,
 );
@@ -146,7 +149,7 @@ async function checkCaddy(): Promise<void> {
 
 function review(): void {
   requests.prune(Date.now());
-  loader.forgetRefusal();
+  loader.reconsider();
   if (loader.problems.length > 0) reportedProblems = undefined;
   load();
 }

@@ -26,7 +26,12 @@ async function startResolver() {
 
 /** An ACME CA that really validates its challenges against the cluster's ports. `macKeys` makes it require binding. */
 export async function startPebble(cluster, macKeys?: Record<string, string>) {
-  const [dir, port, management, resolver] = [temporaryDirectory(), await freePort(), await freePort(), await startResolver()];
+  const [dir, port, management, resolver] = [
+    temporaryDirectory(),
+    await freePort(),
+    await freePort(),
+    await startResolver(),
+  ];
   const { cert, key } = certificate(["localhost", HOST]);
   const pebble = {
     listenAddress: `${HOST}:${port}`,
@@ -38,7 +43,8 @@ export async function startPebble(cluster, macKeys?: Record<string, string>) {
     externalAccountBindingRequired: Boolean(macKeys),
     externalAccountMACKeys: macKeys,
   };
-  for (const [name, text] of Object.entries({ cert, key, config: JSON.stringify({ pebble }) })) writeFileSync(join(dir, name), text);
+  for (const [name, text] of Object.entries({ cert, key, config: JSON.stringify({ pebble }) }))
+    writeFileSync(join(dir, name), text);
   const program = new Supervised({
     name: "pebble",
     command: [tool("pebble"), "-config", join(dir, "config"), "-dnsserver", `${HOST}:${resolver.port}`],

@@ -18,7 +18,11 @@ export interface LoadOptions {
 }
 
 /** No client ever retries, so each fault shows. */
-export function startLoad(ports, url: string, { clients = 8, kind = "keep-alive", pauseMs = 0, body }: LoadOptions = {}) {
+export function startLoad(
+  ports,
+  url: string,
+  { clients = 8, kind = "keep-alive", pauseMs = 0, body }: LoadOptions = {},
+) {
   const result = { answered: 0, lost: [] as string[], byPod: new Map<string, number>() };
   let running = true;
   const client = async (_, index: number) => {
@@ -80,7 +84,9 @@ function http2Client(ports, url: string) {
 }
 
 export function connectHttp2(ports, servername: string) {
-  return http2.connect(`https://127.0.0.1:${ports.https}`, { servername, ca: testAuthority().cert }).on("error", () => {});
+  return http2
+    .connect(`https://127.0.0.1:${ports.https}`, { servername, ca: testAuthority().cert })
+    .on("error", () => {});
 }
 
 /** The sidecar's worker, which is its supervisor's only child. */

@@ -16,7 +16,9 @@ function through(cluster, header, localAddress, url, headers = {}) {
   const secure = url.startsWith("https:");
   const createConnection = (_, done) => {
     const socket = net.connect({ host: "127.0.0.1", port: secure ? cluster.https : cluster.http, localAddress });
-    socket.write(header, () => done(null, secure ? tls.connect({ socket, servername: HOST, ca: testAuthority().cert }) : socket));
+    socket.write(header, () =>
+      done(null, secure ? tls.connect({ socket, servername: HOST, ca: testAuthority().cert }) : socket),
+    );
   };
   return cluster.get(url, { agent: undefined, createConnection, headers });
 }
@@ -27,7 +29,10 @@ test("the PROXY protocol gives the client's address, from the load balancer alon
   await cluster.setOptions({ proxyProtocol: true, proxyProtocolFrom: BALANCER, sslRedirect: false });
   await cluster.apply(service("web"), tlsSecret("shop", HOST), ingress("shop", { "/": "web" }, { tls: "shop" }));
   await cluster.settled();
-  for (const [header, scheme] of [[PROXY_V1, "http"], [PROXY_V2, "https"]]) {
+  for (const [header, scheme] of [
+    [PROXY_V1, "http"],
+    [PROXY_V2, "https"],
+  ]) {
     const { headers } = (await through(cluster, header, BALANCER, `${scheme}://${HOST}/`, forged)).echo;
     expect(headers).toMatchObject({ "x-forwarded-for": CLIENT, "x-real-ip": CLIENT, "x-forwarded-proto": scheme });
     expect(JSON.stringify(headers)).not.toContain("6.6.6.6");
@@ -37,7 +42,9 @@ test("the PROXY protocol gives the client's address, from the load balancer alon
   expect((await cluster.get(HOST, { localAddress: STRANGER })).echo.headers["x-real-ip"]).toBe(STRANGER);
 });
 
-test("a trusted proxy gives the client's address and scheme, and a client cannot forge them through it", async ({ cluster }) => {
+test("a trusted proxy gives the client's address and scheme, and a client cannot forge them through it", async ({
+  cluster,
+}) => {
   await cluster.setOptions({ trustedProxies: BALANCER });
   await cluster.apply(service("web"), tlsSecret("shop", HOST), ingress("shop", { "/": "web" }, { tls: "shop" }));
   await cluster.settled();
@@ -52,7 +59,8 @@ test("a trusted proxy gives the client's address and scheme, and a client cannot
 
 test("HTTP/3 is advertised only when it is on, and then on the public port", async ({ cluster }) => {
   await cluster.apply(service("web"), tlsSecret("shop", HOST), ingress("shop", { "/": "web" }, { tls: "shop" }));
-  const listensOnUdp = () => readFileSync("/proc/net/udp", "utf8").includes(`:${cluster.https.toString(16).toUpperCase()} `);
+  const listensOnUdp = () =>
+    readFileSync("/proc/net/udp", "utf8").includes(`:${cluster.https.toString(16).toUpperCase()} `);
   await expect(cluster.get(`https://${HOST}/`)).toAnswer(200, { "alt-svc": undefined });
   expect(listensOnUdp()).toBe(false);
   await cluster.setOptions({ http3: true, publicHttpsPort: 443 });
@@ -61,7 +69,12 @@ test("HTTP/3 is advertised only when it is on, and then on the public port", asy
 });
 
 test("a client that never finishes its headers is cut off", async ({ cluster }) => {
-  await cluster.setOptions({ clientHeaderTimeout: "300ms", clientIdleTimeout: "1m", debug: true, ocspCheckInterval: "1d" });
+  await cluster.setOptions({
+    clientHeaderTimeout: "300ms",
+    clientIdleTimeout: "1m",
+    debug: true,
+    ocspCheckInterval: "1d",
+  });
   await cluster.settled();
   const socket = net.connect(cluster.http, "127.0.0.1").resume();
   socket.write("GET / HTTP/1.1\r\n");
@@ -73,9 +86,12 @@ test("a client that never finishes its headers is cut off", async ({ cluster }) 
 test("access logs and metrics name the Ingress, and what clients send adds no series", async ({ cluster }) => {
   await cluster.setOptions({ accessLogs: true, metrics: true });
   await cluster.apply(service("web", { namespace: "counted" }));
-  await cluster.apply(ingress("shop", { "/": "web", "/gone": "gone" }, { namespace: "counted", host: "*.example.com" }));
+  await cluster.apply(
+    ingress("shop", { "/": "web", "/gone": "gone" }, { namespace: "counted", host: "*.example.com" }),
+  );
   await cluster.settled();
-  for (const host of ["a", "b", "c"]) await cluster.get(`${host}.example.com/logged`, { headers: { authorization: "Bearer hush" } });
+  for (const host of ["a", "b", "c"])
+    await cluster.get(`${host}.example.com/logged`, { headers: { authorization: "Bearer hush" } });
   await cluster.get("a.example.com/gone");
   for (const host of ["x.test", "y.test"]) await cluster.get(`https://${host}/`, { rejectUnauthorized: false });
 
@@ -88,7 +104,13 @@ test("access logs and metrics name the Ingress, and what clients send adds no se
   expect(await metrics).toMatch(/^forecaddie_config_lag_seconds 0$.*^process_resident_memory_bytes/ms);
   expect(await metrics).not.toMatch(/example\.com|\.test/);
 
-  const line = await eventually(() => cluster.process("caddy").log().match(/^.*"uri":"\/logged".*$/m)[0]);
+  const line = await eventually(
+    () =>
+      cluster
+        .process("caddy")
+        .log()
+        .match(/^.*"uri":"\/logged".*$/m)[0],
+  );
   expect(JSON.parse(line)).toMatchObject({ namespace: "counted", ingress: "shop", service: "web", status: 200 });
   expect(line).not.toContain("hush");
 });

@@ -4,7 +4,8 @@ import { metricsOf, reloadsOf, startLoad, workerPid } from "../../support/traffi
 const SHOP = "shop.example.com/";
 const shop = ingress("shop", { "/": "web" });
 
-const pods = (cluster, count, options?) => Promise.all(Array.from({ length: count }, () => cluster.pod("web", options)));
+const pods = (cluster, count, options?) =>
+  Promise.all(Array.from({ length: count }, () => cluster.pod("web", options)));
 const addresses = (some) => new Set(some.map(({ address }) => address));
 
 /** Who answers a number of requests. */
@@ -19,9 +20,16 @@ function answering(cluster, requests = 60, url = SHOP) {
   });
 }
 
-test("each request of one connection is balanced, and pods change with no reload, event or function", async ({ cluster }) => {
+test("each request of one connection is balanced, and pods change with no reload, event or function", async ({
+  cluster,
+}) => {
   const [a, b, c, d, e] = await pods(cluster, 5);
-  await cluster.apply(service("web"), slice("web", [a, b, c], { name: "one" }), slice("web", [c, d, e], { name: "two" }), shop);
+  await cluster.apply(
+    service("web"),
+    slice("web", [a, b, c], { name: "one" }),
+    slice("web", [c, d, e], { name: "two" }),
+    shop,
+  );
   await cluster.settled();
   await cluster.cloud.idle();
   const load = startLoad(cluster, SHOP, { clients: 1 });
@@ -30,7 +38,11 @@ test("each request of one connection is balanced, and pods change with no reload
   expect(new Set(byPod.keys())).toEqual(addresses([a, b, c, d, e]));
   for (const count of byPod.values()) expect(Math.abs(count / answered - 0.2)).toBeLessThan(0.085);
 
-  const activity = async () => [reloadsOf(cluster), (await cluster.cloud.events()).length, (await cluster.cloud.invocations()).length];
+  const activity = async () => [
+    reloadsOf(cluster),
+    (await cluster.cloud.events()).length,
+    (await cluster.cloud.invocations()).length,
+  ];
   const before = await activity();
   await cluster.delete(slice("web", [], { name: "two" }));
   await cluster.apply(slice("web", [a, { ...b, ready: false }, d], { name: "one" }));
@@ -38,20 +50,29 @@ test("each request of one connection is balanced, and pods change with no reload
   expect(await activity()).toEqual(before);
 });
 
-test("a terminating pod is used while it is alone; no usable pod is 503; no slice is the ClusterIP", async ({ cluster }) => {
+test("a terminating pod is used while it is alone; no usable pod is 503; no slice is the ClusterIP", async ({
+  cluster,
+}) => {
   const [old, fresh] = await pods(cluster, 2);
   const leaving = { ...old, terminating: true, serving: true };
   const [web] = await cluster.apply(service("web"), slice("web", [leaving]), shop);
   await expect(answering(cluster, 10)).toBecome(addresses([old]));
   await cluster.apply(slice("web", [leaving, fresh]));
   await expect(answering(cluster, 30)).toBecome(addresses([fresh]));
-  await cluster.apply(slice("web", [{ ...old, terminating: true }, { ...fresh, ready: false }]));
+  await cluster.apply(
+    slice("web", [
+      { ...old, terminating: true },
+      { ...fresh, ready: false },
+    ]),
+  );
   await expect(cluster.get(SHOP)).toAnswer(503);
   await cluster.delete(slice("web", []));
   await expect(answering(cluster, 5)).toBecome(new Set([web.spec.clusterIP]));
 });
 
-test("a named target port comes from the slices, and pods that disagree on it are reached by the ClusterIP", async ({ cluster }) => {
+test("a named target port comes from the slices, and pods that disagree on it are reached by the ClusterIP", async ({
+  cluster,
+}) => {
   const [old, fresh] = [await cluster.pod("web", { port: 3000 }), await cluster.pod("web", { port: 4000 })];
   const [web] = await cluster.apply(service("web", { targetPort: "app" }), slice("web", [old], { name: "old" }), shop);
   await expect(answering(cluster, 5)).toBecome(addresses([old]));
@@ -83,11 +104,14 @@ test("a headless Service is balanced too, over hundreds of pods", async ({ clust
   await expect(cluster.get(SHOP)).toAnswer(503);
 });
 
-test("a refused connection is retried on another pod, with its body; a request that a pod saw is not", async ({ cluster }) => {
+test("a refused connection is retried on another pod, with its body; a request that a pod saw is not", async ({
+  cluster,
+}) => {
   const [alive] = await pods(cluster, 1);
   await cluster.apply(service("web"), slice("web", [alive, cluster.podAddress()]), shop);
   await expect(cluster.get(SHOP)).toBeServedBy("web");
-  for (let count = 0; count < 50; count++) expect((await cluster.get(SHOP, { body: "order" })).echo?.body).toBe("order");
+  for (let count = 0; count < 50; count++)
+    expect((await cluster.get(SHOP, { body: "order" })).echo?.body).toBe("order");
 
   const crashing = await pods(cluster, 2, { backend: (request) => request.socket.destroy() });
   await cluster.apply(slice("web", crashing));

@@ -18,9 +18,15 @@ async function changeRoutes(cluster, count: number) {
 
 test("30 route changes lose no keep-alive request, over HTTP and HTTPS", async ({ cluster }) => {
   await cluster.setOptions({ reloadDrainMs: null, sslRedirect: false });
-  await cluster.apply(service("web", { pods: 2 }), tlsSecret("shop", HOST), ingress("shop", { "/": "web" }, { tls: "shop" }));
+  await cluster.apply(
+    service("web", { pods: 2 }),
+    tlsSecret("shop", HOST),
+    ingress("shop", { "/": "web" }, { tls: "shop" }),
+  );
   await cluster.settled();
-  const loads = ["http", "https"].map((scheme) => startLoad(cluster, `${scheme}://${HOST}/`, { clients: 4, body: "x" }));
+  const loads = ["http", "https"].map((scheme) =>
+    startLoad(cluster, `${scheme}://${HOST}/`, { clients: 4, body: "x" }),
+  );
   await changeRoutes(cluster, 30);
   for (const load of loads) {
     const { answered, lost } = await load.stop();
@@ -34,9 +40,11 @@ async function openDownload(cluster, pending, path: string) {
   const outgoing = http.get({ host: "127.0.0.1", port: cluster.http, path, headers: { host: HOST }, agent: false });
   const [incoming] = await once(outgoing, "response");
   const stream = { received: "", incoming, backend: pending.get(path) };
-  incoming.on("error", () => {}).on("data", (chunk) => {
-    stream.received += chunk;
-  });
+  incoming
+    .on("error", () => {})
+    .on("data", (chunk) => {
+      stream.received += chunk;
+    });
   return stream;
 }
 
@@ -44,7 +52,8 @@ async function startStreams(cluster, annotations = {}) {
   const pending = new Map();
   const pod = await cluster.pod("web", {
     backend(request, response) {
-      const headers = request.url === "/events" ? { "content-type": "text/event-stream" } : { "content-length": 16_384 };
+      const headers =
+        request.url === "/events" ? { "content-type": "text/event-stream" } : { "content-length": 16_384 };
       pending.set(request.url, response.writeHead(200, headers));
       response.write("a".repeat(8192));
     },
@@ -87,7 +96,12 @@ test("a two-way HTTP/2 stream with trailers, as gRPC uses, outlives reloads", as
   await cluster.settled();
 
   const session = connectHttp2(cluster, HOST);
-  const call = session.request({ ":method": "POST", ":authority": HOST, "content-type": "application/grpc", te: "trailers" });
+  const call = session.request({
+    ":method": "POST",
+    ":authority": HOST,
+    "content-type": "application/grpc",
+    te: "trailers",
+  });
   const echoed = async (text) => call.write(text) && String((await once(call, "data"))[0]);
   expect(await echoed("before")).toBe("before");
   await changeRoutes(cluster, 2);

@@ -1,5 +1,11 @@
 import { gzipSync } from "node:zlib";
-import { ANNOTATIONS, DECOMPRESSED_LIMIT_BYTES, decodePublished, encodePublished, pack } from "../../../shared/caddy/published.ts";
+import {
+  ANNOTATIONS,
+  DECOMPRESSED_LIMIT_BYTES,
+  decodePublished,
+  encodePublished,
+  pack,
+} from "../../../shared/caddy/published.ts";
 import { readReports } from "../../../shared/caddy/report.ts";
 import { CONFIG_NAME, LOADED_NAME } from "../../../shared/kube/names.ts";
 import { configMaps } from "../../../shared/kube/objects.ts";
@@ -26,7 +32,8 @@ async function serveWithoutAws(cluster) {
   return { key, good, publish, withHandler };
 }
 
-const reportOf = (cluster, name = cluster.podName) => probe(async () => (await readReports(cluster)).find(({ pod }) => pod === name));
+const reportOf = (cluster, name = cluster.podName) =>
+  probe(async () => (await readReports(cluster)).find(({ pod }) => pod === name));
 const errorOf = (cluster, name?) => probe(async () => (await reportOf(cluster, name))?.error);
 
 test("a running pod keeps serving through every kind of bad config, and says why", async ({ cluster }) => {
@@ -44,13 +51,19 @@ test("a running pod keeps serving through every kind of bad config, and says why
   for (const [content, cause] of faults) {
     await publish(content);
     await expect(errorOf(cluster)).toMention(new RegExp(cause));
-    expect(await reportOf(cluster)).toMatchObject({ digest: good.digest, refusedDigest: content.data["config.digest"] });
+    expect(await reportOf(cluster)).toMatchObject({
+      digest: good.digest,
+      refusedDigest: content.data["config.digest"],
+    });
     expect((await cluster.get(SHOP)).echo.pod).toMatch(/^10\.244/);
   }
   expect(await metricsOf(cluster)).toMatch(/^forecaddie_config_lag_seconds (?!0$).*^forecaddie_config_refused 1$/ms);
   await cluster.kube.delete(configMaps, key);
   await expect(errorOf(cluster)).toMention("does not exist");
-  await cluster.kube.create(configMaps, { metadata: { ...key, annotations: { [ANNOTATIONS.probe]: "ping" } }, ...encodePublished(good) });
+  await cluster.kube.create(configMaps, {
+    metadata: { ...key, annotations: { [ANNOTATIONS.probe]: "ping" } },
+    ...encodePublished(good),
+  });
   await expect(probe(async () => (await reportOf(cluster)).probe)).toBecome("ping");
   await expect(errorOf(cluster)).toBecome(undefined);
   expect(reloadsOf(cluster)).toBe(reloads);
@@ -87,7 +100,9 @@ test("a pod is ready only once it has a config", async ({ cluster }) => {
   await expect(pod.get(SHOP)).toBeServedBy("web");
 });
 
-test("a restarted Caddy gets its config, certificates and pods back, even with the API server away", async ({ cluster }) => {
+test("a restarted Caddy gets its config, certificates and pods back, even with the API server away", async ({
+  cluster,
+}) => {
   await serveWithoutAws(cluster);
   cluster.process("apiserver").freeze();
   await cluster.process("caddy").kill();

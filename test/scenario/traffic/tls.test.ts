@@ -1,8 +1,8 @@
 import { X509Certificate } from "node:crypto";
 import { once } from "node:events";
+import { pemBlock } from "../../../infra/sidecar/pem.ts";
 import { decodePublished } from "../../../shared/caddy/published.ts";
 import { configMaps } from "../../../shared/kube/objects.ts";
-import { pemBlock } from "../../../infra/sidecar/pem.ts";
 import { certificate, eventually, expect, ingress, probe, service, test, tlsSecret } from "../../support/index.ts";
 import { connectHttp2, metricsOf, reloadsOf, workerPid } from "../../support/traffic.ts";
 
@@ -17,7 +17,9 @@ function served(cluster, host, options = {}) {
   });
 }
 
-test("the Ingress first, its Secret later, then a renewal: each is served with AWS down, and no key leaves", async ({ cluster }) => {
+test("the Ingress first, its Secret later, then a renewal: each is served with AWS down, and no key leaves", async ({
+  cluster,
+}) => {
   const [first, renewed] = [certificate(SHOP, { rsa: true }), certificate(SHOP)];
   await cluster.apply(service("web"), secure("shop"));
   await expect(cluster.warnings("shop")).toMention('Secret "shop" does not exist');
@@ -61,8 +63,15 @@ test("a broken Secret gives a Warning on its Ingress, and affects no other host"
     odd: [withNegativeSerial(certificate("odd.example.com")), "that Caddy refuses"],
   };
   const each = Object.entries(broken);
-  await cluster.apply(service("web"), tlsSecret("shop", good), each.map(([name, [pair]]) => tlsSecret(name, pair)));
-  await cluster.apply(secure("shop"), each.map(([name]) => secure(name)));
+  await cluster.apply(
+    service("web"),
+    tlsSecret("shop", good),
+    each.map(([name, [pair]]) => tlsSecret(name, pair)),
+  );
+  await cluster.apply(
+    secure("shop"),
+    each.map(([name]) => secure(name)),
+  );
   for (const [name, [, cause]] of each) {
     await expect(cluster.warnings(name)).toMention(cause);
     expect(await served(cluster, `${name}.example.com`)).toBe("self-signed");
@@ -72,7 +81,9 @@ test("a broken Secret gives a Warning on its Ingress, and affects no other host"
   expect(await cluster.warnings("shop")).toEqual([]);
 });
 
-test("a Secret that turns bad leaves the last good certificate, through restarts of the worker and of Caddy", async ({ cluster }) => {
+test("a Secret that turns bad leaves the last good certificate, through restarts of the worker and of Caddy", async ({
+  cluster,
+}) => {
   const good = certificate(SHOP);
   await cluster.apply(service("web"), tlsSecret("shop", good), secure("shop"));
   await cluster.settled();
@@ -100,10 +111,17 @@ test("another namespace can neither use a Secret nor replace an older host's cer
   await expect(cluster.warnings("taker", namespace)).toMention('Secret "shop" does not exist');
   await cluster.settled();
   const hosts = [SHOP, "plain.example.com", "taker.example.org", "any.example.com"];
-  expect(await Promise.all(hosts.map((host) => served(cluster, host)))).toEqual([ours.serial, "self-signed", "self-signed", theirs.serial]);
+  expect(await Promise.all(hosts.map((host) => served(cluster, host)))).toEqual([
+    ours.serial,
+    "self-signed",
+    "self-signed",
+    theirs.serial,
+  ]);
 });
 
-test("wildcards, the default certificate and HTTP/2; only Secrets that are referred to are loaded", async ({ cluster }) => {
+test("wildcards, the default certificate and HTTP/2; only Secrets that are referred to are loaded", async ({
+  cluster,
+}) => {
   const [wild, exact, fallback] = ["*.example.com", SHOP, "fallback.example.org"].map((host) => certificate(host));
   const unused = certificate("unused.example.org");
   await cluster.setOptions({ defaultCertificate: "fallback" });
@@ -124,7 +142,9 @@ test("wildcards, the default certificate and HTTP/2; only Secrets that are refer
   session.destroy();
 
   await cluster.delete(secure("shop"));
-  await eventually(async () => expect(JSON.stringify(await cluster.caddyConfig())).not.toContain(exact.key.split("\n")[2]));
+  await eventually(async () =>
+    expect(JSON.stringify(await cluster.caddyConfig())).not.toContain(exact.key.split("\n")[2]),
+  );
 });
 
 test("a tls entry with no secretName is served beside a plain Ingress", async ({ cluster }) => {
@@ -134,12 +154,16 @@ test("a tls entry with no secretName is served beside a plain Ingress", async ({
   await expect(cluster.get(`https://${SHOP}/`, { rejectUnauthorized: false })).toBeServedBy("web");
 });
 
-test("HTTP is redirected to the public HTTPS port, except for cert-manager's solver or when turned off", async ({ cluster }) => {
+test("HTTP is redirected to the public HTTPS port, except for cert-manager's solver or when turned off", async ({
+  cluster,
+}) => {
   const challenge = "/.well-known/acme-challenge/token";
   const annotations = { "nginx.ingress.kubernetes.io/ssl-redirect": "false" };
   await cluster.setOptions({ publicHttpsPort: 443 });
   await cluster.apply(service("web"), service("solver"), secure("shop"), secure("blog", { annotations }));
-  await cluster.apply(ingress("solver", { [challenge]: { service: "solver", pathType: "ImplementationSpecific" } }, { host: SHOP }));
+  await cluster.apply(
+    ingress("solver", { [challenge]: { service: "solver", pathType: "ImplementationSpecific" } }, { host: SHOP }),
+  );
   await expect(cluster.get(`${SHOP}:8080/a%2Fb?c=d`)).toAnswer(308, { location: `https://${SHOP}/a%2Fb?c=d` });
   await expect(cluster.get(SHOP + challenge)).toBeServedBy("solver");
   await expect(cluster.get("blog.example.com/")).toBeServedBy("web");

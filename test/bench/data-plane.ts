@@ -1,0 +1,199 @@
+// The figures in docs/traffic.md. Run: test/support/isolate node test/bench/data-plane.ts [PART…]
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import pMap from "p-map";
+import { WebSocket, WebSocketServer } from "ws";
+import { ingress, service, slice, tlsSecret } from "../support/builders.ts";
+import { run, temporaryDirectory, tool } from "../support/programs.ts";
+import { startStack } from "../support/stack.ts";
+import { reloadsOf, startLoad, workerPid } from "../support/traffic.ts";
+
+const HOSTS = Number(process.env.HOSTS ?? 1000);
+const CHANGES = Number(process.env.CHANGES ?? 30);
+const SECONDS = Number(process.env.LOAD_SECONDS ?? 5);
+const SHOP = "shop.example.com";
+
+const dir = temporaryDirectory();
+const stack = await startStack({
+  values: { options: { reloadDrainMs: null, updateStatus: false, sslRedirect: false } },
+});
+const [cluster] = stack.clusters;
+
+async function until(check: () => unknown) {
+  while (!(await check())) await sleep(5);
+}
+
+async function changeRoute() {
+  const before = reloadsOf(cluster);
+  await cluster.apply(ingress("other", { [`/${before}`]: "web" }));
+  await until(() => reloadsOf(cluster) > before);
+}
+
+function megabytes(pid: number): number {
+  return Math.round(Number(/VmRSS:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))[1]) / 1024);
+}
+
+function summary({ answered, lost }): string {
+  const causes = [...Map.groupBy(lost, String)].map(([cause, all]) => `${all.length} ${cause}`);
+  return `${lost.length} of ${answered + lost.length} lost ${causes.join(", ")}`;
+}
+
+/** Requests lost over route changes, for each kind of client. */
+async function reloads() {
+  const kinds = {
+    "HTTP, keep-alive": ["http", { clients: 16 }],
+    "HTTP, a connection for each request": ["http", { clients: 4, kind: "one-request" }],
+    "HTTPS, keep-alive": ["https", { clients: 16 }],
+    "HTTPS, 100 clients, a request a second each": ["https", { clients: 100, pauseMs: 1000 }],
+    "HTTP/2": ["https", { clients: 16, kind: "http2" }],
+  };
+  await cluster.apply(service("web", { pods: 2 }), tlsSecret("shop", SHOP));
+  for (const [name, [scheme, options]] of Object.entries(kinds)) {
+    await cluster.apply(ingress("shop", { "/": "web" }, { tls: scheme === "https" && "shop" }));
+    await cluster.settled();
+    const load = startLoad(cluster, `${scheme}://${SHOP}/`, options);
+    for (let change = 0; change < CHANGES; change++) await changeRoute();
+    await cluster.loaded();
+    console.log(`${CHANGES} reloads; ${name}: ${summary(await load.stop())}`);
+  }
+}
+
+/** What clients of a small and of a large Service see while the worker is replaced. */
+async function faults() {
+  const [{ spec }] = await cluster.apply(service("web", { pods: 2 }), service("big", { pods: 10 }));
+  await cluster.apply(ingress("shop", { "/": "web", "/big": "big" }));
+  await cluster.settled();
+  for (const [fault, signal] of Object.entries({ killed: "SIGKILL", frozen: "SIGSTOP" })) {
+    await sleep(1500);
+    const [worker, started] = [workerPid(cluster), performance.now()];
+    const replaced = until(() => ![0, worker].includes(workerPid(cluster))).then(() => performance.now() - started);
+    process.kill(worker, signal);
+    const watch = async (path: string) => {
+      const seen = { failed: 0, slowestMs: 0, lastOnClusterIpMs: 0 };
+      while (performance.now() - started < 3500) {
+        const sent = performance.now();
+        const { echo } = await cluster.get(SHOP + path).catch(() => ({}));
+        seen.slowestMs = Math.max(seen.slowestMs, Math.round(performance.now() - sent));
+        if (!echo) seen.failed++;
+        else if (echo.pod.startsWith(spec.clusterIP.slice(0, 6))) seen.lastOnClusterIpMs = Math.round(sent - started);
+        await sleep(5);
+      }
+      return JSON.stringify(seen);
+    };
+    const [small, large] = await Promise.all(["/", "/big"].map(watch));
+    console.log(`Worker ${fault}: replaced after ${Math.round(await replaced)} ms; 2 pods ${small}; 10 pods ${large}`);
+  }
+}
+
+let populated = false;
+
+/** Ingresses with a Service, two paths and two pods each. One nginx stands behind them all. */
+async function populate() {
+  if (populated) return;
+  populated = true;
+  const create = (index: number) => {
+    const name = `app-${index + 1}`;
+    const pods = slice(name, [cluster.podAddress(), cluster.podAddress()], { port: 9090 });
+    const target = `${name}:9090`;
+    return cluster.apply(
+      service(name, { port: 9090, targetPort: 9090, backend: false }),
+      pods,
+      ingress(name, { "/": target, "/api": target }),
+    );
+  };
+  await pMap(Array(HOSTS).keys(), create, { concurrency: 16 });
+  await cluster.settled();
+  await cluster.cloud.idle();
+}
+
+/** Requests a second, with hosts weighted 1/rank. Each setting runs twice, in turn. */
+async function throughput() {
+  await populate();
+  const server = 'server { listen 9090; keepalive_requests 1000000; return 200 "ok"; }';
+  const temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
+    .map((kind) => `${kind}_temp_path ${dir};`)
+    .join("");
+  const config = `daemon off; master_process off; user root; pid ${dir}/pid; events { worker_connections 16000; } http { access_log off; ${temporary} ${server} }`;
+  writeFileSync(join(dir, "nginx.conf"), config);
+  const script = `request = function() return wrk.format("GET", "/api/x", { Host = "app-" .. math.floor(${HOSTS + 1} ^ math.random()) .. ".example.com" }) end`;
+  writeFileSync(join(dir, "hosts.lua"), script);
+  const nginx = spawn(tool("nginx"), ["-e", "stderr", "-c", join(dir, "nginx.conf")], { stdio: "inherit" });
+  const wrk = async (seconds: number) => {
+    const { stdout } = await run(tool("wrk"), [
+      "-t1",
+      "-c16",
+      `-d${seconds}s`,
+      "-s",
+      join(dir, "hosts.lua"),
+      `http://127.0.0.1:${cluster.http}`,
+    ]);
+    return `${/Requests\/sec:\s*(\d+)/.exec(stdout)[1]}${/Non-2xx|Socket errors/.test(stdout) ? " with errors" : ""}`;
+  };
+  const settings = [[], ["serviceUpstream"], ["metrics"], ["accessLogs"]];
+  const off = { serviceUpstream: false, metrics: false, accessLogs: false };
+  try {
+    for (const setting of [...settings, ...settings]) {
+      await cluster.setOptions({ ...off, ...Object.fromEntries(setting.map((name) => [name, true])) });
+      await cluster.settled();
+      await wrk(1);
+      const rate = await wrk(SECONDS);
+      const [caddy, supervisor, forwarder] = ["caddy", "sidecar", "forwarder"].map((name) =>
+        megabytes(cluster.process(name).pid),
+      );
+      const memory = JSON.stringify({ caddy, supervisor, worker: megabytes(workerPid(cluster)), forwarder });
+      console.log(`${HOSTS} hosts, ${setting[0] ?? "defaults"}: ${rate} requests/s; resident MB ${memory}`);
+    }
+  } finally {
+    nginx.kill();
+    await cluster.setOptions(off);
+  }
+}
+
+/** Caddy's live heap while a WebSocket holds each of many old configs, and the time of a reload. */
+async function held() {
+  await populate();
+  const pod = await cluster.pod("web");
+  new WebSocketServer({ server: pod.server });
+  await cluster.setOptions({ reloadDrainMs: 0 });
+  await cluster.apply(service("web"), slice("web", [pod]), ingress("shop", { "/": "web" }));
+  await cluster.settled();
+  const heap = async () => {
+    const { body } = await cluster.get("localhost/debug/pprof/heap?gc=1&debug=1", { socketPath: cluster.caddyAdmin });
+    return (Number(/HeapAlloc = (\d+)/.exec(body)[1]) / 2 ** 20).toFixed(1);
+  };
+  const [before, sockets] = [await heap(), []];
+  for (let change = 0; change < CHANGES; change++) {
+    sockets.push(new WebSocket(`ws://127.0.0.1:${cluster.http}/`, { headers: { host: SHOP } }));
+    await once(sockets.at(-1), "open");
+    await changeRoute();
+    await cluster.loaded();
+  }
+  const holding = await heap();
+  for (const socket of sockets) socket.terminate();
+  await sleep(1000);
+  await heap();
+  console.log(
+    `${HOSTS} hosts, live heap: ${before} MB; holding ${CHANGES} configs ${holding} MB; released ${await heap()} MB`,
+  );
+  const times = [
+    ...cluster
+      .process("sidecar")
+      .log()
+      .matchAll(/"ms":(\d+)/g),
+  ]
+    .slice(-CHANGES)
+    .map(([, ms]) => Number(ms));
+  console.log(`${HOSTS} hosts, median load without a drain: ${times.sort((a, b) => a - b)[CHANGES >> 1]} ms`);
+}
+
+const parts = { reloads, faults, throughput, held };
+try {
+  for (const name of process.argv.length > 2 ? process.argv.slice(2) : Object.keys(parts)) await parts[name]();
+} finally {
+  await stack.stop();
+  for (const path of [dir, stack.dir]) rmSync(path, { recursive: true, force: true });
+}
+process.exit();
