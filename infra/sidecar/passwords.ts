@@ -3,7 +3,7 @@ import apacheMd5 from "apache-md5";
 import bcrypt from "bcryptjs";
 // @ts-expect-error The package has no types.
 import desCrypt from "unix-crypt-td-js";
-import { verify as verifyShaCrypt } from "unixcrypt";
+import { encrypt as shaCrypt } from "unixcrypt";
 import { type Scheme, schemeOf } from "./htpasswd.ts";
 
 /** The package's types describe an ES module, and it is not one. */
@@ -12,7 +12,7 @@ const md5Crypt = apacheMd5 as unknown as (password: string, salt: string) => str
 const CHECKS: Record<Scheme, (password: Buffer, hash: string) => boolean> = {
   bcrypt: (password, hash) => bcrypt.compareSync(password.toString(), hash),
   md5: (password, hash) => same(md5Crypt(password.toString("latin1"), hash), hash),
-  shaCrypt: (password, hash) => verifyShaCrypt(password.toString(), hash),
+  shaCrypt: (password, hash) => same(shaCrypt(password.toString(), hash.slice(0, hash.lastIndexOf("$"))), hash),
   sha1: (password, hash) => {
     const stored = Buffer.from(hash.slice(hash.indexOf("}") + 1), "base64");
     return same(createHash("sha1").update(password).update(stored.subarray(20)).digest(), stored.subarray(0, 20));

@@ -109,12 +109,15 @@ function requestsOf(claim: Claim): Request[] {
   });
 }
 
-/** An Ingress that serves a host comes before one that only lists it, and an entry that names it before one that covers it. */
+/**
+ * The oldest Ingress wins, except that one that serves an exact host comes before one that only lists it. Within an
+ * Ingress, an entry that names the host comes before one that covers it.
+ */
 function grant(
   requests: Request[],
   owners: Map<string, Claim>,
 ): { granted: Map<string, Request>; problems: Problem[] } {
-  const serves = ({ host, claim }: Request): boolean => claim.hosts.includes(host);
+  const serves = ({ host, claim }: Request): boolean => host.startsWith("*") || claim.hosts.includes(host);
   const names = ({ host, claim, entry }: Request): boolean =>
     claim.ingress.spec?.tls?.[entry]?.hosts?.includes(host) ?? false;
   const withSecret = requests.filter(({ secret }) => secret);
@@ -123,7 +126,7 @@ function grant(
   for (const request of [...withSecret.filter(serves), ...withSecret.filter((one) => !serves(one))]) {
     const { host, claim, secret } = request;
     const [holder, owner] = [granted.get(host), owners.get(host)];
-    if (owner && !sameNamespace(owner, claim)) problems.push(refusal(request, owner));
+    if (owner && owner.age < claim.age && !sameNamespace(owner, claim)) problems.push(refusal(request, owner));
     else if (!holder || (holder.claim === claim && names(request) && !names(holder))) granted.set(host, request);
     else if (holder.claim !== claim && (holder.secret !== secret || !sameNamespace(holder.claim, claim))) {
       problems.push(refusal(request, holder.claim));
