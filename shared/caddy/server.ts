@@ -2,6 +2,7 @@ import type { Options } from "../options/options.ts";
 import { DEFAULT_HTTP_PORT, DEFAULT_HTTPS_PORT } from "./document.ts";
 import type { RenderedRoutes } from "./routes/index.ts";
 import { ROW } from "./routes/row.ts";
+import { podPlaceholders } from "./routes/upstream.ts";
 
 const PRIVATE_RANGES = [
   "10.0.0.0/8",
@@ -43,7 +44,13 @@ export function renderServer(
     trusted_proxies: trusting ? { source: "static", ranges: options.trustedProxies } : undefined,
     trusted_proxies_strict: trusting ? 1 : undefined,
     logs: logged ? {} : undefined,
-    routes: [DRAIN_ROUTE, ...(options.http3 ? [http3Route(options)] : []), ...(logged ? [logRoute()] : []), ...routes],
+    routes: [
+      DRAIN_ROUTE,
+      podPlaceholders(),
+      ...(options.http3 ? [http3Route(options)] : []),
+      ...(logged ? [logRoute()] : []),
+      ...routes,
+    ],
     named_routes: namedRoutes,
     errors: { routes: errorRoutes },
   };

@@ -44,13 +44,19 @@ export function upstreamKind({ type, viaService }: Upstream): UpstreamKind {
 /** Routes that end in proxying the request to the backend. */
 export function proxyRoutes(settings: ProxySettings, options: Options): object[] {
   const { kind, address, selection, proxy, unavailable = [{ handler: "error", status_code: 503 }] } = settings;
-  const common = { handler: "reverse_proxy", stream_close_delay: options.streamCloseDelay, ...proxy };
+  // Caddy closes an old config's idle connections only if the transport is spelt out.
+  const common = {
+    handler: "reverse_proxy",
+    transport: { protocol: "http" },
+    stream_close_delay: options.streamCloseDelay,
+    ...proxy,
+  };
   const direct = { ...common, upstreams: [{ dial: `tcp/${address}` }], load_balancing: retries(2) };
   if (kind === "direct") return [{ handle: [direct] }];
   const inDns = { handle: [{ ...common, ...podsInDns(address, selection) }] };
   return [
     ...lookUp(address),
-    ...(selection ? [] : [when(["few"], { handle: [slotTable(), { ...common, ...listedPods() }] })]),
+    ...(selection ? [] : [when(["few"], { handle: [{ ...common, ...listedPods() }] })]),
     when(["few", "many"], inDns),
     when(["none"], { handle: unavailable }),
     { handle: [direct] },
@@ -66,6 +72,17 @@ function lookUp(address: string): object[] {
   const find = (pattern: string): object => ({
     file: { root: DEFAULT_RUN_DIRECTORY, try_files: [pattern], try_policy: "first_exist_fallback" },
   });
+  return [
+    { handle: [{ handler: "vars", backend: address }] },
+    {
+      match: [find(`/${PODS_LINK}/{pods.folder}/*`), find("/")],
+      handle: [{ handler: "vars", pods: "{pods.state}" }],
+    },
+  ];
+}
+
+/** Defines the placeholders that `proxyRoutes` reads, once for the whole server. Each is computed only when read. */
+export function podPlaceholders(): object {
   const folder = {
     handler: "map",
     source: "{http.vars.backend}",
@@ -79,18 +96,12 @@ function lookUp(address: string): object[] {
     destinations: ["{pods.state}", "{pods.label}", "{pods.port}"],
     mappings: [{ input_regexp: "^/[^/]*/[^/]*/([a-z]+),?([^,]*),?([^,]*)", outputs: ["$1", "$2", "$3"] }],
   };
-  return [
-    { handle: [{ handler: "vars", backend: address }, folder] },
-    {
-      match: [find(`/${PODS_LINK}/{pods.folder}/*`), find("/")],
-      handle: [fields, { handler: "vars", pods: "{pods.state}" }],
-    },
-  ];
+  return { handle: [folder, fields, slotTable()] };
 }
 
 const slots = Array.from({ length: SLOTS }, (_, slot) => `{pod.${slot}}`);
 
-/** Deals the listed pods out over the slots. Only the slot that is picked is ever computed. */
+/** Deals the listed pods out over the slots. */
 function slotTable(): object {
   const mappings = Array.from({ length: LISTED_PODS }, (_, index) => ({
     input_regexp: `^[^,]*,[^,]*,([^,]*)${",([^,]*)".repeat(index + 1)}$`,
