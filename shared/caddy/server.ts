@@ -25,7 +25,7 @@ const DRAIN_ROUTE = {
 
 /** One server for both ports, so that Caddy holds the tables once. */
 export function renderServer(
-  { routes, namedRoutes, errorRoutes }: RenderedRoutes,
+  { routes, namedRoutes }: RenderedRoutes,
   options: Options,
 ): Record<string, unknown> {
   const logged = options.accessLogs || options.metrics;
@@ -52,7 +52,6 @@ export function renderServer(
       ...routes,
     ],
     named_routes: namedRoutes,
-    errors: { routes: errorRoutes },
   };
 }
 

@@ -21,7 +21,6 @@ export interface SecretUse {
 export interface RenderedRoutes {
   routes: object[];
   namedRoutes: Record<string, CaddyRoute>;
-  errorRoutes: CaddyRoute[];
   /** Every backend that a row refers to, once. */
   backends: Backend[];
   secretUses: SecretUse[];
@@ -45,7 +44,6 @@ export function renderRoutes(model: Model, options: Options): RenderedRoutes {
   return {
     routes,
     namedRoutes: profiles.namedRoutes,
-    errorRoutes: [],
     backends: [...backends.values()],
     secretUses: [...secretUses.values()],
   };
