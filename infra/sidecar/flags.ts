@@ -28,6 +28,8 @@ export interface Flags {
   pod: Pod;
   /** None means all. */
   watchNamespaces: string[];
+  /** Holds the service account's `token` and the API server's `ca.crt`. */
+  tokenDirectory: string;
 }
 
 export function parseFlags(args: string[]): Flags {
@@ -39,6 +41,7 @@ export function parseFlags(args: string[]): Flags {
       "pod-name": text(""),
       "pod-uid": text(""),
       "watch-namespaces": text(""),
+      "token-dir": text("/var/run/secrets/kubernetes.io/serviceaccount"),
       "run-dir": text(DEFAULT_RUN_DIRECTORY),
       "http-address": text(`:${DEFAULT_HTTP_PORT}`),
       "https-address": text(`:${DEFAULT_HTTPS_PORT}`),
@@ -64,6 +67,7 @@ export function parseFlags(args: string[]): Flags {
     },
     pod: { namespace, name, uid: uid || undefined },
     watchNamespaces: values["watch-namespaces"].split(/[\s,]+/).filter(Boolean),
+    tokenDirectory: values["token-dir"],
   };
 }
 
