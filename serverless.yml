@@ -39,7 +39,7 @@ custom:
     retryPolicy: { maximumEventAge: 900, maximumRetryAttempts: 20 }
   rule: &rule
     <<: *delivery
-    eventBus: !Ref Bus
+    eventBus: !GetAtt Bus.Name
   resync: &resync
     source: [forecaddie.resync]
     detail-type: [Resync]
@@ -320,7 +320,9 @@ resources:
           Statement: [*sendDeadLetters, *readRegistry, *readTokens, *assumeAccessRoles]
 
   Outputs:
-    BusName: { Value: !Ref Bus }
+    BusName:
+      Value: !GetAtt Bus.Name
+      Export: { Name: "forecaddie-${sls:stage}-bus-name" }
     BusArn:
       Value: !GetAtt Bus.Arn
       Export: { Name: "forecaddie-${sls:stage}-bus-arn" }

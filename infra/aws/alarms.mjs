@@ -112,6 +112,8 @@ export function stackAlarms(stack, functions) {
 export function clusterAlarms(stack, cluster, heartbeatRule) {
   const prefix = `${stack}-cluster-${cluster}`;
   const doctor = `Run \`forecaddie doctor --cluster ${cluster}\`.`;
+  // CloudFormation does not remove the control plane while a cluster's stack imports this.
+  const EventBusName = { "Fn::ImportValue": `${stack}-bus-name` };
   const dimensions = { Stack: stack, Cluster: cluster };
   return {
     ResyncAlarm: {
@@ -124,7 +126,7 @@ export function clusterAlarms(stack, cluster, heartbeatRule) {
     ForwarderAlarm: {
       name: `${prefix}-forwarder`,
       description: `The forwarder of ${cluster} has missed three heartbeats: changes wait for the resync. ${doctor}`,
-      signal: metric("AWS/Events", "MatchedEvents", { EventBusName: stack, RuleName: heartbeatRule }, { Period: 300 }),
+      signal: metric("AWS/Events", "MatchedEvents", { EventBusName, RuleName: heartbeatRule }, { Period: 300 }),
       periods: [3, 3],
       whenAbsent: true,
     },

@@ -11,8 +11,8 @@ const ASSUME_TAGGED = ["sts:AssumeRole", "sts:TagSession"];
 /** The forwarder's role, which lives beside the bus and may send only this cluster's events. */
 export function forwarderResources(member: Member): Resources {
   const name = roleOf(member, "forwarder");
-  // The import also keeps the control plane from being removed before its clusters.
-  const Resource = { "Fn::ImportValue": `forecaddie-${member.home.stage}-bus-arn` };
+  const { partition, region, account, stage } = member.home;
+  const Resource = `arn:${partition}:events:${region}:${account}:event-bus/forecaddie-${stage}`;
   const ownSource = { StringEquals: { "events:source": CLUSTER_SOURCE_PREFIX + member.name } };
   const ForwarderRole = role(name, forwarderTrust(member), [
     { Action: ["events:PutEvents"], Resource, Condition: ownSource },

@@ -59,6 +59,7 @@ spec:
             - --pod-name=$(POD_NAME)
             - --pod-uid=$(POD_UID)
             - --run-dir=/run/forecaddie
+            - --token-dir=/var/run/secrets/kubernetes.io/serviceaccount
             - --http-address={{ include "forecaddie.address" (list . "http") }}
             - --https-address={{ include "forecaddie.address" (list . "https") }}
             - --metrics-address={{ include "forecaddie.address" (list . "metrics") }}

@@ -1,0 +1,43 @@
+import { join } from "node:path";
+import { parseAllDocuments } from "yaml";
+import { ROOT } from "../../infra/local/files.ts";
+import { run, tool } from "./index.ts";
+
+export const CHART = join(ROOT, "infra", "chart");
+
+const REQUIRED = {
+  cluster: { name: "prod" },
+  aws: { bus: "forecaddie-dev", region: "eu-west-1" },
+  image: { repository: "registry.example.com/forecaddie" },
+};
+
+/** `helm template` with the required values, then the chart's values files, then `values`. Throws Helm's message. */
+export async function renderChart(values = {}, { namespace = "forecaddie", files = [] } = {}) {
+  const required = Object.entries(REQUIRED).flatMap(([group, entries]) =>
+    Object.entries(entries)
+      .filter(([name]) => values[group]?.[name] === undefined)
+      .map(([name, value]) => `--set=${group}.${name}=${value}`),
+  );
+  const flags = [...files.map((file) => `--values=${join(CHART, file)}`), "--values=-", ...required];
+  const { code, stdout, stderr } = await run(
+    tool("helm"),
+    ["template", "forecaddie", CHART, "-n", namespace, ...flags],
+    {
+      input: JSON.stringify(values),
+    },
+  );
+  if (code !== 0) throw new Error(stderr);
+  const objects = parseAllDocuments(stdout, { version: "1.1" })
+    .map((document) => document.toJS())
+    .filter(Boolean);
+  const find = (kind, name) => objects.find((it) => it.kind === kind && (!name || it.metadata.name === name));
+  const pod = (name) => find("Deployment", name).spec.template.spec;
+  return {
+    text: stdout,
+    objects,
+    find,
+    options: find("ConfigMap", "forecaddie-options").data,
+    caddyPod: pod("forecaddie"),
+    forwarderPod: pod("forecaddie-forwarder"),
+  };
+}
