@@ -5,8 +5,10 @@ import { register as cluster } from "./commands/cluster.ts";
 import { register as deadLetters } from "./commands/dead-letters.ts";
 import { register as deploy } from "./commands/deploy.ts";
 import { register as doctor } from "./commands/doctor.ts";
+import { register as explain } from "./commands/explain.ts";
 import { register as invoke } from "./commands/invoke.ts";
 import { register as local } from "./commands/local.ts";
+import { register as migrate } from "./commands/migrate.ts";
 import { register as pin } from "./commands/pin.ts";
 import { register as render } from "./commands/render.ts";
 import { register as status } from "./commands/status.ts";
@@ -19,12 +21,14 @@ const COMMANDS: ((program: Command) => void)[] = [
   deploy,
   cluster,
   status,
+  explain,
   doctor,
   deadLetters,
   invoke,
   pin,
   check,
   render,
+  migrate,
 ];
 
 const EXIT_CODES = `

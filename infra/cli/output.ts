@@ -32,8 +32,9 @@ export function progress(text: string): void {
 /** Text from manifests and logs must not steer the terminal, or a CI log. */
 function harmless(text: string, stream: NodeJS.WriteStream): string {
   const coloured = styleText("bold", "x", { stream }) !== "x";
+  const escaped = (it: string): string => `\\u${it.charCodeAt(0).toString(16).padStart(4, "0")}${it.slice(1)}`;
   return text.replace(/[^\P{Cc}\n\t](\[\d+m)?/gu, (control, colour) =>
-    coloured && colour && control.startsWith("\u001b") ? control : JSON.stringify(control).slice(1, -1),
+    coloured && colour && control.startsWith("\u001b") ? control : escaped(control),
   );
 }
 

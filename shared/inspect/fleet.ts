@@ -5,6 +5,7 @@ import { describeFederation, type FederationView } from "../federation/describe.
 import { connect } from "../fleet/connect.ts";
 import { listClusters } from "../fleet/registry.ts";
 import type { Run } from "../lambda/run.ts";
+import { namesFor } from "./explain.ts";
 import { clusterRequest, inspectCluster, type View } from "./inspect.ts";
 
 export interface Fleet {
@@ -20,7 +21,12 @@ export async function inspectFleet({ trigger: { cluster, request }, signal }: Ru
   const view = await inspectCluster(await connect(cluster, signal), asked);
   if (asked.view === "access") return view;
   const own = await describeDns(cluster, signal);
-  return { ...view, dns: own };
+  if (asked.view === "status") return { ...view, dns: own };
+  const federated = await describeFederatedDns(signal);
+  const matches = namesFor(new URL(asked.url)).flatMap((name) =>
+    [federated, own].map((names) => names.filter(({ host }) => host === name)),
+  );
+  return { ...view, dns: matches.find((names) => names.length > 0) ?? [] };
 }
 
 async function describeFleet(signal: AbortSignal): Promise<Fleet> {

@@ -1,15 +1,20 @@
 import {
+  Composer,
+  type CST,
   type Document,
   isAlias,
   isMap,
   isNode,
   isScalar,
   isSeq,
+  Lexer,
   LineCounter,
-  parseAllDocuments,
+  Parser,
   type ScalarTag,
+  type Tags,
   visit,
   type YAMLMap,
+  YAMLParseError,
 } from "yaml";
 import { messageOf } from "../../../shared/kube/errors.ts";
 import type { FieldPath, Finding, Place } from "./finding.ts";
@@ -22,7 +27,9 @@ export interface Located<T = unknown> {
   locate(path?: FieldPath): Place;
 }
 
-export const DEPTH_LIMIT = 200;
+const DEPTH_LIMIT = 200;
+/** Ordinary manifests have about 200,000 tokens a MiB, and so meet the size limit first. */
+const TOKEN_LIMIT = 5_000_000;
 const ALIAS_LIMIT = 10_000;
 
 /** kubectl reads YAML 1.1, where these words are booleans, and so cannot be an annotation's value. */
@@ -33,26 +40,35 @@ const oldBooleans: ScalarTag = {
   resolve: (word) => /^(y|on)/i.test(word),
 };
 
+const READING = {
+  customTags: (tags: Tags): Tags => [...tags, oldBooleans],
+  merge: true,
+  // The library's own check takes quadratic time.
+  uniqueKeys: false,
+  logLevel: "error",
+} as const;
+
 /** The documents of a YAML or JSON stream, without the empty ones. It never throws: faults are findings. */
 export function parseDocuments({ file, text }: Source): { documents: Located[]; findings: Finding[] } {
   const lineCounter = new LineCounter();
   const placeAt = (offset: number): Place => {
     const { line, col } = lineCounter.linePos(offset);
-    return { file, line: Math.max(line, 1), column: Math.max(col, 1) };
+    return { file, line, column: col };
   };
   const hint = /^[^#\n]*\{\{/m.test(text) ? ". If this is a template, check the output of `helm template`" : "";
   const documents: Located[] = [];
   const findings: Finding[] = [];
-  let offset = 0;
-  const refuse = (error: unknown): void => {
-    const cause = error instanceof RangeError ? `nested deeper than ${DEPTH_LIMIT} levels` : messageOf(error);
-    const message = `Not valid YAML or JSON: ${cause}${hint}`;
-    findings.push({ ...placeAt(offset), severity: "error", reason: "Syntax", message });
+  const attempt = (offset: number, step: () => void): void => {
+    try {
+      step();
+    } catch (error) {
+      const place = placeAt(error instanceof YAMLParseError ? error.pos[0] : offset);
+      const message = `Not valid YAML or JSON: ${messageOf(error)}${hint}`;
+      findings.push({ ...place, severity: "error", reason: "Syntax", message });
+    }
   };
   const read = (document: Document.Parsed): void => {
-    const [error] = document.errors;
-    offset = error?.pos[0] ?? offsetOf(document, []);
-    if (error) throw error.code === "RESOURCE_EXHAUSTION" ? new RangeError() : error;
+    if (document.errors[0]) throw document.errors[0];
     for (const [key, at] of repeatedKeys(document)) {
       const message = `The key ${JSON.stringify(key)} is repeated, and only this last value counts`;
       findings.push({ ...placeAt(at), severity: "warning", reason: "RepeatedKey", message });
@@ -60,22 +76,33 @@ export function parseDocuments({ file, text }: Source): { documents: Located[]; 
     const value: unknown = document.toJS({ maxAliasCount: ALIAS_LIMIT });
     if (value !== null) documents.push({ value, locate: (path = []) => placeAt(offsetOf(document, path)) });
   };
-  for (const document of parseAllDocuments(normalise(text), {
-    lineCounter,
-    customTags: (tags) => [...tags, oldBooleans],
-    merge: true,
-    // The library's own check takes quadratic time.
-    uniqueKeys: false,
-    prettyErrors: false,
-    logLevel: "error",
-  })) {
-    try {
-      read(document);
-    } catch (error) {
-      refuse(error);
+  attempt(0, () => {
+    for (const document of new Composer(READING).compose(boundedTokens(normalise(text), lineCounter))) {
+      attempt(offsetOf(document, []), () => read(document));
     }
-  }
+  });
   return { documents, findings };
+}
+
+/** The library's parser, stopped before a small input can grow into a huge tree. */
+function* boundedTokens(text: string, lineCounter: LineCounter): Generator<CST.Token> {
+  const parser = new Parser(lineCounter.addNewLine);
+  lineCounter.addNewLine(0);
+  let count = 0;
+  for (const lexeme of new Lexer().lex(text)) {
+    for (const token of parser.next(lexeme)) {
+      if (token.type === "error") throw faultAt(token.offset, token.message);
+      yield token;
+    }
+    if (parser.stack.length > DEPTH_LIMIT)
+      throw faultAt(parser.offset, `nested over the limit of ${DEPTH_LIMIT} levels`);
+    if (++count > TOKEN_LIMIT) throw faultAt(parser.offset, `over the limit of ${TOKEN_LIMIT} tokens a file`);
+  }
+  yield* parser.end();
+}
+
+function faultAt(offset: number | undefined, message: string): YAMLParseError {
+  return new YAMLParseError([offset ?? 0, offset ?? 0], "IMPOSSIBLE", message);
 }
 
 /** Keeps every line where it is. `cat` leaves byte-order marks inside a stream, and `jq` prints JSON values in a row. */
@@ -90,12 +117,11 @@ function repeatedKeys(document: Document.Parsed): [string, number][] {
   visit(document, {
     Alias(_, alias, parents): void {
       if (parents.some((parent) => isNode(parent) && !isAlias(parent) && parent.anchor === alias.source)) {
-        throw new Error(`the alias *${alias.source} is inside its own anchor`);
+        throw faultAt(alias.range?.[0], `the alias *${alias.source} is inside its own anchor`);
       }
     },
-    Collection(_, node, parents): void {
-      if (parents.length > DEPTH_LIMIT) throw new RangeError();
-      if (isMap(node)) for (const key of repeatsIn(node)) repeated.push(key);
+    Map(_, map): void {
+      for (const key of repeatsIn(map)) repeated.push(key);
     },
   });
   return repeated;
@@ -104,7 +130,7 @@ function repeatedKeys(document: Document.Parsed): [string, number][] {
 function* repeatsIn(map: YAMLMap): Generator<[string, number]> {
   const seen = new Set<string>();
   for (const { key } of map.items) {
-    if (isMap(key) || isSeq(key)) throw new Error("a key is a map or a list");
+    if (isMap(key) || isSeq(key)) throw faultAt(key.range?.[0], "a key is a map or a list");
     if (!isScalar(key) || typeof key.value === "symbol") continue;
     if (seen.has(String(key.value))) yield [String(key.value), key.range?.[0] ?? 0];
     seen.add(String(key.value));

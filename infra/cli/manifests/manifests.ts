@@ -6,6 +6,7 @@ import { type Located, parseDocuments } from "./documents.ts";
 import { type FieldPath, type Finding, formatPath } from "./finding.ts";
 import { SCHEMAS } from "./schemas.ts";
 import type { Source } from "./sources.ts";
+import { isSubdomain } from "./syntax.ts";
 
 /** The objects of the wanted kinds, as the API server would store them. One that it would refuse is a finding. */
 export class Manifests {
@@ -104,8 +105,8 @@ export function isRecord(value: unknown): value is Record<string, unknown> {
 
 /** Knative, for one, has kinds of its own called Service and Ingress. A slip in our group's name is not another's. */
 function isOtherProject(apiVersion: unknown): boolean {
-  const [group = ""] = typeof apiVersion === "string" ? apiVersion.slice(0, 253).split("/") : [];
-  return /\.[a-z]/.test(group) && distance(group.toLowerCase(), "networking.k8s.io") > 4;
+  const [group = ""] = typeof apiVersion === "string" ? apiVersion.split("/").slice(0, -1) : [];
+  return group.includes(".") && isSubdomain(group) && distance(group, "networking.k8s.io") > 4;
 }
 
 const anyObject = z.looseObject({ metadata: z.looseObject({ name: z.string() }) });

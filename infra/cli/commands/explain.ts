@@ -1,0 +1,73 @@
+import { type Command, InvalidArgumentError } from "commander";
+import type { Candidate, Explanation } from "../../../shared/inspect/explain.ts";
+import { finish } from "../context.ts";
+import { EXIT, type ExitCode } from "../errors.ts";
+import { blocks, bold, dim, green, indent, red, sections, yellow } from "../output.ts";
+import { dnsLines } from "../status.ts";
+import { targetOf, type Viewed, viewEach, withTargetOptions } from "../target.ts";
+
+export function register(program: Command): void {
+  withTargetOptions(program.command("explain"))
+    .description("say which Ingress, rule and backend answer a URL, and why the others lost")
+    .argument("<url>", "such as https://shop.example.com/cart; with no scheme, http", parseUrl)
+    .action(async (url: string, _: unknown, command: Command) => {
+      const target = await targetOf(command);
+      const clusters = await viewEach(target, (await target.fleet()).clusters, { view: "explain", url });
+      // In a fleet, most clusters have nothing to say about a host.
+      const telling = clusters.filter(
+        (entry) => "error" in entry || entry.winner || entry.losers.length + entry.notServed.length > 0,
+      );
+      const shown = telling.length > 0 ? telling : clusters;
+      finish(
+        command,
+        { url, clusters },
+        () => blocks(shown.map((entry) => entryLines(url, entry))),
+        exitCodeOf(clusters),
+      );
+    });
+}
+
+function parseUrl(text: string): string {
+  const url = URL.parse(/^\s*[a-z]+:\/\//i.test(text) ? text : `http://${text.trim()}`);
+  if (!url || !/^https?:$/.test(url.protocol) || text.trim().startsWith("/")) {
+    throw new InvalidArgumentError("It must be an http or https URL, with a host.");
+  }
+  // A password has no part in routing, and would end up in the function's payload.
+  return `${url.origin}${url.pathname}${url.search}`;
+}
+
+function exitCodeOf(clusters: Viewed<Explanation>[]): ExitCode {
+  if (clusters.some((entry) => !("error" in entry) && entry.winner && !entry.winner.refuses)) return EXIT.ok;
+  return clusters.some((entry) => "error" in entry) ? EXIT.unavailable : EXIT.unwell;
+}
+
+function entryLines(url: string, entry: Viewed<Explanation>): string[] {
+  const title = `${bold(entry.cluster)}  ${url}`;
+  if ("error" in entry) return [title, ...sections({ Cluster: [red(`cannot be read: ${entry.error}`)] })];
+  const { winner, losers, notServed, caveat, dns = [] } = entry;
+  return [
+    title,
+    ...sections({
+      ...(winner ? winnerSections(winner, entry.httpsRedirect) : { Answer: [red("404: no rule matches")] }),
+      DNS: dnsLines(dns),
+      Lost: losers.flatMap((loser) => [`${loser.ingress}  ${ruleOf(loser)}`, ...indent([dim(loser.why)])]),
+      "Not ours": notServed.map((it) => `${it.ingress} has ${it.class ? `the class "${it.class}"` : "no class"}`),
+      Note: caveat ? [yellow(caveat)] : [],
+    }),
+  ];
+}
+
+function winnerSections(winner: NonNullable<Explanation["winner"]>, httpsRedirect: boolean): Record<string, string[]> {
+  return {
+    First: httpsRedirect ? ["plain HTTP is redirected to HTTPS"] : [],
+    Ingress: [bold(winner.ingress)],
+    Rule: [ruleOf(winner)],
+    Backend: [(winner.refuses ? red : green)(winner.target)],
+    Settings: winner.behaviour,
+    Problems: winner.problems.map(({ reason, message }) => yellow(`${reason}: ${message}`)),
+  };
+}
+
+function ruleOf({ host, path, pathType }: Candidate): string {
+  return `${host || "(any host)"} ${path} (${pathType})`;
+}

@@ -1,0 +1,43 @@
+import { isOn, type OldController } from "./controllers.ts";
+import type { Objects } from "./objects.ts";
+import type { Plan } from "./plan.ts";
+
+const LETS_ENCRYPT = "https://acme-v02.api.letsencrypt.org/directory";
+
+const SWITCHES = ["debug", "proxyProtocol", "metrics", "onDemandTLS"];
+const TEXTS = ["email", "acmeCA", "acmeEABKeyId", "onDemandAsk", "ocspCheckInterval"];
+const KEYS = [...SWITCHES, ...TEXTS, "acmeEABMacKey", "experimentalSmartSort"];
+const READ_FLAGS = ["namespace", "class-name", "class-name-required", "config-map", "verbose"];
+
+/** caddyserver/ingress's flags and ConfigMap. Our options have its names. */
+export async function planCaddy(plan: Plan, controller: OldController, objects: Objects): Promise<void> {
+  const { classes, flags, workload } = controller;
+  plan.set("-class-name", { classNames: classes, trailingWildcards: true });
+  if (objects.ingressClasses.some(({ metadata }) => classes.includes(metadata.name))) {
+    plan.values.ingressClass = { create: false };
+  }
+  for (const [key, value] of Object.entries(await plan.dataOf("config-map", controller, objects))) {
+    if (value) planKey(plan, key, value);
+  }
+  if (isOn(flags.get("verbose"))) plan.set("-verbose", { debug: true });
+  for (const flag of flags.keys()) if (!READ_FLAGS.includes(flag)) plan.needless.push(`-${flag}`);
+
+  plan.differs("paths", "Paths are matched in their exact letter case, as the Ingress specification asks.");
+  if (!plan.options.email && !plan.options.acmeCA) plan.set("acmeCA", { acmeCA: LETS_ENCRYPT });
+  const shared = (workload?.replicas ?? 2) > 1;
+  if (shared) plan.values.certificates = { accessMode: "ReadWriteMany" };
+  plan.differs(
+    "automatic HTTPS",
+    `Certificates are kept on a volume${shared ? ", which several replicas must share (ReadWriteMany)" : ""}, not in Secrets, and are issued anew once a host's DNS points here.`,
+  );
+}
+
+function planKey(plan: Plan, key: string, value: string): void {
+  // It matches keys in any letter case.
+  const name = KEYS.find((known) => known.toLowerCase() === key.toLowerCase());
+  if (name === "acmeEABMacKey") {
+    plan.needsChange(key, "It is secret, and is not printed. Pass it with `--set options.acmeEABMacKey=…`.");
+  } else if (name && TEXTS.includes(name)) plan.set(key, { [name]: value });
+  else if (!name || !SWITCHES.includes(name)) plan.needless.push(key);
+  else if (isOn(value)) plan.set(key, { [name]: true });
+}

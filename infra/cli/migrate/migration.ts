@@ -1,0 +1,164 @@
+import { compareText, type Ingress, keyOf } from "../../../shared/kube/objects.ts";
+import type { Problem } from "../../../shared/kube/problem.ts";
+import type { Options } from "../../../shared/options/options.ts";
+import { closes, type Finding } from "../../../shared/routing/annotations/finding.ts";
+import { annotationTable, NGINX } from "../../../shared/routing/annotations/table.ts";
+import { assessIngress } from "../../../shared/routing/assess.ts";
+import { buildModel } from "../../../shared/routing/build.ts";
+import { classOf, type ServedIngress, select, selectionOf } from "../../../shared/routing/selection.ts";
+import { optionsFrom } from "../options.ts";
+import { planCaddy } from "./caddy.ts";
+import { claims, nameOf, type OldController, type Product } from "./controllers.ts";
+import { planNginx } from "./nginx.ts";
+import type { Objects } from "./objects.ts";
+import { type Note, Plan, type StreamService } from "./plan.ts";
+import { planService } from "./service.ts";
+
+export type Verdict = "same" | Note["verdict"];
+
+export interface IngressVerdict {
+  ingress: string;
+  verdict: Verdict;
+  notes: Note[];
+}
+
+/** What leaving one old controller takes. */
+export interface Migration {
+  product: Product;
+  controller: string;
+  ingresses: IngressVerdict[];
+  totals: Record<Verdict, number>;
+  /** On the controller's ConfigMap, flags and Service. */
+  settings: Note[];
+  needless: string[];
+  streams: StreamService[];
+  /** How many guards cannot be carried over. */
+  lostGuards: number;
+  values: Record<string, unknown>;
+}
+
+/** These give 503 under the old controller too. */
+const UNCHANGED_PROBLEMS = new Set(["ServiceNotFound", "PortNotFound"]);
+
+/** `overrides` are options that the user has already decided on. */
+export async function planMigration(
+  controller: OldController,
+  objects: Objects,
+  overrides: Record<string, string>,
+): Promise<Migration> {
+  const plan = new Plan();
+  await (controller.product === "ingress-nginx" ? planNginx : planCaddy)(plan, controller, objects);
+  if (controller.namespace) plan.set("the watched namespace", { watchNamespaces: [controller.namespace] });
+  // What the old controller left unserved must not become public.
+  if (!controller.servesClassless) plan.set("classes", { classRequired: true });
+  planService(plan, controller, objects);
+  const settings = plan.notes.filter(
+    ({ subject }) => !(subject === "--watch-namespace-selector" && overrides.watchNamespaces),
+  );
+
+  const chosen = { ...plan.options, ...overrides };
+  const own = objects.ingresses.filter((ingress) => claims(controller, ingress));
+  const ingresses = judge(own, controller, objects, optionsFrom(chosen).options);
+  const totalOf = (wanted: Verdict): number => ingresses.filter(({ verdict }) => verdict === wanted).length;
+  return {
+    product: controller.product,
+    controller: nameOf(controller),
+    ingresses,
+    totals: { same: totalOf("same"), differs: totalOf("differs"), change: totalOf("change") },
+    settings,
+    needless: plan.needless.sort(),
+    streams: plan.streams,
+    lostGuards: [...settings, ...ingresses.flatMap(({ notes }) => notes)].filter(({ guard }) => guard).length,
+    values: { options: chosen, ...plan.values },
+  };
+}
+
+function judge(own: Ingress[], controller: OldController, objects: Objects, options: Options): IngressVerdict[] {
+  const served = select(selectionOf(options, objects.ingressClasses), own);
+  const byIngress = new Map(served.map((it) => [it.ingress, it]));
+  const { problems } = buildModel({ served, services: objects.services, options });
+  const problemsOf = Map.groupBy(problems, ({ object }) => keyOf(object));
+  const verdicts = own.map((ingress): IngressVerdict => {
+    const key = keyOf(ingress.metadata);
+    const taken = byIngress.get(ingress);
+    const notes = taken
+      ? notesOn(taken, controller, options, problemsOf.get(key) ?? [])
+      : [notTaken(ingress, controller)];
+    const verdict = notes.some((note) => note.verdict === "change") ? "change" : (notes[0]?.verdict ?? "same");
+    return { ingress: key, verdict, notes };
+  });
+  return verdicts.sort((a, b) => compareText(a.ingress, b.ingress));
+}
+
+function notTaken(ingress: Ingress, { classes: [name] }: OldController): Note {
+  const why = classOf(ingress)
+    ? `its class "${classOf(ingress)}" is not among ours`
+    : "it has no class, and ours is not the default";
+  return {
+    subject: "class",
+    verdict: "change",
+    guard: false,
+    message: `It would not be served: ${why}. Give it the class "${name}".`,
+  };
+}
+
+function notesOn(served: ServedIngress, controller: OldController, options: Options, problems: Problem[]): Note[] {
+  const annotations = assessIngress(served, options).flatMap(noteOnAnnotation);
+  const reported = new Set(annotations.map(({ subject }) => subject));
+  const others = problems
+    .filter(({ reason, field }) => !UNCHANGED_PROBLEMS.has(reason) && !reported.has(String(field?.[2])))
+    .map(
+      ({ reason, message }): Note => ({
+        subject: reason,
+        verdict: "change",
+        message,
+        guard: reason === "RoutesClosed",
+      }),
+    );
+  return [...annotations, ...others, ...notesOnPaths(served, controller), ...notesOnPrefix(served.ingress, controller)];
+}
+
+function noteOnAnnotation(finding: Finding): Note[] {
+  const { annotation: subject, verdict, message, waived } = finding;
+  if (verdict === "same" || verdict === "inert") return [];
+  if (waived)
+    return [{ subject, verdict: "differs", message: `It is waived, and has no effect. ${message}`, guard: false }];
+  const mild = verdict === "differs" || verdict === "unused";
+  return [{ subject, verdict: mild ? "differs" : "change", message, guard: closes(finding) }];
+}
+
+/** What an ImplementationSpecific path means is up to each controller. */
+function notesOnPaths({ ingress, nginx }: ServedIngress, { product }: OldController): Note[] {
+  const paths = (ingress.spec?.rules ?? []).flatMap(({ http }) => http?.paths ?? []);
+  const note = (path: string, verdict: Note["verdict"], message: string): Note[] => [
+    { subject: `path ${path}`, verdict, message, guard: false },
+  ];
+  return paths.flatMap(({ path, pathType }) => {
+    const specific = pathType === "ImplementationSpecific";
+    if (!path || nginx) return [];
+    if (product === "ingress-nginx") {
+      const lost =
+        "With no class it matches whole segments only. Give the Ingress its class to keep ingress-nginx's path rules.";
+      return specific && !path.endsWith("/") ? note(path, "differs", lost) : [];
+    }
+    if ((specific ? path.slice(0, -1) : path).includes("*"))
+      return note(path, "change", "A * there is no wildcard here. Use a Prefix path, or use-regex.");
+    const widened = "It matched only this path, and now also matches what is below it. Use Exact to keep it narrow.";
+    return specific && !path.endsWith("*") ? note(path, "differs", widened) : [];
+  });
+}
+
+function notesOnPrefix({ metadata }: Ingress, { flags }: OldController): Note[] {
+  const prefix = `${flags.get("annotations-prefix")}/`;
+  const unread =
+    prefix === NGINX ? [] : Object.keys(metadata.annotations ?? {}).filter((key) => key.startsWith(prefix));
+  return unread
+    .map((subject) => ({ subject, copy: NGINX + subject.slice(prefix.length) }))
+    .filter(({ copy }) => metadata.annotations?.[copy] === undefined)
+    .map(({ subject, copy }) => ({
+      subject,
+      verdict: "change",
+      message: `It is not read. Copy it to ${copy}.`,
+      guard: annotationTable.get(copy)?.guard ?? false,
+    }));
+}

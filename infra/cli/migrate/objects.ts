@@ -1,0 +1,87 @@
+import type { KubeClient } from "../../../shared/kube/client.ts";
+import { hasStatus } from "../../../shared/kube/errors.ts";
+import {
+  type ConfigMap,
+  configMaps,
+  type Ingress,
+  type IngressClass,
+  ingressClasses,
+  ingresses,
+  type KubeObject,
+  keyOf,
+  type ObjectKey,
+  type Resource,
+  type Service,
+  services,
+} from "../../../shared/kube/objects.ts";
+import { classOf } from "../../../shared/routing/selection.ts";
+import { CliError, EXIT } from "../errors.ts";
+import type { Manifests } from "../manifests/manifests.ts";
+
+/** What `migrate` reads, from a cluster or from files. */
+export interface Objects {
+  /** From a cluster: what is not here does not exist. */
+  complete: boolean;
+  ingresses: Ingress[];
+  ingressClasses: IngressClass[];
+  services: Service[];
+  workloads: KubeObject[];
+  /** Those among the files. A cluster's are only fetched by name. */
+  configMaps: ConfigMap[];
+  configMap(key: ObjectKey): Promise<ConfigMap | undefined>;
+}
+
+const WORKLOADS: Resource[] = ["Deployment", "DaemonSet"].map((kind) => ({
+  apiVersion: "apps/v1",
+  kind,
+  plural: `${kind.toLowerCase()}s`,
+  namespaced: true,
+}));
+
+export const MIGRATED_KINDS: Resource[] = [ingresses, ingressClasses, services, configMaps, ...WORKLOADS];
+
+export async function objectsInCluster(kube: KubeClient): Promise<Objects> {
+  const explainDenial = (error: unknown): never => {
+    if (!hasStatus(error, 403)) throw error;
+    const remedy =
+      "migrate lists Ingresses, IngressClasses, Services, Deployments and DaemonSets, and gets ConfigMaps. Or pass files.";
+    throw new CliError((error as Error).message, EXIT.unavailable, remedy);
+  };
+  const [found, classes, backends, workloads] = await Promise.all([
+    kube.list(ingresses),
+    kube.list(ingressClasses),
+    kube.list(services),
+    Promise.all(WORKLOADS.map((kind) => kube.list(kind))),
+  ]).catch(explainDenial);
+  return {
+    complete: true,
+    ingresses: found,
+    ingressClasses: classes,
+    services: backends,
+    workloads: workloads.flat(),
+    configMaps: [],
+    configMap: (key) => kube.get(configMaps, key).catch(explainDenial),
+  };
+}
+
+export function objectsInFiles(manifests: Manifests): Objects {
+  const classes = manifests.list(ingressClasses);
+  const maps = manifests.list(configMaps);
+  const byDefault = classes.find(
+    ({ metadata }) => metadata.annotations?.["ingressclass.kubernetes.io/is-default-class"] === "true",
+  );
+  // The API server gives a new Ingress the default class. One that has a uid has been through that already.
+  const admitted = (ingress: Ingress): Ingress =>
+    byDefault && !classOf(ingress) && !ingress.metadata.uid
+      ? { ...ingress, spec: { ...ingress.spec, ingressClassName: byDefault.metadata.name } }
+      : ingress;
+  return {
+    complete: false,
+    ingresses: manifests.list(ingresses).map(admitted),
+    ingressClasses: classes,
+    services: manifests.list(services),
+    workloads: WORKLOADS.flatMap((kind) => manifests.list(kind)),
+    configMaps: maps,
+    configMap: async (key) => maps.find(({ metadata }) => keyOf(metadata) === keyOf(key)),
+  };
+}

@@ -1,0 +1,84 @@
+import { messageOf } from "../../../shared/kube/errors.ts";
+import type { ObjectKey } from "../../../shared/kube/objects.ts";
+import { optionsFrom } from "../options.ts";
+import type { OldController } from "./controllers.ts";
+import type { Objects } from "./objects.ts";
+
+/** One thing that will not be as it was. */
+export interface Note {
+  /** The annotation, field, ConfigMap key or flag. */
+  subject: string;
+  verdict: "differs" | "change";
+  message: string;
+  /** It restricts access, and cannot be carried over. */
+  guard: boolean;
+}
+
+export interface StreamService {
+  protocol: "TCP" | "UDP";
+  port: string;
+  service: string;
+}
+
+/** Gathers the chart's values for one old controller, and what could not be put into them. */
+export class Plan {
+  /** Both controllers run for a while, and the old one keeps the status. */
+  readonly options: Record<string, unknown> = { updateStatus: false };
+  readonly values: Record<string, unknown> = {};
+  readonly notes: Note[] = [];
+  readonly streams: StreamService[] = [];
+  /** The settings that have no meaning here, and need none. */
+  readonly needless: string[] = [];
+
+  differs(subject: string, message: string): void {
+    this.notes.push({ subject, verdict: "differs", message, guard: false });
+  }
+
+  needsChange(subject: string, message: string, guard = false): void {
+    this.notes.push({ subject, verdict: "change", message, guard });
+  }
+
+  /** Sets options, unless the functions would refuse them. */
+  set(subject: string, options: Record<string, unknown>, guard = false): void {
+    try {
+      optionsFrom(options);
+      Object.assign(this.options, options);
+    } catch (error) {
+      this.needsChange(subject, `It cannot be carried over: ${messageOf(error)}`, guard);
+    }
+  }
+
+  /** Adds one entry to an option that is a map. */
+  extend(subject: string, option: string, entry: Record<string, string>, guard = false): void {
+    this.set(subject, { [option]: { ...(this.options[option] as object), ...entry } }, guard);
+  }
+
+  /** The data of the ConfigMap that a flag names. If that may exist unseen, so may a guard in it. */
+  async dataOf(
+    flag: string,
+    { flags, workload }: OldController,
+    objects: Objects,
+    guard = false,
+  ): Promise<Record<string, string>> {
+    const named = flags.get(flag);
+    if (!named) return {};
+    const found = await objects.configMap(parseKey(named, workload?.namespace));
+    if (!found && !objects.complete) {
+      this.needsChange(
+        `--${flag}`,
+        `The ConfigMap ${named} is not among the files, and was not checked. Add it.`,
+        guard,
+      );
+    }
+    return Object.fromEntries(Object.entries(found?.data ?? {}).map(([key, value]) => [key, value.trim()]));
+  }
+}
+
+export function parseKey(text: string, namespace = "default"): ObjectKey {
+  const [first = "", second] = text.split("/");
+  return second === undefined ? { namespace, name: first } : { namespace: first, name: second };
+}
+
+export function commaList(text = ""): string[] {
+  return text.split(/[\s,]+/).filter(Boolean);
+}

@@ -1,0 +1,82 @@
+import type { DnsName } from "../dns/contract.ts";
+import type { Cluster } from "../fleet/cluster.ts";
+import { type Ingress, keyOf } from "../kube/objects.ts";
+import type { Problem } from "../kube/problem.ts";
+import { describeBehaviour, describeTarget, explain } from "../routing/explain.ts";
+import type { Route } from "../routing/model.ts";
+import { classOf } from "../routing/selection.ts";
+import type { Served } from "../routing/served.ts";
+import { survey } from "./status.ts";
+
+export interface Candidate {
+  /** `namespace/name` */
+  ingress: string;
+  /** Empty for a rule with no host. */
+  host: string;
+  path: string;
+  pathType: string;
+  /** The backend, or the fixed answer. */
+  target: string;
+}
+
+export interface Explanation {
+  /** Absent if nothing matches, and the answer is 404. */
+  winner?: Candidate & { refuses: boolean; behaviour: string[]; problems: Problem[] };
+  httpsRedirect: boolean;
+  losers: (Candidate & { why: string })[];
+  /** Ingresses that name the host, and are another controller's. */
+  notServed: { ingress: string; class: string }[];
+  /** Why Caddy may not be answering this way yet. */
+  caveat?: string;
+  dns?: DnsName[];
+}
+
+const LOSER_LIMIT = 500;
+
+/** Explains what the cluster's objects call for, and says so if that is not what Caddy has loaded. */
+export async function explainUrl(cluster: Cluster, url: URL): Promise<Explanation> {
+  const { status, routing } = await survey(cluster);
+  if (!routing) throw new Error(status.faults.join("; "));
+  const { winner, httpsRedirect, losers } = explain(routing.model, url);
+  const problems = status.problems.filter(
+    ({ object }) => winner && object.kind === "Ingress" && keyOf(object) === keyOf(winner.source.ingress),
+  );
+  const behind = status.pods.filter(({ current }) => !current).map(({ pod }) => pod);
+  let caveat = behind.length > 0 ? `Not every pod has loaded the published config: ${behind.join(", ")}` : undefined;
+  if (status.wantedDigest !== status.published?.digest) {
+    const why = status.pin ? `The config is pinned by a ${status.pin.by}` : "Changes wait to be published";
+    caveat = `${why}, so Caddy may answer differently`;
+  }
+  return {
+    winner: winner && {
+      ...candidateOf(winner),
+      refuses: "why" in winner.target,
+      behaviour: describeBehaviour(winner),
+      problems,
+    },
+    httpsRedirect,
+    losers: losers.slice(0, LOSER_LIMIT).map(({ route, why }) => ({ ...candidateOf(route), why })),
+    notServed: othersFor(routing, url),
+    caveat,
+  };
+}
+
+/** The names under which a URL's host may be listed, the closest first. */
+export function namesFor({ hostname }: URL): string[] {
+  const host = hostname.replace(/\.$/, "");
+  return [host, host.replace(/^[^.]*/, "*")];
+}
+
+function candidateOf(route: Route): Candidate {
+  const { ingress, path, pathType } = route.source;
+  return { ingress: keyOf(ingress), host: route.host, path, pathType, target: describeTarget(route) };
+}
+
+function othersFor({ ingresses, served }: Served, url: URL): Explanation["notServed"] {
+  const ours = new Set(served.map(({ ingress }) => ingress));
+  const names = namesFor(url);
+  const namesHost = ({ spec }: Ingress): boolean => spec?.rules?.some(({ host = "" }) => names.includes(host)) ?? false;
+  return ingresses
+    .filter((ingress) => !ours.has(ingress) && namesHost(ingress))
+    .map((ingress) => ({ ingress: keyOf(ingress.metadata), class: classOf(ingress) }));
+}
