@@ -21,6 +21,20 @@ const PROGRAMS = {
 const BANNER =
   'import{createRequire as __createRequire}from"node:module";const require=__createRequire(import.meta.url);';
 
+/**
+ * KubeConfig imports these only for the generated API clients, which nothing here makes. They are over half its size.
+ * @type {import("esbuild").Plugin}
+ */
+const WITHOUT_GENERATED_CLIENTS = {
+  name: "without-generated-clients",
+  setup(build) {
+    build.onResolve({ filter: /^(undici|\.\/gen\/index\.js|\.\/middleware\.js)$/ }, ({ path, importer }) =>
+      /client-node.dist.config\.js$/.test(importer) ? { path, namespace: "empty" } : undefined,
+    );
+    build.onLoad({ filter: /./, namespace: "empty" }, () => ({ contents: "module.exports = {}" }));
+  },
+};
+
 /** @typedef {Record<string, string>} Stamp The size and time of each file that a bundle depends on, itself included. */
 
 /**
@@ -45,6 +59,7 @@ export async function bundle(entry, outfile) {
     minifySyntax: true,
     lineLimit: 200,
     banner: { js: BANNER },
+    plugins: [WITHOUT_GENERATED_CLIENTS],
     metafile: true,
     write: false,
     logLevel: "silent",
