@@ -3,7 +3,6 @@ import { mkdirSync } from "node:fs";
 import { ANNOTATIONS } from "../../shared/caddy/published.ts";
 import { KubeClient, type Scope } from "../../shared/kube/client.ts";
 import { messageOf } from "../../shared/kube/errors.ts";
-import { kubeConfigEndpoint, loadKubeConfig } from "../../shared/kube/kubeconfig.ts";
 import { CONFIG_NAME } from "../../shared/kube/names.ts";
 import {
   configMaps,
@@ -14,6 +13,7 @@ import {
 } from "../../shared/kube/objects.ts";
 import { reportProblems } from "../../shared/kube/warnings.ts";
 import { type WatchEvent, watch } from "../../shared/kube/watch.ts";
+import { podEndpoint } from "./api-server.ts";
 import { Caddy } from "./caddy.ts";
 import { parseFlags } from "./flags.ts";
 import { listen } from "./listeners.ts";
@@ -31,9 +31,9 @@ const RETRY_MS = 2000;
 /** Certificates expire, and others delete what we wrote, with no event to say so. */
 const REVIEW_MS = 60_000;
 
-const { layout, pod, watchNamespaces } = parseFlags(process.argv.slice(2));
+const { layout, pod, watchNamespaces, tokenDirectory } = parseFlags(process.argv.slice(2));
 mkdirSync(layout.runDirectory, { recursive: true });
-const kube = new KubeClient(kubeConfigEndpoint(loadKubeConfig()));
+const kube = new KubeClient(podEndpoint(tokenDirectory));
 const [caddy, secrets] = [new Caddy(layout), new SecretStore(kube)];
 const pods = new PodTable(layout.runDirectory, watchNamespaces);
 const around = { layout, kube, caddy, secrets, pods };

@@ -24,10 +24,7 @@ const DRAIN_ROUTE = {
 };
 
 /** One server for both ports, so that Caddy holds the tables once. */
-export function renderServer(
-  { routes, namedRoutes }: RenderedRoutes,
-  options: Options,
-): Record<string, unknown> {
+export function renderServer({ routes, namedRoutes }: RenderedRoutes, options: Options): Record<string, unknown> {
   const logged = options.accessLogs || options.metrics;
   const trusting = options.trustedProxies.length > 0;
   return {
