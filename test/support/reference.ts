@@ -1,0 +1,88 @@
+// The text of docs/reference.md, from the tables that drive parsing.
+import { optionTable } from "../../shared/options/options.ts";
+import { annotationTable, CADDY, NGINX, nameOf, WAIVE } from "../../shared/routing/annotations/table.ts";
+import { VARIABLES } from "../../shared/routing/annotations/templates.ts";
+
+const code = (text: string) => `\`${text}\``;
+
+function table(head: string[], rows: string[][]) {
+  const line = (cells: string[]) => `| ${cells.map((cell) => cell.replaceAll("|", "\\|")).join(" | ")} |`;
+  return [line(head), `|${"---|".repeat(head.length)}`, ...rows.map(line)].join("\n");
+}
+
+function defaultOf({ schema }) {
+  const { data } = schema.safeParse(undefined);
+  const text = typeof data === "string" ? data : JSON.stringify(data);
+  return text && text !== "[]" && text !== "{}" ? code(text) : "";
+}
+
+function rowsUnder(prefix: string, ...supports: string[]) {
+  const rows = [...annotationTable].filter(
+    ([key, { support }]) => key.startsWith(prefix) && supports.includes(support),
+  );
+  return rows.map(([key, row]) => ({ ...row, name: code(nameOf(key)) + (row.guard ? " (guard)" : "") }));
+}
+
+function supported(prefix: string) {
+  const rows = rowsUnder(prefix, "same", "differs").map(({ name, meaning, note = "" }) => [name, meaning, note]);
+  return table(["Annotation", "Meaning", "Where we differ"], rows);
+}
+
+function grouped(support: string, head: string) {
+  const groups = Map.groupBy(rowsUnder(NGINX, support), ({ note }) => note);
+  return table(
+    ["Annotations", head],
+    [...groups].map(([note, rows]) => [rows.map(({ name }) => name).join(", "), note]),
+  );
+}
+
+export function referencePage() {
+  const options = Object.entries(optionTable).map(([name, row]) => [code(name), defaultOf(row), row.description]);
+  const variables = [...VARIABLES.keys(), "http_NAME", "cookie_NAME", "arg_NAME"].map((name) => code(`$${name}`));
+  return `<!-- Generated from the tables in shared/. To update it: npx vitest run test/unit/routing/reference --update -->
+# Options and annotations
+
+## Options
+
+Set these under \`options\` in the chart's values, which become the ConfigMap \`forecaddie-options\`. An invalid value is an
+error, and the last config stays. An unknown option is a Warning.
+
+${table(["Option", "Default", "Meaning"], options)}
+
+## Annotations
+
+Both dialects work on any served Ingress. One that is unsupported, misspelt or invalid gives a Warning Event and is left
+out. If it is marked as a guard, or looks like a misspelt one, the Ingress's routes answer 503 instead, until it is
+fixed or waived. A snippet is no guard when it only sets response headers or tunes buffers and timeouts.
+
+${table(
+  ["Our own", "Meaning"],
+  [
+    [code(WAIVE), "Annotations to do without, separated by commas: no Warning, and no closed routes."],
+    ["`forecaddie.io/dns`, and external-dns's", "See [DNS](dns.md)."],
+  ],
+)}
+
+### caddyserver/ingress
+
+Under ${code(CADDY)}.
+
+${supported(CADDY)}
+
+### ingress-nginx
+
+Under ${code(NGINX)}. URLs and header values may use these variables: ${variables.join(", ")}.
+
+${supported(NGINX)}
+
+### ingress-nginx: accepted, with nothing to do
+
+These raise no Warning.
+
+${grouped("inert", "Why")}
+
+### ingress-nginx: not supported
+
+${grouped("unsupported", "Instead")}
+`;
+}
