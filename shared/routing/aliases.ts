@@ -17,7 +17,8 @@ export function addAliases(
 ): Map<Claimant, string[]> {
   const granted = new Map<Claimant, string[]>();
   const holders = new Map<string, Claimant>();
-  const additions = claimants.flatMap((claimant) =>
+  const asking = claimants.filter(({ settings }) => settings.aliases.length > 0 || settings.wwwRedirect);
+  const additions = asking.flatMap((claimant) =>
     [...aliasesOf(claimant, sites, tables, context), ...twinsOf(claimant)].map((addition) => ({
       claimant,
       ...addition,

@@ -14,6 +14,9 @@ export interface BackendRules {
   allowLocal: boolean;
 }
 
+/** A warm function is handed the same object for as long as a Service stays the same. */
+const resolved = new WeakMap<Service, Map<string, Backend | BackendFault>>();
+
 /** Finds where an Ingress's backend listens, given the Service that it names, if that exists. */
 export function resolveBackend(
   wanted: V1IngressBackend | undefined,
@@ -23,23 +26,33 @@ export function resolveBackend(
   if (!wanted?.service) return { reason: "UnsupportedBackend", why: "A backend is not a Service" };
   const { name, port: { name: portName, number } = {} } = wanted.service;
   if (!service) return { reason: "ServiceNotFound", why: `Service "${name}" does not exist` };
+  const key = `${portName} ${number} ${rules.viaService} ${rules.allowLocal}`;
+  const known = resolved.get(service) ?? new Map<string, Backend | BackendFault>();
+  const backend = known.get(key) ?? backendOf(service, portName || number, rules);
+  resolved.set(service, known.set(key, backend));
+  return backend;
+}
+
+function backendOf(service: Service, wanted: string | number | undefined, rules: BackendRules): Backend | BackendFault {
+  const { namespace = "default", name } = service.metadata;
   const place = placeOf(service, rules);
   if ("why" in place) return place;
   const ports = (service.spec?.ports ?? []).filter(({ protocol = "TCP" }) => protocol === "TCP");
-  const listed = ports.find((port) => (portName ? port.name === portName : port.port === number));
+  const listed = ports.find((port) => (typeof wanted === "string" ? port.name : port.port) === wanted);
   // An ExternalName is only a DNS alias, so it need not list its ports.
-  const port = listed ?? (place.type === "externalName" && number ? { port: number } : undefined);
+  const port = listed?.port ?? (place.type === "externalName" && typeof wanted === "number" ? wanted : undefined);
   if (!port) {
-    const why = `Service "${name}" has no TCP port ${JSON.stringify(portName ?? number)} (it has ${describePorts(ports)})`;
+    const why = `Service "${name}" has no TCP port ${JSON.stringify(wanted)} (it has ${describePorts(ports)})`;
     return { reason: "PortNotFound", why };
   }
   return {
-    namespace: service.metadata.namespace ?? "default",
+    namespace,
     service: name,
-    port: port.port,
+    port,
     portName: listed?.name ?? "",
-    targetPort: listed?.targetPort || port.port,
-    ...place,
+    targetPort: listed?.targetPort || port,
+    type: place.type,
+    address: place.address,
     viaService: rules.viaService && place.type === "clusterIP",
   };
 }

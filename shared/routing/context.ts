@@ -10,14 +10,17 @@ import type { Backend, FieldPath, Route, Target } from "./model.ts";
 /** What the steps of one build share: the Services, the Ingresses, and the problems found so far. */
 export class BuildContext {
   readonly options: Options;
-  readonly #services = new Map<string, Service>();
+  readonly #services = new Map<string, Map<string, Service>>();
   readonly #claimants = new Map<ObjectReference, Claimant>();
   readonly #problems = new Map<string, Problem>();
 
   constructor(claimants: Claimant[], services: Service[], options: Options) {
     this.options = options;
-    for (const service of services)
-      this.#services.set(`${service.metadata.namespace ?? "default"}/${service.metadata.name}`, service);
+    for (const service of services) {
+      const { namespace = "default", name } = service.metadata;
+      const named = this.#services.get(namespace) ?? new Map<string, Service>();
+      this.#services.set(namespace, named.set(name, service));
+    }
     for (const claimant of claimants) {
       this.#claimants.set(claimant.object, claimant);
       for (const problem of claimant.problems) this.report(problem);
@@ -39,7 +42,7 @@ export class BuildContext {
   }
 
   findBackend(namespace: string, wanted: V1IngressBackend | undefined, viaService: boolean): Backend | BackendFault {
-    const service = this.#services.get(`${namespace}/${wanted?.service?.name}`);
+    const service = this.#services.get(namespace)?.get(wanted?.service?.name ?? "");
     return resolveBackend(wanted, service, { viaService, allowLocal: this.options.allowLocalBackends });
   }
 
@@ -49,7 +52,7 @@ export class BuildContext {
     const { object, settings } = this.claimantOf(claim);
     if (!settings.errorService || claim.closed) return route;
     const { namespace = object.namespace, name } = settings.errorService;
-    const number = this.#services.get(`${namespace}/${name}`)?.spec?.ports?.[0]?.port;
+    const number = this.#services.get(namespace)?.get(name)?.spec?.ports?.[0]?.port;
     const found = this.findBackend(namespace, { service: { name, port: { number } } }, settings.viaService);
     if ("why" in found)
       this.#reportFault(object, found, "errors are not rendered by it", annotationField(`${NGINX}default-backend`));

@@ -15,6 +15,7 @@ const AUTH_URL = `${NGINX}auth-url`;
 
 /** Applies the guards that hold for a whole host. Only the namespace of the host's oldest Ingress may set them. */
 export function guardHost(table: HostRoutes, members: Site["members"], context: BuildContext): void {
+  if (!members.some(hasHostGuard) && !table.fallback) return;
   const owners =
     table.host === ANY_HOST ? [] : members.filter(({ object }) => object.namespace === members[0]?.object.namespace);
   const broken = owners.find(hasBrokenHostGuard);
@@ -31,6 +32,10 @@ export function guardHost(table: HostRoutes, members: Site["members"], context: 
   }
   // Its authority must not vouch for requests that fall through to the routes of another host.
   if (certifier) table.sealed = true;
+}
+
+function hasHostGuard(claimant: Claimant): boolean {
+  return claimant.settings.behaviour.clientCertificate !== undefined || hasBrokenHostGuard(claimant);
 }
 
 function hasBrokenHostGuard({ settings }: Claimant): boolean {

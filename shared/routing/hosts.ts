@@ -35,7 +35,8 @@ export function routesOf(site: Site, context: BuildContext): HostRoutes {
   const table: HostRoutes = { host, routes: [], sealed, shadowed: [] };
   const taken = new Map<string, Claim>();
   const spread = members.some(({ nginx, regex }) => nginx && regex);
-  for (const claim of [...rootRedirects(site), ...(spread ? asExpressions(site, context) : site.claims)]) {
+  const claims = spread ? asExpressions(site, context) : site.claims;
+  for (const claim of members.some(({ settings }) => settings.appRoot) ? [...rootRedirects(site), ...claims] : claims) {
     const key = `${claim.match.type} ${claim.match.path}`;
     const winner = taken.get(key);
     if (winner) table.shadowed.push(loserOf(claim, winner, host, context));
@@ -46,7 +47,7 @@ export function routesOf(site: Site, context: BuildContext): HostRoutes {
   }
   if (members.some(({ nginx }) => nginx)) table.routes.push(...slashRedirects(table, taken, context));
   table.routes.sort(byPrecedence);
-  if (host !== ANY_HOST) chooseFallback(table, members, context);
+  if (host !== ANY_HOST && members.some(({ fallback }) => fallback)) chooseFallback(table, members, context);
   return table;
 }
 
@@ -57,8 +58,9 @@ export function isSolverOnly({ claims }: Site): boolean {
 /** The first of these that has a `defaultBackend` provides the table's. */
 export function chooseFallback(table: HostRoutes, claimants: Claimant[], context: BuildContext): void {
   const [winner, ...losers] = claimants.flatMap(({ fallback }) => fallback ?? []);
-  if (winner) table.fallback = context.routeOf(winner, table.host);
-  if (winner) table.shadowed.push(...losers.map((loser) => loserOf(loser, winner, table.host, context)));
+  if (!winner) return;
+  table.fallback = context.routeOf(winner, table.host);
+  table.shadowed.push(...losers.map((loser) => loserOf(loser, winner, table.host, context)));
 }
 
 function loserOf(claim: Claim, winner: Claim, host: string, context: BuildContext): Route {
@@ -82,9 +84,12 @@ const TIES: PathMatch["type"][] = ["exact", "prefix", "text", "regex"];
 
 /** Exact first, since it is as long as any path that also matches; then the longest. The sort keeps the oldest first. */
 function byPrecedence(a: Route, b: Route): number {
-  const length = ({ match, source }: Route): number => (match.type === "regex" ? source.path : match.path).length;
   const exact = Number(b.match.type === "exact") - Number(a.match.type === "exact");
-  return exact || length(b) - length(a) || TIES.indexOf(a.match.type) - TIES.indexOf(b.match.type);
+  return exact || lengthOf(b) - lengthOf(a) || TIES.indexOf(a.match.type) - TIES.indexOf(b.match.type);
+}
+
+function lengthOf({ match, source }: Route): number {
+  return (match.type === "regex" ? source.path : match.path).length;
 }
 
 /** In ingress-nginx, one Ingress's expressions turn every path of the host into one. */
@@ -93,7 +98,8 @@ function asExpressions({ claims }: Site, context: BuildContext): Claim[] {
   return claims.map((claim) => {
     const { path } = claim.source;
     const twin = claim.match.type === "exact" && prefixes.has(path);
-    const stays = twin || claim.match.type === "regex" || !context.claimantOf(claim).nginx || isChallenge(path);
+    const stays =
+      twin || !claim.backend || claim.match.type === "regex" || !context.claimantOf(claim).nginx || isChallenge(path);
     return stays || expressionFault(path) ? claim : { ...claim, match: { type: "regex", path } };
   });
 }

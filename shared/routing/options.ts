@@ -4,7 +4,7 @@ import { parseRange } from "./addresses.ts";
 import { asAnnotations } from "./annotations/defaults.ts";
 import { isHonoured } from "./annotations/finding.ts";
 import { readAnnotations } from "./annotations/read.ts";
-import { nameOf } from "./annotations/table.ts";
+import { annotationTable, nameOf, wholeKey } from "./annotations/table.ts";
 
 const range = z
   .string()
@@ -12,25 +12,28 @@ const range = z
   .overwrite((value) => parseRange(value) ?? value);
 const port = z.number().int().min(1).max(65535);
 
-const PER_INGRESS = /^(canary|server-alias$)/;
+const PER_INGRESS = /^(canary|server-alias$|ssl-passthrough$)/;
 
-/** Annotations' names, less `start`, and their values. A faulty one is an error, since it would reach every Ingress. */
+/** A faulty default is an error, since it would reach every Ingress. */
+function faultsOf(annotations: Record<string, string>): string[] {
+  const { findings } = readAnnotations(annotations, []);
+  return Object.keys(annotations).flatMap((key) => {
+    const finding = findings.get(key);
+    if (!finding || PER_INGRESS.test(nameOf(key))) return `${key} cannot have a default`;
+    if (!isHonoured(finding)) return `${key} is ${finding.verdict}. ${finding.message}`;
+    const needs = finding.guard && annotationTable.get(key)?.needs;
+    return needs && !(wholeKey(needs) in annotations) ? `${key} needs ${needs}` : [];
+  });
+}
+
+/** Annotations' names, less `start`, and their values. */
 function annotations(start: string, required?: string): z.ZodType<Record<string, string>> {
-  const faultsOf = (entries: Record<string, string>): string[] => {
-    const { findings } = readAnnotations(asAnnotations(entries, start), []);
-    const lacking = required && Object.keys(entries).length > 0 && !(required in entries);
-    return Object.keys(asAnnotations(entries, start))
-      .flatMap((key) => {
-        const finding = findings.get(key);
-        if (!finding || PER_INGRESS.test(nameOf(key))) return `${key} cannot have a default`;
-        return isHonoured(finding) ? [] : `${key} is ${finding.verdict}. ${finding.message}`;
-      })
-      .concat(lacking ? `${required} is missing` : []);
-  };
   return z
     .record(z.string(), z.union([z.string(), z.number(), z.boolean()]).transform(String))
     .superRefine((entries, context) => {
-      for (const fault of faultsOf(entries)) context.addIssue(fault);
+      for (const fault of faultsOf(asAnnotations(entries, start))) context.addIssue(fault);
+      if (required && Object.keys(entries).length > 0 && !(required in entries))
+        context.addIssue(`${required} is missing`);
     })
     .default({});
 }

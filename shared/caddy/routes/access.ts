@@ -7,7 +7,6 @@ import {
   fail,
   greaterThan,
   type Handler,
-  type Matcher,
   matches,
   not,
   quoteRegex,
@@ -59,22 +58,18 @@ export function certificateRoutes({
   ];
 }
 
-/** Matches the clients that the address lists refuse. */
-function refusedAddresses({ allow, deny }: Behaviour): Matcher[] {
-  return [
-    ...(deny ? [{ client_ip: { ranges: deny } }] : []),
-    ...(allow ? [not({ client_ip: { ranges: allow } })] : []),
-  ];
-}
-
 /** The address lists, CORS and `authentication`, in the order that lets a preflight pass without credentials. */
-export function admissionRoutes(behaviour: Behaviour, authentication: CaddyRoute[]): CaddyRoute[] {
-  const refused = refusedAddresses(behaviour);
-  const cors = behaviour.cors ? corsRoutes(behaviour.cors) : [];
-  if (!behaviour.satisfyAny || authentication.length === 0) {
-    return [...(refused.length > 0 ? [when(refused, fail(403))] : []), ...cors, ...authentication];
-  }
-  return [...cors, ...(behaviour.allow ? [when(refused, subroute(authentication))] : authentication)];
+export function admissionRoutes(
+  { allow, deny, cors, satisfyAny }: Behaviour,
+  authentication: CaddyRoute[],
+): CaddyRoute[] {
+  const denied = deny ? [when({ client_ip: { ranges: deny } }, fail(403))] : [];
+  const preflight = cors ? corsRoutes(cors) : [];
+  if (!allow) return [...denied, ...preflight, ...authentication];
+  const stranger = not({ client_ip: { ranges: allow } });
+  if (satisfyAny && authentication.length > 0)
+    return [...denied, ...preflight, when(stranger, subroute(authentication))];
+  return [...denied, when(stranger, fail(403)), ...preflight, ...authentication];
 }
 
 export function basicAuthRoute({ secret, format, realm }: BasicAuth): CaddyRoute {

@@ -21,7 +21,7 @@ export interface SecretUse {
 export interface RenderedRoutes {
   routes: object[];
   namedRoutes: Record<string, CaddyRoute>;
-  /** Every backend that a row refers to, once. */
+  /** Every backend that a row refers to. */
   backends: Backend[];
   secretUses: SecretUse[];
 }
@@ -44,7 +44,7 @@ export function renderRoutes(model: Model, options: Options): RenderedRoutes {
   return {
     routes,
     namedRoutes: profiles.namedRoutes,
-    backends: [...backends.values()],
+    backends: [...backends.keys()],
     secretUses: [...secretUses.values()],
   };
 }
@@ -52,7 +52,8 @@ export function renderRoutes(model: Model, options: Options): RenderedRoutes {
 /** Writes rows, and gathers what they refer to. */
 class Rows {
   readonly profiles = new Profiles();
-  readonly backends = new Map<string, Backend>();
+  /** With their addresses. */
+  readonly backends = new Map<Backend, string>();
   readonly secretUses = new Map<string, SecretUse>();
   redirecting = false;
 
@@ -90,8 +91,8 @@ class Rows {
   }
 
   #addressOf(backend: Backend): string {
-    const address = upstreamAddress(backend);
-    this.backends.set(backend.viaService ? `${address} direct` : address, backend);
+    const address = this.backends.get(backend) ?? upstreamAddress(backend);
+    this.backends.set(backend, address);
     return address;
   }
 

@@ -93,7 +93,7 @@ function sharedHandlers(hosts: HostRoutes[], tables: Table[]): Handler[] {
 /** The host matcher reads the header itself, so an oddly spelt one is made plain until the row is found. */
 function readHost(hosts: HostRoutes[]): CaddyRoute[] {
   // Labels are Caddy's only way to lower the case. One more than any host has, and one for the trailing dot.
-  const count = hosts.reduce((most, { host }) => Math.max(most, host.split(".").length), 0) + 2;
+  const count = hosts.reduce((most, { host }) => Math.max(most, labelsIn(host)), 0) + 2;
   const labels = Array.from({ length: count }, (_, index) => `{http.request.host.labels.${count - 1 - index}}`);
   return [
     when(
@@ -103,6 +103,12 @@ function readHost(hosts: HostRoutes[]): CaddyRoute[] {
     ),
     always(setVars({ host: "{http.request.host}" })),
   ];
+}
+
+function labelsIn(host: string): number {
+  let count = 1;
+  for (let at = host.indexOf("."); at !== -1; at = host.indexOf(".", at + 1)) count++;
+  return count;
 }
 
 function readPath(hosts: HostLookup[]): CaddyRoute[] {

@@ -35,7 +35,7 @@ export const accessRows = {
   satisfy: differs(
     oneOf("all", "any"),
     "With `any`, an allowed address or authentication is enough.",
-    "`any` cannot choose between basic and external authentication: a route that has both asks for both.",
+    "The deny list always holds, and a route that has both basic and external authentication asks for both.",
   ),
   "auth-type": same(oneOf("basic"), "`basic` asks for a password. `digest` is not supported.", {
     guard: true,

@@ -79,6 +79,7 @@ test.for([
 test.for([
   [{ annotationDefaults: { "proxy-body-sise": "1m" } }, "proxy-body-size"],
   [{ annotationDefaults: { canary: true } }, "cannot have a default"],
+  [{ annotationDefaults: { "auth-type": "basic" } }, "needs auth-secret"],
   [{ globalAuth: { signin: "https://login.test" } }, "url is missing"],
   [{ allowlistSourceRange: ["10.0.0/8"] }, "neither an IP address"],
 ])("the options %j are an error", ([values, message]) => {
