@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { isOverLimit } from "./guard.ts";
-import type { Entry, ListedZone, NameIndex } from "./name-index.ts";
+import type { Entry, ListedZone, Name, NameIndex } from "./name-index.ts";
 import { isWithin, zonesFor } from "./names.ts";
 import type { Wish } from "./wish.ts";
 
@@ -28,9 +28,8 @@ export interface Occasion {
   /** Zones last listed before this time are listed again. */
   listedSince: number;
   force: boolean;
-  isOutdated(entry: Entry): boolean;
   /** Names to read whatever the index says. */
-  suspects: { host: string; zoneId: string }[];
+  suspects: Name[];
 }
 
 const WISH_FIELDS = ["resource", "ttl", "sets", "setId", "weight", "addresses"];
@@ -56,7 +55,7 @@ export function isInScope(host: string, { setup: { domains } }: View): boolean {
 
 /** The zones that need Route 53, and for which names. A calm cluster has none. */
 export function agendaOf(index: NameIndex, view: View, occasion: Occasion): ZoneWork[] {
-  const { now, listedSince, force, isOutdated, suspects } = occasion;
+  const { now, listedSince, force, suspects } = occasion;
   const wishes = wishesByZone(index.zones, view);
   const entries = Map.groupBy(index.entries, ({ zoneId }) => zoneId);
   const held = index.entries.filter(({ state, host, zoneId }) => state === "held" && !wishes.get(zoneId)?.has(host));
@@ -68,14 +67,13 @@ export function agendaOf(index: NameIndex, view: View, occasion: Occasion): Zone
       entry.state === "pending" ||
       entry.inFlight !== undefined ||
       (entry.state === "held" && isReleased) ||
-      JSON.stringify(entry.wish, WISH_FIELDS) !== JSON.stringify(wished.get(entry.host), WISH_FIELDS) ||
-      isOutdated(entry);
+      JSON.stringify(entry.wish, WISH_FIELDS) !== JSON.stringify(wished.get(entry.host), WISH_FIELDS);
     const whole = zone.listedAt < listedSince || now >= zone.listedAt + intervalMs(zone, view);
     const due = [
       ...[...wished].filter(([host, { sets }]) => sets.length > 0 && !known.has(host)).map(([host]) => host),
       ...[...known.values()].filter((entry) => whole || isDue(entry)).map(({ host }) => host),
       ...suspects.filter(({ zoneId }) => zoneId === zone.id).map(({ host }) => host),
-    ];
+    ].filter((host) => isInScope(host, view));
     return { zone, whole, wishes: wished, due: new Set(due) };
   };
   return index.zones.map(workIn).filter(({ whole, due }) => whole || due.size > 0);

@@ -1,4 +1,3 @@
-import pMap from "p-map";
 import { OPTIONS_NAME } from "../kube/names.ts";
 import { type Ingress, keyOf } from "../kube/objects.ts";
 import type { Run } from "../lambda/run.ts";
@@ -6,11 +5,18 @@ import type { Options } from "../options/options.ts";
 import type { View } from "./agenda.ts";
 import { type Backend, clusterOwner } from "./backend.ts";
 import type { Keeper } from "./converge.ts";
-import { type Entry, entryKey, type NameIndex } from "./name-index.ts";
+import { entryKey } from "./name-index.ts";
 import { isWithin } from "./names.ts";
-import { hasChangedHands, type Neighbours, neighboursOf, withHolder } from "./neighbours.ts";
+import {
+  heldByFederation,
+  isBlocked,
+  loadFederation,
+  loadNeighbours,
+  maybeFreed,
+  movedByFederation,
+  type Neighbours,
+} from "./neighbours.ts";
 import { type Demand, demandOf } from "./source.ts";
-import { FEDERATION_KEY, loadIndex, loadIndexes } from "./table.ts";
 
 export interface ClusterInputs {
   options: Options;
@@ -26,45 +32,34 @@ export function clusterKeeper<Inputs extends ClusterInputs>(
   read: () => Promise<Inputs>,
   { signal, trigger }: Run,
 ): Keeper<ClusterView<Inputs>> {
-  const federation = backend.hasFederation ? [FEDERATION_KEY] : [];
-  const load = async (keys: string[]): Promise<Neighbours> => {
-    const loadOne = async (key: string): Promise<[string, NameIndex]> => {
-      return [key, (await loadIndex(backend.table, key, signal)).index];
-    };
-    return neighboursOf(await pMap(new Set([...federation, ...keys]), loadOne, { concurrency: 5 }));
-  };
-  const loadOthers = async (): Promise<[string, NameIndex][]> =>
-    [...(await loadIndexes(backend.table, signal))].filter(
-      ([key]) => key !== cluster && (key !== FEDERATION_KEY || backend.hasFederation),
-    );
   const edited = new Set(trigger.change?.kind === "Ingress" ? trigger.change.objects.map(keyOf) : []);
 
   return {
     key: cluster,
     look: async () => viewOf(backend, cluster, await read(), trigger.dryRun),
     async rights(view) {
-      if (view.inputs.options.dnsOwnerId) await refuseSharedOwner(backend, view, await loadOthers(), signal);
+      if (view.inputs.options.dnsOwnerId) {
+        await refuseSharedOwner(backend, view, await loadNeighbours(backend, cluster, signal), signal);
+      }
       return () => ({});
     },
-    async outdated({ entries }, { askers }) {
-      const holders = entries.flatMap(({ holder }) => (holder && holder !== FEDERATION_KEY ? [holder] : []));
-      const neighbours = await load(holders);
+    async suspects(index, { askers }) {
+      const neighbours = index.entries.some(isBlocked)
+        ? await loadNeighbours(backend, cluster, signal)
+        : await loadFederation(backend, signal);
       // Editing the Ingress is how its owner asks for another try.
-      const isRetried = ({ host, detail }: Entry): boolean =>
-        detail !== undefined && (askers.get(host) ?? []).some((object) => edited.has(keyOf(object)));
-      return (entry) => hasChangedHands(entry, neighbours) || isRetried(entry);
-    },
-    async attribute(entries, before) {
-      // A name that is no longer asked for is followed until federation lets go, as it may yet be handed back.
-      const followed = new Set(before.entries.filter(({ holder }) => holder === FEDERATION_KEY).map(entryKey));
-      const others = entries.filter(
-        (entry) =>
-          entry.records.length === 0 && entry.state !== "pending" && (entry.wish || followed.has(entryKey(entry))),
+      const retried = index.entries.filter(
+        ({ host, detail }) => detail && askers.get(host)?.some((object) => edited.has(keyOf(object))),
       );
+      return [...retried, ...maybeFreed(index, neighbours), ...movedByFederation(index, neighbours)];
+    },
+    async amend(entries) {
+      const others = entries.filter(({ wish, records, state }) => wish && records.length === 0 && state !== "pending");
       if (others.length === 0) return [];
-      const isBlocked = others.some(({ state }) => state === "blocked");
-      const neighbours = isBlocked ? neighboursOf(await loadOthers()) : await load([]);
-      return others.map((entry) => withHolder(entry, neighbours));
+      const held = heldByFederation(await loadFederation(backend, signal));
+      return others
+        .filter((entry) => held.has(entryKey(entry)))
+        .map((entry) => ({ ...entry, state: "federated", detail: undefined }));
     },
   };
 }
@@ -105,10 +100,10 @@ function viewOf<Inputs extends ClusterInputs>(
 async function refuseSharedOwner(
   backend: Backend,
   { setup: { owner, domains }, zoneIds }: View,
-  others: [string, NameIndex][],
+  others: Neighbours,
   signal: AbortSignal,
 ): Promise<void> {
-  const rivals = others.filter(
+  const rivals = [...others].filter(
     ([, { setup, zones }]) =>
       setup?.owner.id === owner.id && zones.some(({ id }) => zoneIds.includes(id)) && overlap(domains, setup.domains),
   );

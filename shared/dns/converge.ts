@@ -1,10 +1,10 @@
 import { backoffMs, pause } from "../kube/backoff.ts";
 import type { Run } from "../lambda/run.ts";
-import { agendaOf, isSetUpFor, type Occasion, setUp, type View, type ZoneWork } from "./agenda.ts";
+import { agendaOf, isSetUpFor, setUp, type View, type ZoneWork } from "./agenda.ts";
 import type { Backend } from "./backend.ts";
 import { begin, decide, finish, worthKeeping } from "./entries.ts";
 import { Lease, Superseded } from "./lease.ts";
-import { type Entry, entryKey, type ListedZone, type NameIndex } from "./name-index.ts";
+import { type Entry, entryKey, type ListedZone, type Name, type NameIndex } from "./name-index.ts";
 import { Route53 } from "./route53.ts";
 import { applySteps, planZone, type Report, type Result, type Rights, type Step } from "./steps.ts";
 import { loadIndex, type StoredIndex } from "./table.ts";
@@ -17,10 +17,10 @@ export interface Keeper<V extends View> {
   look(): Promise<V | undefined>;
   /** Asked only when there is something to plan. */
   rights(view: V): Promise<Rights>;
-  /** Tells which entries others' work may have made untrue. */
-  outdated(index: NameIndex, view: V): Promise<Occasion["isOutdated"]>;
-  /** Adds what others' indexes say to entries that were just planned. */
-  attribute?(entries: Entry[], before: NameIndex): Promise<Entry[]>;
+  /** The names to read again whatever the index says, such as those that others have written. */
+  suspects(index: NameIndex, view: V): Promise<Name[]>;
+  /** Returns those of the entries just planned that need amending, amended. */
+  amend?(entries: Entry[]): Promise<Entry[]>;
 }
 
 export interface Converged<V extends View> {
@@ -127,10 +127,9 @@ class Convergence<V extends View> {
   }
 
   async #agenda(index: NameIndex, view: V): Promise<ZoneWork[]> {
-    const isOutdated = await this.#keeper.outdated(index, view);
+    const suspects = [...this.#suspects, ...(await this.#keeper.suspects(index, view))];
     const { force } = this.#run.trigger;
-    const occasion = { now: Date.now(), listedSince: this.#listedSince, force, isOutdated, suspects: this.#suspects };
-    return agendaOf(index, view, occasion);
+    return agendaOf(index, view, { now: Date.now(), listedSince: this.#listedSince, force, suspects });
   }
 
   /** Without a lease it only plans. */
@@ -144,8 +143,9 @@ class Convergence<V extends View> {
     const canLand = (write: number): boolean => write > readAt && !this.#answered.has(write);
     const { entries, writes, heldOf } = decide(index, steps, { view, force: this.#run.trigger.force, canLand });
     const planned = steps.flatMap((step) => entries.get(entryKey(step)) ?? []);
-    for (const entry of (await this.#keeper.attribute?.(planned, index)) ?? []) entries.set(entryKey(entry), entry);
-    const current = (): NameIndex => ({ ...index, zones, heldOf, entries: worthKeeping(entries) });
+    for (const entry of (await this.#keeper.amend?.(planned)) ?? []) entries.set(entryKey(entry), entry);
+    const followedAt = this.#failures.length > 0 || this.#signal.aborted ? index.followedAt : readAt;
+    const current = (): NameIndex => ({ ...index, zones, followedAt, heldOf, entries: worthKeeping(entries) });
     if (writes.length === 0) return current();
 
     // The fraction tells apart invocations that share a deadline.

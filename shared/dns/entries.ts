@@ -12,6 +12,8 @@ export interface Decision {
   heldOf?: number;
 }
 
+/** By then every other owner has heard of a write, or has listed the zone. */
+const NEWS_MS = 30 * 60_000;
 const REASON_LIMIT = 400;
 
 /** `canLand` tells whether an earlier write could still have landed after the zone was read. */
@@ -21,19 +23,7 @@ export function decide(
   { view, force, canLand }: { view: View; force: boolean; canLand(write: number): boolean },
 ): Decision {
   const entries = byKey(index.entries);
-  for (const step of steps) {
-    const { host, zoneId, task, plan } = step;
-    const inFlight = entries.get(entryKey(step))?.inFlight?.filter(canLand) ?? [];
-    entries.set(entryKey(step), {
-      host,
-      zoneId,
-      state: plan.deletes.length + plan.creates.length > 0 ? "pending" : plan.state,
-      wish: task.wish,
-      records: plan.before.map(describeRecord),
-      detail: plan.detail,
-      inFlight: inFlight.length > 0 ? inFlight : undefined,
-    });
-  }
+  for (const step of steps) entries.set(entryKey(step), entryFor(step, entries.get(entryKey(step)), canLand));
   const all = [...entries.values()];
   const removals = steps.filter(({ plan }) => isRemoval(plan));
   // Hosts created while deletions are held must not dilute their share.
@@ -45,6 +35,25 @@ export function decide(
   return { entries, writes, heldOf: holds ? owned : stillHeld.length > 0 ? index.heldOf : undefined };
 }
 
+function entryFor(
+  { host, zoneId, task, plan }: Step,
+  former: Entry | undefined,
+  canLand: (write: number) => boolean,
+): Entry {
+  const inFlight = former?.inFlight?.filter(canLand) ?? [];
+  const writtenAt = inFlight.length < (former?.inFlight?.length ?? 0) ? Date.now() : (former?.writtenAt ?? 0);
+  return {
+    host,
+    zoneId,
+    state: plan.deletes.length + plan.creates.length > 0 ? "pending" : plan.state,
+    wish: task.wish,
+    records: plan.before.map(describeRecord),
+    detail: plan.detail,
+    writtenAt: Date.now() - writtenAt < NEWS_MS ? writtenAt : undefined,
+    inFlight: inFlight.length > 0 ? inFlight : undefined,
+  };
+}
+
 /** Notes a write before it is sent, so that its name is read again if this invocation never reports back. */
 export function begin(entries: Map<string, Entry>, step: Step, write: number): void {
   update(entries, step, { inFlight: [...(entries.get(entryKey(step))?.inFlight ?? []), write] });
@@ -52,7 +61,7 @@ export function begin(entries: Map<string, Entry>, step: Step, write: number): v
 
 export function finish(entries: Map<string, Entry>, step: Step, write: number, result: Result): void {
   const others = entries.get(entryKey(step))?.inFlight?.filter((other) => other !== write) ?? [];
-  update(entries, step, { inFlight: others.length > 0 ? others : undefined });
+  update(entries, step, { writtenAt: Date.now(), inFlight: others.length > 0 ? others : undefined });
   if (result.is === "applied") {
     update(entries, step, { state: step.plan.state, records: step.plan.after.map(describeRecord) });
   } else if (result.is === "refused") {
@@ -63,11 +72,11 @@ export function finish(entries: Map<string, Entry>, step: Step, write: number, r
   }
 }
 
-/** Leaves out names that are neither ours nor asked for. */
+/** Leaves out names that are not ours, not asked for, and not lately written. */
 export function worthKeeping(entries: Map<string, Entry>): Entry[] {
   return [...entries.values()].filter(
-    ({ state, records, wish, inFlight, holder }) =>
-      records.length > 0 || wish?.sets.length || state === "pending" || inFlight || holder,
+    ({ state, records, wish, inFlight, writtenAt }) =>
+      records.length > 0 || wish?.sets.length || state === "pending" || state === "federated" || inFlight || writtenAt,
   );
 }
 

@@ -6,15 +6,15 @@ import { type Backend, clusterOwner, federationOwner, stackBackend } from "./bac
 import type { FederatedHost } from "./contract.ts";
 import { converge, type Keeper } from "./converge.ts";
 import type { Owner } from "./marks.ts";
-import { entryKey, type NameIndex } from "./name-index.ts";
+import { byKey, entryKey, type NameIndex } from "./name-index.ts";
 import { zonesFor } from "./names.ts";
-import { neighboursOf } from "./neighbours.ts";
+import { isBlocked, loadNeighbours, maybeFreed, type Neighbours } from "./neighbours.ts";
 import { DELETE_LIMIT_PERCENT, LISTING_SECONDS } from "./options.ts";
 import { DNS_IS_OFF, outcomeOf, throwFailures } from "./outcome.ts";
 import type { Task } from "./plan.ts";
 import { type Demand, resourceOf, statusAddresses } from "./source.ts";
 import type { Rights } from "./steps.ts";
-import { FEDERATION_KEY, loadIndexes } from "./table.ts";
+import { FEDERATION_KEY } from "./table.ts";
 import type { Wish } from "./wish.ts";
 
 /**
@@ -28,16 +28,19 @@ export async function syncFederatedHosts(
   backend: Backend | undefined = stackBackend(),
 ): Promise<Outcome> {
   if (!backend) return DNS_IS_OFF;
+  const neighbours = (): Promise<Neighbours> => loadNeighbours(backend, FEDERATION_KEY, run.signal);
   const keeper: Keeper<View & Demand> = {
     key: FEDERATION_KEY,
     look: async () => {
       const hosts = await read();
       return hosts && viewOf(backend, hosts);
     },
-    rights: async () =>
-      rightsOver(backend, await backend.listClusters(run.signal), await loadIndexes(backend.table, run.signal)),
-    // A name that waits for its heir is tried until it has one.
-    outdated: async () => (entry) => entry.state === "waiting" && !entry.wish,
+    rights: async () => rightsOver(backend, await backend.listClusters(run.signal), await neighbours()),
+    suspects: async (index) => [
+      // A name that waits for its heir is tried until it has one.
+      ...index.entries.filter(({ state, wish }) => state === "waiting" && !wish),
+      ...(index.entries.some(isBlocked) ? maybeFreed(index, await neighbours()) : []),
+    ],
   };
   const converged = await converge(backend, keeper, run);
   const outcome = outcomeOf(converged, run);
@@ -65,12 +68,11 @@ function wishOf({ object, ttl, targets }: FederatedHost): Wish {
   return { resource: resourceOf(object), ttl, sets };
 }
 
-function rightsOver(backend: Backend, fleet: string[], indexes: Map<string, NameIndex>): Rights {
-  const entries = neighboursOf(indexes);
+function rightsOver(backend: Backend, fleet: string[], indexes: Neighbours): Rights {
+  const entries = new Map([...indexes].map(([cluster, index]) => [cluster, byKey(index.entries)]));
   const ownerOf = (cluster: string): Owner => indexes.get(cluster)?.setup?.owner ?? clusterOwner(backend, cluster);
   // A cluster that has left the fleet may still have its name on a host.
-  const clusters = [...new Set([...fleet, ...indexes.keys()])].filter((key) => key !== FEDERATION_KEY);
-  const peers = clusters.map(ownerOf);
+  const peers = [...new Set([...fleet, ...indexes.keys()])].map(ownerOf);
 
   return (zoneId, host) => {
     const heir: Task["heir"] = (records) => {

@@ -33,8 +33,8 @@ const entry = z.object({
   /** The owner's address records, as text. */
   records: z.array(z.string()),
   detail: z.string().optional(),
-  /** The key of the index of whoever else in the fleet has the name. */
-  holder: z.string().optional(),
+  /** When the owner last wrote the name, if that was lately. It tells the other owners to look again. */
+  writtenAt: z.number().optional(),
   /** For each write that was begun and not seen to end, the time by which it must have. Until then it may yet land. */
   inFlight: z.array(z.number()).optional(),
 });
@@ -55,6 +55,8 @@ const nameIndex = z.object({
     .object({ owner, policy: z.enum(["sync", "upsert-only", "create-only"]), domains: z.array(z.string()) })
     .optional(),
   zones: z.array(listedZone),
+  /** What other owners wrote before this time is reflected in the entries. */
+  followedAt: z.number().optional(),
   /** While deletions are held: how many hosts were owned when that began. */
   heldOf: z.number().optional(),
   entries: z.array(entry),
@@ -63,11 +65,12 @@ const nameIndex = z.object({
 /** What one owner last saw of its names. It only saves reading: no change is ever planned from it. */
 export type NameIndex = z.infer<typeof nameIndex>;
 export type Entry = z.infer<typeof entry>;
+export type Name = Pick<Entry, "host" | "zoneId">;
 export type ListedZone = z.infer<typeof listedZone>;
 
 export const EMPTY_INDEX: NameIndex = { version: INDEX_VERSION, zones: [], entries: [] };
 
-export function entryKey({ host, zoneId }: Pick<Entry, "host" | "zoneId">): string {
+export function entryKey({ host, zoneId }: Name): string {
   return `${host} ${zoneId}`;
 }
 

@@ -5,7 +5,7 @@ import type { View } from "./agenda.ts";
 import { netEffect } from "./batches.ts";
 import type { Converged } from "./converge.ts";
 import { countHosts } from "./guard.ts";
-import type { Entry, NameIndex } from "./name-index.ts";
+import type { Entry, Name, NameIndex } from "./name-index.ts";
 import { describeZone } from "./names.ts";
 import { type DnsRecord, describeRecord } from "./records.ts";
 import type { Demand } from "./source.ts";
@@ -64,7 +64,7 @@ function problemsOf(entry: Entry, { askers }: Demand, index: NameIndex): Problem
   return askers.get(entry.host)?.map((object) => ({ object, reason, message })) ?? [];
 }
 
-function inZone({ zoneId }: { zoneId: string }, { zones }: NameIndex): string {
+function inZone({ zoneId }: Name, { zones }: NameIndex): string {
   const zone = zones.find(({ id }) => id === zoneId);
   return zone && zones.length > 1 ? ` in zone ${describeZone(zone)}` : "";
 }

@@ -170,9 +170,12 @@ function marksFor(
     } else if (mayCreate) marks.set(slotOf(fresh), fresh);
   };
   const [legacy, bare] = [markName(owner, task, "CNAME"), bareMarkName(owner, task)];
+  const wasCname = held.records.some(({ type }) => type === "CNAME");
   for (const record of records) {
     put(markName(owner, task, record.type), record, true);
-    if (record.alias && record.type === "A") put(legacy, record, owner.legacyAliases && lookup(legacy).length === 0);
+    if (record.alias && record.type === "A" && (owner.legacyAliases || !wasCname)) {
+      put(legacy, record, owner.legacyAliases && lookup(legacy).length === 0);
+    }
     if (bare && !(record.type === "CNAME" && bare === task.host)) put(bare, record, false);
   }
   return [...marks.values()];

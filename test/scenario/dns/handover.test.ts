@@ -132,3 +132,34 @@ test("one of 100 clusters leaves a host, within Route 53's batch limits", async 
   expect(messages(await federate([federatedHost(HOST, Object.fromEntries(targets.slice(1)))]))).toEqual([]);
   expect(await zone.answers(HOST)).toHaveLength(2 * 99);
 });
+
+test("a name that its holder lets go just after another cluster has read it is taken on the next resync", async () => {
+  const { east, west, zone } = await twoClusters();
+  const intercept = async (point) => {
+    if (point === "after ListResourceRecordSets") await east.serve();
+  };
+  await west.sync({ cause: "manual", intercept });
+  await west.sync();
+  expect(await zone.answers(HOST)).toEqual(["A 192.0.2.2 (TTL 300)"]);
+});
+
+test("a cluster follows a name that went to federation and on to another cluster between two of its passes", async () => {
+  const { federate, east, west, zone } = await twoClusters();
+  await federate([federatedHost(HOST, { west: "192.0.2.2" })]);
+  await federate([]);
+  await west.serve();
+  await east.sync();
+  expect(await zone.answers(HOST)).toEqual(["A 192.0.2.1 (TTL 300)"]);
+});
+
+test("federation takes a name whose records changed in the middle of reading them", async () => {
+  const { federate, east, zone } = await twoClusters();
+  await federate([]);
+  const intercept = async (point, input) => {
+    if (point === "after ListResourceRecordSets" && input.StartRecordName === HOST)
+      await east.serve(published("app", ["lb.example.net"]));
+  };
+  await federate(BOTH, { intercept });
+  await federate(BOTH);
+  expect(await zone.answers(HOST)).toEqual(WEIGHTED);
+});

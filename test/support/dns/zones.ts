@@ -9,13 +9,9 @@ import { CreateHostedZoneCommand, Route53Client } from "@aws-sdk/client-route-53
 import { createRoute53 } from "../../../infra/local/route53/server.ts";
 import { type DnsRecord, describeRecord, isAddressRecord } from "../../../shared/dns/records.ts";
 import { Route53 } from "../../../shared/dns/route53.ts";
+import { clientConfigFor } from "../programs.ts";
 
-export const clientConfig = (endpoint: string) => ({
-  endpoint,
-  region: "us-east-1",
-  credentials: { accessKeyId: "test", secretAccessKey: "test" },
-  maxAttempts: 1,
-});
+export const clientConfig = (endpoint: string) => ({ ...clientConfigFor(endpoint), maxAttempts: 1 });
 
 export async function listen(server) {
   await once(server.listen(0, "127.0.0.1"), "listening");
@@ -56,7 +52,7 @@ export async function motoZones(moto: string, names: string[]) {
     const zone = {
       Name: name.split(":")[0],
       CallerReference: randomUUID(),
-      HostedZoneConfig: { PrivateZone: !!VPC },
+      HostedZoneConfig: { Comment: name, PrivateZone: !!VPC },
       VPC,
     };
     zoneIds.push((await client.send(new CreateHostedZoneCommand(zone))).HostedZone.Id.split("/").at(-1));
