@@ -109,7 +109,7 @@ async function readQueue(
   return { letters: (await pMap(taken.values(), settle, { concurrency: 10 })).flat(), more: taken.size >= limit };
 }
 
-export function describeLetter(message: Message, queue: Queue): DeadLetter {
+function describeLetter(message: Message, queue: Queue): DeadLetter {
   const time = new Date(Number(message.Attributes?.SentTimestamp ?? 0)).toISOString();
   const common = { id: message.MessageId ?? "", queue, time };
   const body = parseBody(message.Body ?? "");

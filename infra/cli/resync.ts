@@ -1,10 +1,11 @@
 import { CloudWatchLogsClient, paginateFilterLogEvents } from "@aws-sdk/client-cloudwatch-logs";
 import { z } from "zod";
 import type { Context } from "./context.ts";
+import { ago } from "./output.ts";
 
 /** As long as the alarm waits. */
-export const RESYNC_OVERDUE_MS = 5 * 60_000;
-export const RESYNC_WINDOW_MINUTES = 15;
+const RESYNC_OVERDUE_MS = 5 * 60_000;
+const RESYNC_WINDOW_MINUTES = 15;
 
 const metricLine = z.object({ ResyncSucceeded: z.unknown().nonoptional(), Cluster: z.string() });
 
@@ -30,6 +31,10 @@ export async function readLastResyncs({ aws, stack }: Context): Promise<Map<stri
 
 export function isOverdue(lastResync: string | null | undefined): boolean {
   return lastResync === null || (lastResync !== undefined && Date.now() - Date.parse(lastResync) > RESYNC_OVERDUE_MS);
+}
+
+export function describeResync(lastResync: string | null): string {
+  return lastResync ? `succeeded ${ago(lastResync)}` : `none succeeded in the last ${RESYNC_WINDOW_MINUTES} minutes`;
 }
 
 function clusterOf(line: string): string | undefined {

@@ -3,7 +3,7 @@ import type { DnsName } from "../../shared/dns/contract.ts";
 import type { ClusterStatus } from "../../shared/inspect/status.ts";
 import { ago, bold, count, dim, green, red, sections, table, yellow } from "./output.ts";
 import { problemLines } from "./report.ts";
-import { isOverdue, RESYNC_WINDOW_MINUTES } from "./resync.ts";
+import { describeResync, isOverdue } from "./resync.ts";
 import type { Viewed } from "./target.ts";
 
 /** `lastResync` is null if there was none lately, and absent if that is not known. */
@@ -75,9 +75,7 @@ export function describePod({ current, stale, digest, error, renewedAt }: Pod): 
 
 function resyncLines(lastResync: string | null | undefined): string[] {
   if (lastResync === undefined) return [];
-  const text = lastResync
-    ? `succeeded ${ago(lastResync)}`
-    : `none succeeded in the last ${RESYNC_WINDOW_MINUTES} minutes`;
+  const text = describeResync(lastResync);
   return [isOverdue(lastResync) ? red(text) : text];
 }
 

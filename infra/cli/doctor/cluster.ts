@@ -3,8 +3,8 @@ import type { ProbeOutcome } from "../../../shared/inspect/probe.ts";
 import type { ClusterStatus } from "../../../shared/inspect/status.ts";
 import { messageOf } from "../../../shared/kube/errors.ts";
 import { CliError, EXIT } from "../errors.ts";
-import { ago, count } from "../output.ts";
-import { isOverdue, RESYNC_WINDOW_MINUTES } from "../resync.ts";
+import { count } from "../output.ts";
+import { describeResync, isOverdue } from "../resync.ts";
 import { describePod } from "../status.ts";
 import type { Target } from "../target.ts";
 import type { Finding, Link } from "./walk.ts";
@@ -122,7 +122,7 @@ export class ClusterCheckup {
   /** Only a warning: a new stack's first resync is up to a minute away. */
   private async resync(lastResyncs: Promise<Map<string, string>>): Promise<Finding> {
     const last = (await lastResyncs).get(this.cluster) ?? null;
-    const detail = last ? `succeeded ${ago(last)}` : `none succeeded in the last ${RESYNC_WINDOW_MINUTES} minutes`;
+    const detail = describeResync(last);
     return {
       detail,
       remedy: isOverdue(last) ? "Run `forecaddie invoke resync`, and see `forecaddie dead-letters`." : undefined,

@@ -99,7 +99,7 @@ function titleOf(object: { kind: string; namespace?: string; name: string }): st
   return `${object.kind} ${keyOf(object)}`;
 }
 
-export function isRecord(value: unknown): value is Record<string, unknown> {
+function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 

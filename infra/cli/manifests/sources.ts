@@ -12,7 +12,7 @@ export interface Source {
 
 const MIB = 1024 * 1024;
 export const FILE_LIMIT_MIB = 16;
-export const TOTAL_LIMIT_MIB = 64;
+const TOTAL_LIMIT_MIB = 64;
 
 const REASONS: Record<string, string> = { ENOENT: "no such file or folder", EACCES: "permission denied" };
 

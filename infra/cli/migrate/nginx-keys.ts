@@ -27,7 +27,6 @@ const SECONDS: Data = { "client-header-timeout": "clientHeaderTimeout", "keep-al
 
 const RANGES: Data = {
   "whitelist-source-range": "allowlistSourceRange",
-  "allowlist-source-range": "allowlistSourceRange",
   "denylist-source-range": "denylistSourceRange",
   "block-cidrs": "denylistSourceRange",
 };
@@ -59,6 +58,10 @@ const GUARDS: [RegExp, string][] = [
 
 const DIFFERENCES: [RegExp, string][] = [
   [/^ssl-(protocols|ciphers|ecdh-curve|early-data)$/, "Caddy offers TLS 1.2 and 1.3, with its own ciphers and curves."],
+  [
+    /^allowlist-source-range$/,
+    "ingress-nginx does not read this key, so it guards nothing. The option allowlistSourceRange would.",
+  ],
   [/^ssl-reject-handshake$/, "An unknown host gets the default certificate, and then 404."],
   [/^(use-gzip|enable-brotli)$/, "Responses are not compressed. Compress them in the backend."],
   [/^log-format-|access-log|^enable-syslog$/, "Access logs are JSON, on standard output."],
@@ -97,7 +100,8 @@ export function planNginxKeys(plan: Plan, given: Data): void {
     ([a], [b]) => Number(b === "global-auth-url") - Number(a === "global-auth-url"),
   );
   for (const [key, value] of urlFirst) {
-    if (!READ_TOGETHER.test(key) && !carryOver(plan, key, value)) explain(plan, key, value);
+    if (key.startsWith("global-auth-") && !data["global-auth-url"]) plan.needless.push(key);
+    else if (!READ_TOGETHER.test(key) && !carryOver(plan, key, value)) explain(plan, key, value);
   }
   planClientAddress(plan, data);
   if (!isOn(data["disable-access-log"]) && !isOn(data["disable-http-access-log"]))

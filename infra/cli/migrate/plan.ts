@@ -74,7 +74,7 @@ export class Plan {
   }
 }
 
-export function parseKey(text: string, namespace = "default"): ObjectKey {
+function parseKey(text: string, namespace = "default"): ObjectKey {
   const [first = "", second] = text.split("/");
   return second === undefined ? { namespace, name: first } : { namespace: first, name: second };
 }

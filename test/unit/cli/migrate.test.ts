@@ -147,8 +147,14 @@ describe("ingress-nginx's settings", () => {
     ["global-auth-url", "not a url"],
     ["global-auth-snippet", "proxy_set_header A b;"],
   ])("%s: %s is a guard that is lost", async ([key, value]) => {
-    const { settings } = await migration(ingressNginx({ [key]: value }));
+    const { settings } = await migration(ingressNginx({ "global-auth-url": "http://auth.example.com/", [key]: value }));
     expect(subjects(settings.filter(({ guard }) => guard))).toEqual([key]);
+  });
+
+  test("namespaces chosen by label are a guard until they are listed", async () => {
+    const old = ingressNginx({ "global-auth-method": "GET" }, ["--watch-namespace-selector=public=true"]);
+    expect(await migration(old)).toMatchObject({ lostGuards: 1, needless: ["global-auth-method"] });
+    expect(await migration(old, { watchNamespaces: "shop" })).toMatchObject({ lostGuards: 0 });
   });
 
   test("a ConfigMap that was not given may hold a guard", async () => {
