@@ -24,7 +24,6 @@ export interface PodSettings {
   env?: Record<string, string>;
 }
 
-const TOKEN_MOUNT = "/var/run/secrets/kubernetes.io/serviceaccount";
 /** A socket's whole path must fit in 108 bytes. */
 const SOCKET_FOLDER_LIMIT = 70;
 
@@ -44,9 +43,13 @@ export class LocalPod {
     const dir = join(plane.dir, name);
     mkdirSync(dir, { recursive: true });
     const token = await plane.tokenFor(DEFAULT_NAMESPACE, wanted.spec.serviceAccountName ?? "default");
-    plane.writeKubeconfig(join(dir, "kubeconfig"), token, server);
     const { hostname: KUBERNETES_SERVICE_HOST, port: KUBERNETES_SERVICE_PORT } = new URL(server);
-    const env = { KUBERNETES_SERVICE_HOST, KUBERNETES_SERVICE_PORT, ...settings.env };
+    const env: Record<string, string> = { KUBERNETES_SERVICE_HOST, KUBERNETES_SERVICE_PORT, ...settings.env };
+    // An automatic mount has a fixed path, which a process without root cannot be given.
+    if (wanted.spec.automountServiceAccountToken !== false) {
+      env.KUBECONFIG = join(dir, "kubeconfig");
+      plane.writeKubeconfig(env.KUBECONFIG, token, server);
+    }
     const pod = new LocalPod({ ...wanted, metadata: stored.metadata }, dir, env);
     for (const volume of wanted.spec.volumes?.filter(({ projected }) => projected) ?? []) {
       writeFileSync(join(pod.volume(volume.name), "token"), token);
@@ -70,13 +73,10 @@ export class LocalPod {
     }
     for (const container of this.#specs) {
       const own = this.#environment(container);
-      const hasToken =
-        object.spec.automountServiceAccountToken !== false ||
-        container.volumeMounts?.some(({ mountPath }) => mountPath === TOKEN_MOUNT);
       const supervised = new Supervised({
         name: container.name,
         command: this.#command(container, own),
-        env: { HOME: dir, ...env, ...(hasToken && { KUBECONFIG: join(dir, "kubeconfig") }), ...own },
+        env: { HOME: dir, ...env, ...own },
         logFile: join(dir, `${container.name}.log`),
       });
       this.containers.set(container.name, supervised);
