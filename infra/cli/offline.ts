@@ -64,10 +64,17 @@ export function review(sources: Source[], flags: FileOptions): Review {
     ...found.filter((ingress) => !ours.has(ingress)).map((it) => manifests.place(notServed(it, options), "warning")),
     ...problems.map((problem) =>
       problem.reason === "ServiceNotFound" && !complete.has(problem.object.namespace)
-        ? manifests.place({ ...problem, message: `${problem.message} (it is not among these files)` }, "warning")
+        ? manifests.place(
+            { ...problem, message: `${problem.message} Ignore this if it is defined elsewhere.` },
+            "warning",
+          )
         : manifests.place(problem, "error"),
     ),
     ...sizeFindings(document, sources),
+    // A command that fails in front of a pipe leaves an empty input.
+    ...(counts.ingresses === 0 && admitted
+      ? [overall(sources, "warning", "NoIngress", "The input holds no Ingress")]
+      : []),
   ];
   return {
     ...counts,
@@ -109,12 +116,16 @@ function notServed(ingress: Ingress, { watchNamespaces }: Options): Problem {
   return { object, reason: "NotServed", message: `Not served: ${why}`, field: ["spec", "ingressClassName"] };
 }
 
-function sizeFindings(document: ConfigDocument, [first]: Source[]): Finding[] {
+function sizeFindings(document: ConfigDocument, sources: Source[]): Finding[] {
   try {
     pack(JSON.stringify(document), Math.max(...CONFIG_FORMATS));
     return [];
   } catch (error) {
-    const place = { file: first?.file ?? "", line: 1, column: 1 };
-    return [{ ...place, severity: "error", reason: "TooLarge", message: messageOf(error) }];
+    return [overall(sources, "error", "TooLarge", messageOf(error))];
   }
+}
+
+/** A finding on the whole input stands at its start. */
+function overall([first]: Source[], severity: Finding["severity"], reason: string, message: string): Finding {
+  return { file: first?.file ?? "", line: 1, column: 1, severity, reason, message };
 }

@@ -28,7 +28,7 @@ export interface Located<T = unknown> {
 }
 
 const DEPTH_LIMIT = 200;
-/** Ordinary manifests have about 200,000 tokens a MiB, and so meet the size limit first. */
+/** The parser's memory grows with tokens, not bytes. An Ingress and its Service have a few hundred. */
 const TOKEN_LIMIT = 5_000_000;
 const ALIAS_LIMIT = 10_000;
 

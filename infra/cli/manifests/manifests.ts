@@ -52,10 +52,13 @@ export class Manifests {
 
   private addKind(document: Located<Record<string, unknown>>, kind: string): void {
     const { apiVersion, items } = document.value;
-    const resource = this.wanted.find((wanted) => wanted.kind.toLowerCase() === kind.trim().toLowerCase());
+    // A kind that is mistyped must be reported, not passed over as some other kind.
+    const letters = kind.normalize("NFKC").replace(/\W/g, "");
+    const resource = this.wanted.find((wanted) => wanted.kind.toLowerCase() === letters.toLowerCase());
     if (resource && !isOtherProject(apiVersion)) this.addObject(document, resource);
-    else if (kind.endsWith("List") && Array.isArray(items)) {
-      this.addItems(document, ["items"], items, kind === "List" ? {} : { apiVersion, kind: kind.slice(0, -4) });
+    else if (Array.isArray(items)) {
+      const itemKind = letters.replace(/list$/i, "");
+      this.addItems(document, ["items"], items, itemKind ? { apiVersion, kind: itemKind } : {});
     }
   }
 

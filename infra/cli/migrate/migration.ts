@@ -37,8 +37,8 @@ export interface Migration {
   values: Record<string, unknown>;
 }
 
-/** These give 503 under the old controller too. */
-const UNCHANGED_PROBLEMS = new Set(["ServiceNotFound", "PortNotFound"]);
+/** The first two give 503 under the old controller too, and `notesOnPaths` knows what it made of a path. */
+const UNCHANGED_PROBLEMS = new Set(["ServiceNotFound", "PortNotFound", "PathIsText"]);
 
 /** `overrides` are options that the user has already decided on. */
 export async function planMigration(

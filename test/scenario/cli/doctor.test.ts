@@ -7,9 +7,11 @@ import {
 import { GetSecretValueCommand, PutSecretValueCommand, SecretsManagerClient } from "@aws-sdk/client-secrets-manager";
 import { GetParameterCommand, SSMClient } from "@aws-sdk/client-ssm";
 import { onTestFinished } from "vitest";
+import { ANNOTATIONS, encodePublished, pack } from "../../../shared/caddy/published.ts";
+import { readReports } from "../../../shared/caddy/report.ts";
 import { configMaps } from "../../../shared/kube/objects.ts";
 import { bareCli, cliJson } from "../../support/cli.ts";
-import { expect, ingress, service, test } from "../../support/index.ts";
+import { eventually, expect, ingress, service, test } from "../../support/index.ts";
 
 const LINKS = [
   "credentials",
@@ -146,4 +148,16 @@ test("a dead forwarder, although resyncs go on", async ({ cluster }) => {
 test("a dead sidecar", async ({ cluster }) => {
   await cluster.process("sidecar").stop("SIGKILL");
   await expectBroken(cluster, "sidecars", `${cluster.podName} did not see the probe`, /-c sidecar/, ["--timeout", "5"]);
+});
+
+test("a config that the sidecars refuse", async ({ cluster }) => {
+  const refused = encodePublished(pack(JSON.stringify({ caddy: { apps: { exec: {} } } }), 1));
+  const metadata = { annotations: { [ANNOTATIONS.pin]: "pause" } };
+  await cluster.kube.patch(
+    configMaps,
+    { namespace: cluster.namespace, name: "forecaddie-config" },
+    { ...refused, metadata },
+  );
+  await eventually(async () => expect((await readReports(cluster))[0].error).toBeDefined());
+  await expectBroken(cluster, "sidecars", new RegExp(`${cluster.podName} serves \\w{12}: .`), /-c sidecar/);
 });

@@ -33,6 +33,7 @@ describe("the form of the input changes nothing", () => {
         ...[web, shop].map((it) => ({ apiVersion: it.apiVersion, kind: `${it.kind}List`, items: [bare(it)] })),
       ),
       "JSON with tabs": pretty({ kind: "List", items: [web, shop] }, "\t"),
+      "a List whose kind is mistyped": pretty({ kind: " list", items: [web, shop] }),
       "a JSON array": pretty([web, shop]),
       "JSON values in a row": `${pretty(web)}\n${JSON.stringify(shop)}\n`,
       "no namespace": CLEAN.replaceAll("  namespace: default\n", ""),
@@ -74,6 +75,7 @@ describe("a finding has its line", () => {
     ["ingressClassName:", "ingresClassName:", /unknown field "ingresClassName" \(the nearest is "ingressClassName"\)/],
     ["networking.k8s.io/v1", "extensions/v1beta1", /apiVersion: must be "networking.k8s.io\/v1"/],
     ["networking.k8s.io/v1", "network.k8s.io/v1", /apiVersion: must be/],
+    ["kind: Ingress", "kind: Ｉngress.", /kind: must be "Ingress"/],
     ["kind: Ingress", "kind: ingress", /kind: must be "Ingress"/],
     [
       "  name: shop",
@@ -123,6 +125,7 @@ describe("what only may be wrong is a warning", () => {
     expect(summary(CLEAN.replace("  name: shop", "  name: a\n  name: shop"))).toEqual(["warning RepeatedKey"]);
     expect(summary(`Pulled: example.com/chart:1\n---\n${CLEAN}`)).toEqual(["warning NoKind"]);
     expect(summary(CLEAN.replace("kind: Ingress\n", ""))).toEqual(["error NoKind"]);
+    expect(summary("")).toEqual(["warning NoIngress"]);
   });
 
   test("another class, until the options serve it", () => {
