@@ -34,6 +34,8 @@ export interface Parts {
 }
 
 const ACCESS_LOG = "http.log.access";
+/** While it has anywhere to write, it encodes every request, whatever the level. Failed requests are logged elsewhere. */
+const PROXY_LOG = "http.handlers.reverse_proxy";
 
 /** Checks what the rest of the sidecar relies on. The routes are checked as they are assembled. */
 export function parseDocument(json: string): ConfigDocument {
@@ -86,7 +88,11 @@ export function assemble(document: ConfigDocument, { layout, secrets, served: be
 
 /** It listens only once a config is loaded, which is what makes the pod ready. */
 function statusServer(layout: Layout): CaddyServer {
-  const toSidecar = { handler: "reverse_proxy", upstreams: [{ dial: `unix/${sidecarSocket(layout)}` }] };
+  const toSidecar = {
+    handler: "reverse_proxy",
+    transport: { protocol: "http" },
+    upstreams: [{ dial: `unix/${sidecarSocket(layout)}` }],
+  };
   return {
     listen: [formatAddress(layout.metrics)],
     protocols: ["h1"],
@@ -106,7 +112,7 @@ function logsOf({ debug, access, metrics }: ConfigDocument["logs"], layout: Layo
   // Over UDP, a sidecar that is away or slow loses counts and never holds up a request.
   const toSidecar = { output: "net", address: `udp/${formatAddress(layout.internal)}`, soft_start: true };
   return {
-    default: { level: debug ? "DEBUG" : "INFO", exclude: [ACCESS_LOG, "admin.api"] },
+    default: { level: debug ? "DEBUG" : "INFO", exclude: [ACCESS_LOG, "admin.api", ...(debug ? [] : [PROXY_LOG])] },
     access: access ? { include: [ACCESS_LOG], writer: { output: "stdout" }, encoder: { format: "json" } } : undefined,
     metrics: metrics
       ? { include: [ACCESS_LOG], writer: toSidecar, encoder: { format: "filter", wrap: bare, fields } }

@@ -45,7 +45,7 @@ export function renderServer({ routes, namedRoutes }: RenderedRoutes, options: O
       DRAIN_ROUTE,
       podPlaceholders(),
       ...(options.http3 ? [http3Route(options)] : []),
-      ...(logged ? [logRoute()] : []),
+      ...(logged ? [logRoute(options)] : []),
       ...routes,
     ],
     named_routes: namedRoutes,
@@ -63,12 +63,11 @@ function http3Route({ publicHttpsPort }: Options): object {
 }
 
 /** These handlers read their values after the request has been answered. */
-function logRoute(): object {
+function logRoute({ accessLogs }: Options): object {
   const fields = {
     namespace: ROW.namespace,
     ingress: ROW.ingress,
-    service: ROW.service,
-    upstream: "{http.reverse_proxy.upstream.hostport}",
+    ...(accessLogs && { service: ROW.service, upstream: "{http.reverse_proxy.upstream.hostport}" }),
   };
   return { handle: Object.entries(fields).map(([key, value]) => ({ handler: "log_append", key, value })) };
 }

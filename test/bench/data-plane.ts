@@ -138,7 +138,7 @@ async function throughput() {
     for (const setting of [...settings, ...settings]) {
       await cluster.setOptions({ ...off, ...Object.fromEntries(setting.map((name) => [name, true])) });
       await cluster.settled();
-      await wrk(1);
+      await wrk(2);
       const rate = await wrk(SECONDS);
       const [caddy, supervisor, forwarder] = ["caddy", "sidecar", "forwarder"].map((name) =>
         megabytes(cluster.process(name).pid),

@@ -94,7 +94,11 @@ export function podPlaceholders(): object {
     handler: "map",
     source: STATE,
     destinations: ["{pods.state}", "{pods.label}", "{pods.port}"],
-    mappings: [{ input_regexp: "^/[^/]*/[^/]*/([a-z]+),?([^,]*),?([^,]*)", outputs: ["$1", "$2", "$3"] }],
+    mappings: [
+      // The common case, which a plain search settles sooner.
+      { input_regexp: "/few,", outputs: ["few", null, null] },
+      { input_regexp: "^/[^/]*/[^/]*/([a-z]+),?([^,]*),?([^,]*)", outputs: ["$1", "$2", "$3"] },
+    ],
   };
   return { handle: [folder, fields, slotTable()] };
 }
