@@ -1,3 +1,4 @@
+import { setImmediate as breathe } from "node:timers/promises";
 import type { TlsSettings } from "../../shared/caddy/document.ts";
 import { wildcardOf } from "../../shared/routing/addresses.ts";
 import type { Served, ServedCertificate } from "./certificates.ts";
@@ -29,13 +30,13 @@ export function loadedPems(served: Served): LoadedPem[] {
 }
 
 /** Reads back what a running Caddy serves, which a restarted sidecar could not get from a Secret that has turned bad. */
-export function recoverServed(pems: LoadedPem[], policies: ConnectionPolicy[]): Served {
-  const byTag = new Map(
-    pems.map(({ certificate, key, tags: [tag] }) => [
-      tag,
-      { secret: tag.split("#")[0] ?? "", pair: parseKeyPair(certificate, key) },
-    ]),
-  );
+export async function recoverServed(pems: LoadedPem[], policies: ConnectionPolicy[]): Promise<Served> {
+  const byTag = new Map<string, ServedCertificate>();
+  for (const { certificate, key, tags } of pems) {
+    byTag.set(tags[0], { secret: tags[0].split("#")[0] ?? "", pair: parseKeyPair(certificate, key) });
+    // A thousand at once would look like a hang to the supervisor.
+    await breathe();
+  }
   const served = new Map<string, ServedCertificate>();
   for (const { match, certificate_selection } of policies) {
     const certificate = byTag.get(certificate_selection?.any_tag[0] ?? "");

@@ -60,6 +60,10 @@ export class Loader {
     this.quarantine = new Quarantine(around.secrets.get);
   }
 
+  get isCurrent(): boolean {
+    return this.running !== undefined && this.running.digest === this.published.digest && !this.published.error;
+  }
+
   /** Nothing means that it does not exist. Of a burst of versions, only the one that a pass finds is decoded. */
   offer(configMap: ConfigMap | undefined): void {
     this.configMap = configMap;

@@ -30,8 +30,8 @@ function supervise(args: string[]): void {
     const env = { ...process.env, FORECADDIE_RESTARTS: String(restarts++) };
     ticksLeft = STARTING_TICKS;
     worker = fork(new URL("sidecar-worker.mjs", import.meta.url), args, { env, execArgv: WORKER_NODE_FLAGS });
-    worker.on("message", () => {
-      ticksLeft = HUNG_TICKS;
+    worker.on("message", (allowanceMs) => {
+      ticksLeft = HUNG_TICKS + Math.round(Number(allowanceMs) / TICK_MS);
     });
     worker.on("error", (error) => log("error", "The worker cannot be run", { error: error.message }));
     worker.on("close", (code, signal) => {

@@ -1,3 +1,4 @@
+import type { Expiry } from "./acme-expiry.ts";
 import type { Loader } from "./loader.ts";
 
 const BUCKETS = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10];
@@ -71,18 +72,23 @@ function histogram([labels, { buckets, seconds }]: [string, Tally]): string[] {
   return [...lines, `_sum{${labels}} ${seconds}`, `_count{${labels}} ${total}`];
 }
 
-/** `behindSince` is when this pod stopped serving the published config. */
-export function configMetrics(loader: Loader, behindSince: number | undefined, restarts: number): string {
+export function certificateMetrics({ served }: Loader, automatic: Expiry[]): string {
   const soonest = new Map<string, number>();
-  for (const { secret, pair } of loader.served?.values() ?? []) {
+  for (const { secret, pair } of served?.values() ?? []) {
     const [namespace, name] = secret.split("/");
     const labels = `{namespace="${namespace}",secret="${name}"}`;
     if (secret) soonest.set(labels, Math.min(pair.notAfter / 1000, soonest.get(labels) ?? Number.POSITIVE_INFINITY));
   }
-  const expiries = [...soonest].map((sample) => sample.join(" "));
+  for (const { namespace, host, notAfter } of automatic)
+    soonest.set(`{namespace="${namespace}",host="${host}"}`, notAfter / 1000);
+  const samples = [...soonest].map((sample) => sample.join(" "));
+  return family("certificate_expiry_timestamp_seconds", "gauge", "When the certificate in use expires.", samples);
+}
+
+/** `behindSince` is when this pod stopped serving the published config. */
+export function configMetrics(loader: Loader, behindSince: number | undefined, restarts: number): string {
   const lag = behindSince === undefined ? 0 : (Date.now() - behindSince) / 1000;
   return [
-    family("certificate_expiry_timestamp_seconds", "gauge", "When the certificate in use expires.", expiries),
     family("config_lag_seconds", "gauge", "How long this pod has been behind the published config.", [` ${lag}`]),
     family("config_refused", "gauge", "1 while the published config cannot be loaded.", [
       ` ${loader.published.error ? 1 : 0}`,

@@ -13,19 +13,22 @@ import {
 } from "../../shared/kube/objects.ts";
 import { reportProblems } from "../../shared/kube/warnings.ts";
 import { type WatchEvent, watch } from "../../shared/kube/watch.ts";
+import { AcmeExpiry } from "./acme-expiry.ts";
 import { podEndpoint } from "./api-server.ts";
 import { Caddy } from "./caddy.ts";
 import { parseFlags } from "./flags.ts";
 import { listen } from "./listeners.ts";
 import { Loader } from "./loader.ts";
 import { log } from "./log.ts";
-import { configMetrics, RequestMetrics } from "./metrics.ts";
+import { certificateMetrics, configMetrics, RequestMetrics } from "./metrics.ts";
 import { PodTable, SERVICE_LABEL } from "./pod-table.ts";
 import { repeatOnDemand } from "./repeat.ts";
 import { reportOf, saveLastGood, writeReport } from "./reporter.ts";
 import { SecretStore } from "./secrets.ts";
 
 const HEARTBEAT_MS = 200;
+/** Unpacking and assembling a config holds the event loop. This rate, in stored bytes, suits a starved node. */
+const BYTES_PER_MS = 150;
 const CADDY_CHECK_MS = 250;
 const RETRY_MS = 2000;
 /** Certificates expire, and others delete what we wrote, with no event to say so. */
@@ -38,13 +41,21 @@ const [caddy, secrets] = [new Caddy(layout), new SecretStore(kube)];
 const pods = new PodTable(layout.runDirectory, watchNamespaces);
 const around = { layout, kube, caddy, secrets, pods };
 const loader = new Loader(around);
-const requests = new RequestMetrics();
+const [requests, acmeExpiry] = [new RequestMetrics(), new AcmeExpiry(layout.https)];
 
 let probe: string | undefined;
 let behindSince: number | undefined;
 let reportedProblems: string | undefined;
+let publishedBytes = 0;
+let allowanceMs = 0;
 let started = false;
 let retry: NodeJS.Timeout | undefined;
+
+/** Tells the supervisor that this process lives, and how much longer than usual it may now stay silent. */
+function beat(ms = allowanceMs): void {
+  allowanceMs = ms;
+  process.send?.(ms, () => {});
+}
 
 const report = repeatOnDemand(
   "Reporting",
@@ -76,9 +87,9 @@ const load = repeatOnDemand(
   "Loading the config",
   async () => {
     if (!started) return;
-    await loader.pass();
-    if (loader.running && loader.running.digest === loader.published.digest && !loader.published.error)
-      behindSince = undefined;
+    beat(publishedBytes / BYTES_PER_MS);
+    await loader.pass().finally(() => beat(0));
+    if (loader.isCurrent) behindSince = undefined;
     report();
     warn();
     clearTimeout(retry);
@@ -114,6 +125,7 @@ function followConfig(): Promise<void> {
       if (event.type !== "changed" && event.type !== "deleted") return;
       const configMap = event.type === "changed" ? event.object : undefined;
       probe = configMap?.metadata.annotations?.[ANNOTATIONS.probe];
+      publishedBytes = configMap?.binaryData?.["config.json.gz"]?.length ?? 0;
       behindSince ??= Date.now();
       loader.offer(configMap);
       load();
@@ -137,7 +149,9 @@ function followSecrets(namespace: string | undefined): Promise<void> {
 
 async function metrics(): Promise<string> {
   const runtime = (await caddy.admin.metrics()).match(/^(# \w+ )?(go|process)_.*\n/gm)?.join("") ?? "";
-  return configMetrics(loader, behindSince, Number(process.env.FORECADDIE_RESTARTS ?? 0)) + requests.text() + runtime;
+  const certificates = certificateMetrics(loader, await acmeExpiry.read(loader.current?.document.tls));
+  const config = configMetrics(loader, behindSince, Number(process.env.FORECADDIE_RESTARTS ?? 0));
+  return certificates + config + requests.text() + runtime;
 }
 
 /** A restarted Caddy has no config. */
@@ -158,7 +172,7 @@ process.on("disconnect", () => {
   pods.withdraw();
   process.exit(1);
 });
-setInterval(() => process.send?.("alive", () => {}), HEARTBEAT_MS);
+setInterval(beat, HEARTBEAT_MS);
 
 await listen({ ...around, loader, metrics, record: (line) => requests.record(line) });
 const scopes = (namespaces: string[]): (string | undefined)[] =>

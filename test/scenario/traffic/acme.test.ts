@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { expect, ingress, probe, secret, service, test, tlsSecret } from "../../support/index.ts";
 import { startPebble } from "../../support/pebble.ts";
+import { metricsOf } from "../../support/traffic.ts";
 
 /** Certificates stay in Caddy's storage from test to test. */
 const freshHost = () => `h${randomBytes(4).toString("hex")}.example.com`;
@@ -26,7 +27,10 @@ test("hosts with no Secret get certificates under a bound account, which survive
   await expect(cluster.get("https://shop.example.com/")).toBeServedBy("web");
   expect(ca.log()).not.toContain("shop.example.com");
 
-  const { serialNumber } = (await answer).certificate;
+  const { serialNumber, valid_to } = (await answer).certificate;
+  expect(await metricsOf(cluster)).toContain(
+    `seconds{namespace="default",host="${host}"} ${Date.parse(valid_to) / 1000}`,
+  );
   await ca.stop();
   await Promise.all([cluster.process("caddy").kill(), cluster.process("sidecar").kill()]);
   await expect(probe(async () => (await answer).certificate.serialNumber)).toBecome(serialNumber);

@@ -123,8 +123,30 @@ test("a refused connection is retried on another pod, with its body; a request t
   expect(seen()).toBe(before + 2);
 });
 
-test("the option serviceUpstream dials the ClusterIP", async ({ cluster }) => {
-  const [web] = await cluster.apply(service("web", { pods: 2 }), shop);
+test("a client with an affinity cookie stays on its pod, until that pod refuses", async ({ cluster }) => {
+  const both = await pods(cluster, 2);
+  const annotations = { "nginx.ingress.kubernetes.io/affinity": "cookie" };
+  await cluster.apply(service("web"), slice("web", both), ingress("shop", { "/": "web" }, { annotations }));
+  await cluster.settled();
+  const first = await cluster.get(SHOP);
+  const again = cluster.get(SHOP, { headers: { cookie: first.headers["set-cookie"][0].split(";")[0] } });
+  for (let count = 0; count < 10; count++) expect((await again).echo.pod).toBe(first.echo.pod);
+  const [chosen, other] = both[0].address === first.echo.pod ? both : both.reverse();
+  await chosen.close();
+  await eventually(async () => expect((await again).echo.pod).toBe(other.address));
+  for (let count = 0; count < 10; count++) expect((await again).echo.pod).toBe(other.address);
+});
+
+test("the annotation service-upstream, and the option serviceUpstream, dial the ClusterIP", async ({ cluster }) => {
+  const [behind, annotations] = [await pods(cluster, 1), { "nginx.ingress.kubernetes.io/service-upstream": "true" }];
+  const [web] = await cluster.apply(
+    service("web"),
+    slice("web", behind),
+    shop,
+    ingress("mesh", { "/": "web" }, { annotations }),
+  );
+  await expect(answering(cluster, 5, "mesh.example.com/")).toBecome(new Set([web.spec.clusterIP]));
+  expect(await answering(cluster, 5)).toEqual(addresses(behind));
   await cluster.setOptions({ serviceUpstream: true });
   await expect(answering(cluster, 10)).toBecome(new Set([web.spec.clusterIP]));
 });
