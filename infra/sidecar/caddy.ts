@@ -1,10 +1,10 @@
 import { createHash } from "node:crypto";
-import { createReadStream, existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { createInterface } from "node:readline";
 import { CaddyAdmin, Refusal } from "./admin.ts";
 import type { Assembly, CaddyConfig } from "./assemble.ts";
 import type { Served } from "./certificates.ts";
+import { hasClients } from "./clients.ts";
 import { adminSocket, type Layout } from "./flags.ts";
 import { type ConnectionPolicy, type LoadedPem, recoverServed } from "./handshakes.ts";
 import { FILES_DIRECTORY } from "./supplies.ts";
@@ -55,6 +55,7 @@ export class Caddy {
   async load(assembly: Assembly, digest: string, running: Stamp | undefined): Promise<Stamp> {
     const fingerprint = createHash("sha256").update(JSON.stringify(assembly.config)).digest("hex");
     if (running?.fingerprint === fingerprint && running.digest === digest) return running;
+    // With no connection open there is nothing to drain, and the new config takes over at once.
     const drains = running && (await hasClients([this.layout.http.port, this.layout.https.port]));
     const spare = ((running?.spare ?? 0) + (drains ? 1 : 0)) % SPARES.length;
     await this.send(assembly, [SPARES[spare] ?? ""], `${digest} ${fingerprint} ${spare}`);
@@ -85,22 +86,4 @@ export class Caddy {
     const sent: CaddyConfig = { ...config, apps: { ...config.apps, http: { ...config.apps.http, servers } } };
     return this.admin.load(JSON.stringify(sent));
   }
-}
-
-/** With no connection open there is nothing to drain, and the new config takes over at once. In doubt, there are some. */
-async function hasClients(ports: number[]): Promise<boolean> {
-  const hex = ports.map((port) => port.toString(16).padStart(4, "0"));
-  const established = new RegExp(`^ *\\d+: \\w+:(${hex.join("|")}) \\S+ 01 `, "i");
-  const tables = ["/proc/net/tcp6", "/proc/net/tcp"].filter((table) => existsSync(table));
-  for (const table of tables) {
-    const input = createReadStream(table);
-    try {
-      for await (const line of createInterface({ input })) if (established.test(line)) return true;
-    } catch {
-      return true;
-    } finally {
-      input.destroy();
-    }
-  }
-  return tables.length === 0;
 }

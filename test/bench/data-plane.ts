@@ -152,7 +152,7 @@ async function throughput() {
   }
 }
 
-/** Caddy's live heap while a WebSocket holds each of many old configs, and the time of a reload. */
+/** Caddy's live heap while a WebSocket holds each of many old configs. */
 async function held() {
   await populate();
   const pod = await cluster.pod("web");
@@ -178,15 +178,6 @@ async function held() {
   console.log(
     `${HOSTS} hosts, live heap: ${before} MB; holding ${CHANGES} configs ${holding} MB; released ${await heap()} MB`,
   );
-  const times = [
-    ...cluster
-      .process("sidecar")
-      .log()
-      .matchAll(/"ms":(\d+)/g),
-  ]
-    .slice(-CHANGES)
-    .map(([, ms]) => Number(ms));
-  console.log(`${HOSTS} hosts, median load without a drain: ${times.sort((a, b) => a - b)[CHANGES >> 1]} ms`);
 }
 
 const parts = { reloads, faults, throughput, held };
