@@ -73,7 +73,7 @@ export function readAnnotations(ingress: Ingress): DnsAnnotations {
 }
 
 /** Whole seconds, from a number or a duration in Go's notation. */
-export function parseTtl(text: string): number | undefined {
+function parseTtl(text: string): number | undefined {
   const isDuration = text.length < 40 && /^(\d+(\.\d+)? ?(ms|s|m|h) ?)+$/i.test(text);
   const seconds = /^\d+$/.test(text) ? Number(text) : isDuration ? Math.floor(parseDuration(text, "s") ?? 0) : 0;
   return seconds >= 1 && seconds <= MAX_TTL ? seconds : undefined;

@@ -23,7 +23,7 @@ interface Request {
 }
 
 const DEFAULT_TTL = 300;
-export const HOSTS_PER_INGRESS = 1000;
+const HOSTS_PER_INGRESS = 1000;
 
 export function demandOf(served: Ingress[]): Demand {
   const problems: Problem[] = [];

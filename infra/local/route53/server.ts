@@ -3,8 +3,6 @@ import { afterBatch, countedSets, placeOf, positionOf, type Zone } from "./rules
 import { openZones } from "./store.ts";
 import { type Answer, answer, type Change, parseChanges, Refusal, route53Error, storedName } from "./wire.ts";
 
-export { route53Error };
-
 export interface Route53Request {
   method: string;
   url: URL;

@@ -1,5 +1,6 @@
 import { XMLBuilder, XMLParser } from "fast-xml-parser";
 import { z } from "zod";
+import { AwsError } from "../cloud/protocol.ts";
 
 export interface Answer {
   status: number;
@@ -7,16 +8,7 @@ export interface Answer {
 }
 
 /** An error that Route 53 itself would answer with. */
-export class Refusal extends Error {
-  readonly code: string;
-  readonly status: number;
-
-  constructor(code: string, message: string, status = 400) {
-    super(message);
-    this.code = code;
-    this.status = status;
-  }
-}
+export class Refusal extends AwsError {}
 
 const TYPES = "A AAAA CAA CNAME DS HTTPS MX NAPTR NS PTR SOA SPF SRV SSHFP SVCB TLSA TXT".split(" ");
 
