@@ -78,8 +78,9 @@ function runWithout(names: string[]): number {
       encoding: "utf8",
       stdio: ["ignore", "pipe", "inherit"],
     });
+    if (status !== 0 && status !== CAUGHT) throw new Error(`The run without ${name} broke off`);
     const tried = stdout.match(/^(ok|FAILED) /gm)?.length ?? 0;
-    const finding = /^FAILED (.*(\n {2}\S.*)?)/m.exec(stdout)?.[1];
+    const finding = /^FAILED (.*(\n {2}\S.*)?)/m.exec(stdout)?.[1].slice(0, 250);
     console.log(
       status === CAUGHT ? `${name}: caught, on try ${tried}. ${finding}` : `${name}: NOT CAUGHT in ${tried} seeds`,
     );

@@ -58,7 +58,7 @@ export const SAFEGUARDS: Record<string, Safeguard> = {
   "reload-after-restart": {
     file: "infra/sidecar/loader.ts",
     remove: "this.running = await this.around.caddy.stamp();",
-    put: "this.running ??= await this.around.caddy.stamp();",
+    put: "this.running = await this.around.caddy.stamp(); if (!this.running && this.loads > 0) return;",
     exposedBy: /Caddy killed/,
   },
   "repair-of-damage": {
