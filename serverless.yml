@@ -15,6 +15,7 @@ provider:
   memorySize: 512
   timeout: 60
   versionFunctions: false
+  deploymentMethod: direct
   logRetentionInDays: ${forecaddie:logRetentionDays}
   environment:
     FORECADDIE_STACK: forecaddie-${sls:stage}

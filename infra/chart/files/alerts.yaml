@@ -20,11 +20,11 @@ groups:
         annotations:
           summary: "{{ $labels.pod }} has not loaded the published config. Run `forecaddie doctor`."
       - alert: ForecaddieCertificateExpiring
-        expr: min by (namespace, secret) (forecaddie_certificate_expiry_timestamp_seconds{job="$JOB"}) - time() < 14 * 86400
+        expr: min by (namespace, secret, host) (forecaddie_certificate_expiry_timestamp_seconds{job="$JOB"}) - time() < 14 * 86400
         for: 15m
         labels: { severity: warning }
         annotations:
-          summary: "The certificate in Secret {{ $labels.namespace }}/{{ $labels.secret }} expires within 14 days."
+          summary: "The certificate {{ $labels.namespace }}/{{ $labels.secret }}{{ $labels.host }} expires within 14 days."
       - alert: ForecaddieSecretUnusable
         expr: max(forecaddie_secret_problems{job="$JOB"}) > 0
         for: 15m

@@ -82,3 +82,8 @@ securityContext:
 {{- else }}{{ . }}s
 {{- end }}
 {{- end }}
+
+{{/* Node's flags for a program that mostly waits: about 10 MB less, for no optimising compiler and no WebAssembly. */}}
+{{- define "forecaddie.smallNode" -}}
+--lite-mode, --max-semi-space-size=1, --v8-pool-size=1
+{{- end }}

@@ -53,7 +53,7 @@ spec:
         - name: sidecar
           restartPolicy: Always
           {{- include "forecaddie.image" . | nindent 10 }}
-          command: [node, /app/dist/sidecar.mjs]
+          command: [node, {{ include "forecaddie.smallNode" . }}, /app/dist/sidecar.mjs]
           args:
             - --namespace={{ .Release.Namespace }}
             - --pod-name=$(POD_NAME)

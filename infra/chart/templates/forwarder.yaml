@@ -45,7 +45,7 @@ spec:
       containers:
         - name: forwarder
           {{- include "forecaddie.image" . | nindent 10 }}
-          command: [node, /app/dist/forwarder.mjs]
+          command: [node, {{ include "forecaddie.smallNode" . }}, /app/dist/forwarder.mjs]
           args:
             - --cluster={{ .Values.cluster.name }}
             - --bus={{ $aws.bus }}

@@ -50,7 +50,7 @@ test("the image holds every bundle that the containers run, and has the package'
   const { version } = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8"));
   const copied = /^COPY --from=build (.*) dist\/$/m.exec(readFileSync(join(ROOT, "Dockerfile"), "utf8"))[1].split(" ");
   for (const { command, image } of [...caddyPod.initContainers, ...forwarderPod.containers]) {
-    expect(copied.map((pattern) => pattern.replace("*", ""))).toContain(command[1]);
+    expect(copied.map((pattern) => pattern.replace("*", ""))).toContain(command.at(-1));
     expect(image).toBe(`registry.example.com/forecaddie:${version}`);
   }
 });

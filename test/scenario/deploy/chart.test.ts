@@ -1,0 +1,141 @@
+import { readFileSync } from "node:fs";
+import { basename } from "node:path";
+import { KubeClient } from "../../../shared/kube/client.ts";
+import { configMaps } from "../../../shared/kube/objects.ts";
+import { CHART, renderChart } from "../../support/chart.ts";
+import { expect, run, secret, temporaryDirectory, test, tool } from "../../support/index.ts";
+import { succeeds } from "../../support/serverless.ts";
+
+const roleArn = "arn:aws:iam::111111111111:role/forwarder";
+const restricted = (name) => ({
+  apiVersion: "v1",
+  kind: "Namespace",
+  metadata: { name, labels: { "pod-security.kubernetes.io/enforce": "restricted" } },
+});
+const podOf = (namespace, spec) => ({
+  apiVersion: "v1",
+  kind: "Pod",
+  metadata: { namespace, generateName: "p" },
+  spec,
+});
+const tryOut = (api, items) =>
+  api.kubectl(["create", "--dry-run=server", "--validate=strict", "--warnings-as-errors", "-f", "-"], {
+    input: JSON.stringify({ apiVersion: "v1", kind: "List", items }),
+  });
+
+test.for([
+  ["the defaults", {}],
+  ["a public NLB", { aws: { credentials: "webIdentity", roleArn }, options: { http3: true } }, "values-nlb.yaml"],
+  [
+    "an internal NLB",
+    { aws: { credentials: "instance", roleArn }, federation: { hub: true } },
+    "values-nlb-internal.yaml",
+  ],
+  [
+    "everything else",
+    {
+      aws: { credentials: "secret", roleArn },
+      functions: { createToken: true },
+      replicaCount: 1,
+      options: { email: "ops@example.com", acmeEABMacKey: "key", watchNamespaces: ["default"] },
+      service: { type: "NodePort", nodePorts: { http: 30080 }, externalTrafficPolicy: "Local" },
+      podDisruptionBudget: { minAvailable: "50%" },
+      podAnnotations: { count: 1 },
+      imagePullSecrets: [{ name: "registry" }],
+      forwarder: {
+        kinds: [{ kind: "apps/v1/Deployment" }],
+        env: [{ name: "A", value: "b" }],
+        nodeSelector: { a: "b" },
+      },
+    },
+  ],
+])("the API server accepts %s, pods included, in a restricted namespace", async ([, values, file], { api }) => {
+  await api.apply(restricted("strict"));
+  const { objects, caddyPod, forwarderPod } = await renderChart(values, {
+    namespace: "strict",
+    files: file ? [file] : [],
+  });
+  await succeeds(tryOut(api, [...objects, podOf("strict", caddyPod), podOf("strict", forwarderPod)]));
+});
+
+test("that namespace does refuse a pod that is not restricted", async ({ api }) => {
+  await api.apply(restricted("strict"));
+  const { caddyPod } = await renderChart({ podSecurityContext: { runAsNonRoot: false } });
+  expect((await tryOut(api, [podOf("strict", caddyPod)])).stderr).toContain("violates PodSecurity");
+});
+
+test("installing, upgrading, pruning and uninstalling leave the published config alone", async ({ api }) => {
+  const values = "cluster.name=prod,aws.bus=b,aws.region=eu-west-1,image.repository=r,options.classNames=kept";
+  const env = { KUBECONFIG: api.kubeconfig, HOME: temporaryDirectory() };
+  const helm = (...args) => succeeds(run(tool("helm"), [...args, "--namespace", "kept"], { env }));
+  await helm("install", "forecaddie", CHART, "--create-namespace", "--set", values);
+  const metadata = { namespace: "kept", name: "forecaddie-config" };
+  const [published] = await api.apply({ apiVersion: "v1", kind: "ConfigMap", metadata, data: { a: "b" } });
+  await helm("upgrade", "forecaddie", CHART, "--set", `${values},options.debug=true`);
+  const input = (await helm("get", "manifest", "forecaddie")).stdout;
+  const prune = ["--prune", "--selector=app.kubernetes.io/instance=forecaddie", "--prune-allowlist=core/v1/ConfigMap"];
+  await succeeds(api.kubectl(["apply", "--namespace=kept", "-f", "-", ...prune], { input }));
+  await helm("uninstall", "forecaddie");
+  expect(await api.kube.list(configMaps, { namespace: "kept" })).toMatchObject([{ metadata: published.metadata }]);
+});
+
+test("with watched namespaces, no part reads anything in another", async ({ api }) => {
+  await api.apply(secret("tls", { key: "a" }, { namespace: "watched" }));
+  const options = { watchNamespaces: ["watched"], classNames: ["narrow"] };
+  await api.apply((await renderChart({ options }, { namespace: "narrow" })).objects);
+  const may = async (part, resource, namespace, group = "") => {
+    const user = `system:serviceaccount:narrow:forecaddie-${part}`;
+    const spec = { user, resourceAttributes: { verb: "list", group, resource, namespace } };
+    const path = "/apis/authorization.k8s.io/v1/subjectaccessreviews";
+    return (await api.kube.call({ method: "POST", path, body: { spec } })).status.allowed;
+  };
+  for (const [part, resource, group] of [
+    ["sidecar", "secrets"],
+    ["forwarder", "ingresses", "networking.k8s.io"],
+    ["functions", "ingresses", "networking.k8s.io"],
+  ]) {
+    await expect.poll(() => may(part, resource, "watched", group)).toBe(true);
+    expect([await may(part, resource, "default", group), await may(part, resource, "", group)]).toEqual([false, false]);
+  }
+});
+
+test.for(["forwarder", "functions"])("the cluster denies Secrets to the %s", async (part, { cluster }) => {
+  const namespaces = ["default", "forecaddie"];
+  await cluster.apply(namespaces.map((namespace) => secret("tls", { key: "a" }, { namespace })));
+  const { agent } = await cluster.kube.endpoint.requestOptions();
+  const headers = { authorization: `Bearer ${await cluster.tokenFor("forecaddie", `forecaddie-${part}`)}` };
+  const kube = new KubeClient({ server: cluster.server, requestOptions: async () => ({ agent, headers }) });
+  const statusOf = (path, query, method = "GET", body = undefined) =>
+    kube.call({ method, path: `/api/v1${path}`, query, body }).then(
+      () => 200,
+      ({ status }) => status,
+    );
+  expect(await statusOf("/services")).toBe(200);
+  const refused = [await statusOf("/secrets"), await statusOf("/secrets", { watch: "1" })];
+  for (const namespace of namespaces) {
+    const path = `/namespaces/${namespace}`;
+    refused.push(await statusOf(`${path}/secrets`), await statusOf(`${path}/secrets/tls`));
+    // The ways round: a pod that mounts the Secret, a token Secret, or the sidecar's own token.
+    for (const made of ["pods", "secrets", "serviceaccounts/forecaddie-sidecar/token"]) {
+      refused.push(await statusOf(`${path}/${made}`, {}, "POST", {}));
+    }
+  }
+  expect(new Set(refused)).toEqual(new Set([403]));
+});
+
+test("the local stack runs the chart's container commands, and only Caddy has no token", async ({ cluster }) => {
+  const { caddyPod, forwarderPod } = await renderChart();
+  const shape = (words) => words.map((word) => basename(word.replace(/=.*/, "")));
+  for (const { name, command, args = [] } of [
+    ...caddyPod.initContainers,
+    ...caddyPod.containers,
+    ...forwarderPod.containers,
+  ]) {
+    const read = (file) =>
+      readFileSync(`/proc/${cluster.process(name).pid}/${file}`, "utf8")
+        .split("\0")
+        .filter(Boolean);
+    expect(shape(read("cmdline"))).toEqual(shape([...command, ...args]));
+    expect(read("environ").some((pair) => pair.startsWith("KUBECONFIG="))).toBe(name !== "caddy");
+  }
+});
