@@ -27,7 +27,7 @@ const EXAMPLES = `
 Examples:
   forecaddie migrate                          the cluster of the current kubeconfig context
   forecaddie migrate k8s/ ingress-nginx.yaml  files, with the controller's own manifests
-  forecaddie migrate --values > values.yaml`;
+  forecaddie migrate --values > migrated.yaml`;
 
 export function register(program: Command): void {
   program

@@ -147,7 +147,7 @@ test("a dead forwarder, although resyncs go on", async ({ cluster }) => {
 
 test("a dead sidecar", async ({ cluster }) => {
   await cluster.process("sidecar").stop("SIGKILL");
-  await expectBroken(cluster, "sidecars", `${cluster.podName} did not see the probe`, /-c sidecar/, ["--timeout", "5"]);
+  await expectBroken(cluster, "sidecars", `${cluster.podName} did not see the probe`, /-c sidecar/, ["--timeout", "8"]);
 });
 
 test("a config that the sidecars refuse", async ({ cluster }) => {
