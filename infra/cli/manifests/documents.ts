@@ -88,7 +88,10 @@ export function parseDocuments({ file, text }: Source): { documents: Located[]; 
 function* boundedTokens(text: string, lineCounter: LineCounter): Generator<CST.Token> {
   const parser = new Parser(lineCounter.addNewLine);
   lineCounter.addNewLine(0);
-  let count = 0;
+  // Counted first, which takes no memory: building the tree up to the limit would take hundreds of megabytes.
+  if (new Lexer().lex(text).some((_, index) => index >= TOKEN_LIMIT)) {
+    throw faultAt(0, `over the limit of ${TOKEN_LIMIT} tokens a file`);
+  }
   for (const lexeme of new Lexer().lex(text)) {
     for (const token of parser.next(lexeme)) {
       if (token.type === "error") throw faultAt(token.offset, token.message);
@@ -96,7 +99,6 @@ function* boundedTokens(text: string, lineCounter: LineCounter): Generator<CST.T
     }
     if (parser.stack.length > DEPTH_LIMIT)
       throw faultAt(parser.offset, `nested over the limit of ${DEPTH_LIMIT} levels`);
-    if (++count > TOKEN_LIMIT) throw faultAt(parser.offset, `over the limit of ${TOKEN_LIMIT} tokens a file`);
   }
   yield* parser.end();
 }
