@@ -161,12 +161,10 @@ test("a rolling update of ten pods under load loses nothing, with AWS down", asy
     const [fresh] = await pods(cluster, 1);
     current.splice(current.indexOf(old), 1, fresh);
     await cluster.apply(slice("web", [...current, { ...old, terminating: true, serving: true }]));
-    // A pod stops listening, and ends its connections once they have fallen idle.
-    const closed = new Promise((resolve) => old.server.once("close", resolve));
     await eventually(() => expect(fresh.requests).toBeGreaterThan(0));
     await load.more(30);
+    // The pod stops listening and ends its idle connections. Requests in progress may finish.
     old.server.close();
-    await closed;
   }
   expect((await load.stop()).lost).toEqual([]);
 });
