@@ -1,6 +1,7 @@
 // Real Caddy with the real model, renderer and sidecar assembly, but no cluster: a load takes milliseconds.
-import { mkdirSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
+import { expect } from "vitest";
 import { assemble } from "../../infra/sidecar/assemble.ts";
 import { parseFlags } from "../../infra/sidecar/flags.ts";
 import { ABSENT } from "../../infra/sidecar/secrets.ts";
@@ -55,6 +56,11 @@ export function exact(service: string) {
   return { service, pathType: "Exact" };
 }
 
+function listenersOn(port: number) {
+  const listening = `0100007F:${port.toString(16).toUpperCase().padStart(4, "0")} 00000000:0000 0A`;
+  return readFileSync("/proc/net/tcp", "utf8").split(listening).length - 1;
+}
+
 async function startRoutes(caddy) {
   const { layout } = parseFlags([
     ...["--namespace", "forecaddie", "--pod-name", "caddy", "--run-dir", temporaryDirectory()],
@@ -87,6 +93,8 @@ async function startRoutes(caddy) {
       writeFileSync(path, text);
     }
     await caddy.load(config);
+    // The old config's sockets close a moment after the load returns, and would reset a connection that they took.
+    await expect.poll(() => [caddy.http, caddy.https].map(listenersOn), { interval: 2 }).toEqual([1, 1]);
     return { ...built, document };
   };
   const status = async (url: string, options?: object) => (await caddy.get(url, options)).status;

@@ -39,13 +39,12 @@ export const absentRows: Record<string, AnnotationRow<never>> = Object.fromEntri
     inert("Requests and responses are streamed, and large headers need no tuning."),
   ),
   ...each(
-    "auth-keepalive auth-keepalive-requests auth-keepalive-share-vars auth-keepalive-timeout connection-proxy-header",
+    "auth-keepalive auth-keepalive-requests auth-keepalive-share-vars auth-keepalive-timeout",
     inert("Connections to backends and authentication services are managed by Caddy, and kept open."),
   ),
   ...each("auth-cache-key auth-cache-duration", inert("Nothing is cached: every request is checked.")),
-  ...each("load-balance", inert("A pod is picked at random, which spreads the load as evenly.")),
   ...each(
-    "proxy-next-upstream proxy-next-upstream-timeout proxy-next-upstream-tries session-cookie-change-on-failure",
+    "proxy-next-upstream-timeout proxy-next-upstream-tries session-cookie-change-on-failure",
     inert("A request moves to another pod when its connection fails, and never once a pod has seen it."),
   ),
   ...each("proxy-ssl-verify-depth", inert("Any chain that leads to a trusted authority is accepted.")),
@@ -56,6 +55,30 @@ export const absentRows: Record<string, AnnotationRow<never>> = Object.fromEntri
   ...each("http2-push-preload session-cookie-conditional-samesite-none", inert("Current browsers have no use for it.")),
   ...each("enable-rewrite-log", inert("The option `debug` logs rewrites.")),
   ...each("ssl-prefer-server-ciphers", inert("Caddy always chooses the cipher.")),
+  ...each(
+    "load-balance",
+    unsupported("A pod is picked at random, so `round_robin` is accepted. To steer requests, use `upstream-hash-by`.", {
+      idle: (text) => text === "round_robin",
+    }),
+  ),
+  ...each(
+    "proxy-next-upstream",
+    unsupported(
+      "Only a failed connection is retried, so `error` and `timeout` are accepted. Retry the rest in the client.",
+      {
+        idle: (text) => text.split(/\s+/).every((word) => word === "error" || word === "timeout"),
+      },
+    ),
+  ),
+  ...each(
+    "connection-proxy-header",
+    unsupported(
+      "Caddy keeps connections open and upgrades them itself, so `keep-alive` and `upgrade` are accepted. The backend can close them.",
+      {
+        idle: (text) => /^(keep-alive|upgrade)$/i.test(text),
+      },
+    ),
+  ),
   ...each("configuration-snippet", snippet),
   ...each("server-snippet", { ...snippet, hostWide: true }),
   ...each(

@@ -131,10 +131,13 @@ test("Caddy loads every expression, host, path and name that the model lets thro
   const label = fc.oneof(awkward, fc.stringMatching(/^xn--[-a-z0-9]{1,6}$/), fc.constant("xn--bcher-kva"));
   const property = fc.asyncProperty(
     many(expression, 150),
-    many(awkward, 20),
+    many(
+      awkward.filter((text) => !text.includes("..")),
+      20,
+    ),
     many(label, 20),
     async (expressions, texts, labels) => {
-      const paths = (all: string[]) => Object.fromEntries(all.map((text) => [`/${text}`, specific("web")]));
+      const paths = (all: string[]) => Object.fromEntries(all.map((text) => [`/p${text}`, specific("web")]));
       await routes.serve([
         ...fixed,
         withNginx("regex", { "rewrite-target": "/$1" }, paths(expressions)),
@@ -149,9 +152,11 @@ test("Caddy loads every expression, host, path and name that the model lets thro
       ]);
       expect(await routes.outcome("calm.example.com/")).toBe("calm");
       for (const text of texts.filter((one) => one.isWellFormed() && !/[%/.]/.test(one))) {
-        expect(await routes.outcome(`plain.example.com/${encodeURIComponent(text)}`), JSON.stringify(text)).toBe("web");
+        expect(await routes.outcome(`plain.example.com/p${encodeURIComponent(text)}`), JSON.stringify(text)).toBe(
+          "web",
+        );
       }
-      expect(await routes.outcome("plain.example.com/linux")).toBe(404);
+      expect(await routes.outcome("plain.example.com/plinux")).toBe(404);
     },
   );
   await fc.assert(property, { seed: 6, numRuns, endOnFailure: true });

@@ -35,6 +35,7 @@ test("hosts, paths and ports, through the whole stack", async ({ cluster }) => {
     "x-forwarded-proto": "https",
     forwarded: "for=192.0.2.6",
   };
+  await cluster.settled();
   const { echo } = await cluster.get("Shop.example.com.:80/api/projects/team%2Fapp", { headers: forged });
   expect(echo.url).toBe("/api/projects/team%2Fapp");
   expect(echo.headers).toMatchObject({
