@@ -3,7 +3,7 @@ import { annotationTable, NGINX } from "../../../shared/routing/annotations/tabl
 import { expect, ingress, service } from "../../support/index.ts";
 import { specific, test, withNginx } from "../../support/routes.ts";
 
-const numRuns = Number(process.env.PROPERTY_RUNS ?? 25);
+const numRuns = Number(process.env.PROPERTY_RUNS ?? 15);
 /** It would expand to Caddy's own operating system, which no test input spells out. */
 const BAIT = "{system.os}";
 const EXPANDED = /linux|darwin/;

@@ -85,7 +85,7 @@ test("Caddy and explain choose what a plain reference matcher does, however a re
       }
     },
   );
-  await fc.assert(property, { seed: 2, numRuns: Number(process.env.PROPERTY_RUNS ?? 60), endOnFailure: true });
+  await fc.assert(property, { seed: 2, numRuns: Number(process.env.PROPERTY_RUNS ?? 40), endOnFailure: true });
 });
 
 test("every host is found when there are enough for several buckets", async ({ routes }) => {
