@@ -59,7 +59,7 @@ export const serverOptions = {
   streamCloseDelay: text(duration.default("4h"), "How long a WebSocket outlives the config that it was opened under."),
   reloadDrainMs: number(
     z.number().int().min(0).max(10_000).optional(),
-    "How long the old config stays after a reload, to move keep-alive clients over. By default 150, or 1000 once any host has TLS.",
+    "How long the old config stays after a reload, to move keep-alive clients over. By default 500, or 1000 once any host has TLS.",
   ),
   accessLogs: flag(false, "Writes a JSON line for each request to Caddy's standard output."),
   metrics: flag(false, "Adds requests by Ingress, status and latency to the metrics on port 9765."),

@@ -10,7 +10,7 @@ import { renderServer } from "./server.ts";
 export type { ConfigDocument };
 
 /** A client that must shake hands again takes longer to leave the old config. */
-const DRAIN_MS = { plain: 150, tls: 1000 };
+const DRAIN_MS = { plain: 500, tls: 1000 };
 
 export function render(model: Model, options: Options): ConfigDocument {
   const routes = renderRoutes(model, options);
