@@ -22,6 +22,7 @@ export class Witness {
   readonly #disowned = new Set<string>();
   #caddyDeaths = 0;
   #caddyReturns = 0;
+  #resets = 0;
 
   constructor(world: World) {
     this.#world = world;
@@ -53,6 +54,9 @@ export class Witness {
   async breaches(tolerated: number): Promise<string[]> {
     this.#stop.abort();
     await this.#watching;
+    // Caddy resets a connection that it accepted just as a reload ended, and we have one at a time.
+    if (this.#resets > this.loads().length)
+      this.#breaches.add(`The bystander's connection was reset ${this.#resets} times`);
     const byDigest = new Map(this.#published.map((config) => [config.digest, config]));
     this.#checkRoutes("published config", this.#published, tolerated);
     const loaded = this.loads().flatMap((digest) => byDigest.get(digest) ?? []);
@@ -80,16 +84,13 @@ export class Witness {
 
   async #traffic() {
     const right = new RegExp(`^200, ${BYSTANDER} at .*, certificate ${BYSTANDER}$`);
-    const ask = () => this.#world.answer(`https://${BYSTANDER_HOST}/`);
     for (; !this.#stop.signal.aborted; await sleep(LOOK_MS)) {
       const deaths = this.#caddyDeaths;
-      let answer = await ask();
-      // A connection that is opened just as a reload ends may be reset. A client tries again.
-      if (answer.startsWith("no answer")) answer = await ask();
+      const answer = await this.#world.answer(`https://${BYSTANDER_HOST}/`);
       if (right.test(answer)) this.#caddyReturns = deaths;
-      else if (this.#caddyReturns === this.#caddyDeaths || !answer.startsWith("no answer")) {
-        this.#breaches.add(`After ${this.#states.length - 1} changes, the bystander gave: ${answer}`);
-      }
+      else if (this.#caddyReturns < this.#caddyDeaths && answer.startsWith("no answer")) continue;
+      else if (/ECONNRESET|EPIPE/.test(answer)) this.#resets++;
+      else this.#breaches.add(`After ${this.#states.length - 1} changes, the bystander gave: ${answer}`);
     }
   }
 

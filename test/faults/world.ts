@@ -112,7 +112,7 @@ export class World {
       echo,
       certificate: seen,
       failure,
-    } = await this.cluster.get(url, { rejectUnauthorized: false }).catch((error) => ({
+    } = await this.cluster.get(url, { rejectUnauthorized: false, agent: false }).catch((error) => ({
       failure: error.code === "EPROTO" ? "no certificate" : `no answer (${error.code ?? error.message})`,
     }));
     const known = Object.entries(this.scenery.certificates).find(([, { serial }]) => serial === seen?.serialNumber);

@@ -10,13 +10,14 @@ const ECHOED_BODY = 65_536;
 
 /**
  * A request to `[https://]host[:port][/path]`, sent to one of the given loopback ports. Host and path go out exactly
- * as written. Further options go to `http.request`.
+ * as written. Further options go to `http.request`. Caddy resets a connection that it accepted just as a reload
+ * ended, so a request with no body is then sent once more, unless it names its own `agent`.
  */
 export function request(ports: { http: number; https: number }, url: string, options = {}) {
   const [, scheme = "http", host, path] = /^(?:(https?):\/\/)?([^/]*)(.*)$/s.exec(url);
   const { body, headers, ...rest } = options;
   const servername = host.replace(/\.?(:\d+)?$/, "");
-  return probe(async () => {
+  const send = async () => {
     const outgoing = (scheme === "https" ? https : http).request({
       host: LOOPBACK,
       port: ports[scheme],
@@ -36,7 +37,11 @@ export function request(ports: { http: number; https: number }, url: string, opt
     const text = (await buffer(response)).toString();
     const echo = response.headers["x-echo"] && text.startsWith("{") ? JSON.parse(text) : undefined;
     return { status: response.statusCode, headers: response.headers, body: text, echo, certificate };
-  });
+  };
+  const repeatable = body === undefined && !("agent" in rest);
+  return probe(() =>
+    send().catch((error) => (repeatable && error.code === "ECONNRESET" ? send() : Promise.reject(error))),
+  );
 }
 
 /** A backend. With no handler, it answers with what it received. */

@@ -47,7 +47,6 @@ export class Buses {
       const rules = this.#rulesOn(input.EventBusName, "ListRules", authorize);
       return { Rules: rules.filter(({ name }) => name.startsWith(input.NamePrefix)).map(describe) };
     }),
-    DescribeRule: operation(namedRule, (input, authorize) => describe(this.#rule(input, "DescribeRule", authorize))),
     ListTargetsByRule: operation(
       z.object({ ...onBus, Rule: z.string() }),
       ({ Rule: Name, EventBusName }, authorize) => {

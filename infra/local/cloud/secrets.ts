@@ -38,11 +38,6 @@ export function secretsManager(file: string): Operations {
     PutSecretValue: operation(identified.extend({ SecretString: z.string() }), (input, authorize) =>
       write(existing(input.SecretId, "PutSecretValue", authorize).Name, input.SecretString),
     ),
-    DeleteSecret: operation(identified, ({ SecretId }, authorize) => {
-      const { ARN, Name } = existing(SecretId, "DeleteSecret", authorize);
-      store.set(Name, undefined);
-      return { ARN, Name };
-    }),
   };
 }
 

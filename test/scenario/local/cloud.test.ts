@@ -243,3 +243,13 @@ test("parameters, secrets, items and dead letters outlive the process", async ()
   expect((await client(DynamoDB).getItem({ TableName: BUS, Key })).Item).toEqual(Key);
   expect((await receive("function")).Body).toContain("no good");
 });
+
+test("the dead-letter queues can be found, filled and emptied with any SQS client", async () => {
+  const sqs = client(SQS);
+  const { QueueUrls } = await sqs.listQueues({ QueueNamePrefix: `${BUS}-rule` });
+  expect(QueueUrls).toEqual([`${cloud.endpoint}/000000000000/${BUS}-rule-dead-letters`]);
+  await sqs.sendMessage({ QueueUrl: QueueUrls[0], MessageBody: "a letter" });
+  expect((await receive("rule")).Body).toBe("a letter");
+  await sqs.purgeQueue({ QueueUrl: QueueUrls[0] });
+  expect(await cloud.deadLetters()).toEqual([]);
+});
