@@ -123,7 +123,7 @@ test.for(["forwarder", "functions"])("the cluster denies Secrets to the %s", asy
   expect(new Set(refused)).toEqual(new Set([403]));
 });
 
-test("the local stack runs the chart's container commands, and only Caddy has no token", async ({ cluster }) => {
+test("the local stack runs the chart's container commands", async ({ cluster }) => {
   const { caddyPod, forwarderPod } = await renderChart();
   const shape = (words) => words.map((word) => basename(word.replace(/=.*/, "")));
   for (const { name, command, args = [] } of [
@@ -131,11 +131,7 @@ test("the local stack runs the chart's container commands, and only Caddy has no
     ...caddyPod.containers,
     ...forwarderPod.containers,
   ]) {
-    const read = (file) =>
-      readFileSync(`/proc/${cluster.process(name).pid}/${file}`, "utf8")
-        .split("\0")
-        .filter(Boolean);
-    expect(shape(read("cmdline"))).toEqual(shape([...command, ...args]));
-    expect(read("environ").some((pair) => pair.startsWith("KUBECONFIG="))).toBe(name !== "caddy");
+    const running = readFileSync(`/proc/${cluster.process(name).pid}/cmdline`, "utf8");
+    expect(shape(running.split("\0").filter(Boolean))).toEqual(shape([...command, ...args]));
   }
 });

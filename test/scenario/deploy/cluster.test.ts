@@ -1,0 +1,240 @@
+import { writeFileSync } from "node:fs";
+import http from "node:http";
+import { join } from "node:path";
+import { text } from "node:stream/consumers";
+import { CloudFormationClient, GetTemplateCommand, ListStacksCommand } from "@aws-sdk/client-cloudformation";
+import { CreateOpenIDConnectProviderCommand, IAMClient } from "@aws-sdk/client-iam";
+import { CreateSecretCommand, SecretsManagerClient } from "@aws-sdk/client-secrets-manager";
+import { afterAll, beforeAll } from "vitest";
+import { parse } from "yaml";
+import { bundlePath, ROOT } from "../../../infra/local/files.ts";
+import { listen } from "../../../infra/local/ports.ts";
+import { secrets } from "../../../shared/kube/objects.ts";
+import { renderChart } from "../../support/chart.ts";
+import { startEks } from "../../support/eks.ts";
+import { eventually, expect, freePort, run, runCli, startMoto, temporaryDirectory, test } from "../../support/index.ts";
+import { awsEnvironment, succeeds } from "../../support/serverless.ts";
+import { requireIsolation } from "../../support/stack.ts";
+
+const TOPIC = "arn:aws:sns:us-east-1:123456789012:alerts";
+
+let [moto, env, lambda, eksEndpoint] = [];
+
+const forecaddie = (...args) =>
+  runCli(["--stage", "dev", ...args], { env: { ...env, AWS_ENDPOINT_URL_EKS: eksEndpoint }, cwd: env.HOME });
+const json = async (...args) => JSON.parse((await succeeds(forecaddie(...args, "--json"))).stdout);
+const cloudFormation = (region = "us-east-1") => new CloudFormationClient({ ...moto.clientConfig, region });
+
+async function stacksIn(region) {
+  const { StackSummaries } = await cloudFormation(region).send(new ListStacksCommand());
+  return StackSummaries.filter(({ StackStatus }) => StackStatus !== "DELETE_COMPLETE").map(
+    ({ StackName }) => StackName,
+  );
+}
+
+/** moto runs functions in Docker, so the built `inspect` is run here, against moto's registry. */
+async function invokeInspect(request, response) {
+  const script = `const { handler } = await import(${JSON.stringify(bundlePath("functions/inspect"))});
+    const answer = await handler(${await text(request)}, { getRemainingTimeInMillis: () => 30000 }).catch((error) => ({ errorMessage: error.message }));
+    process.stdout.write("\\n" + JSON.stringify(answer), () => process.exit());`;
+  const variables = { FORECADDIE_REGISTRY: "/forecaddie/dev/clusters", FORECADDIE_STACK: "forecaddie-dev" };
+  const { stdout } = await run(process.execPath, ["--input-type=module", "-e", script], {
+    env: { ...env, ...variables, AWS_ENDPOINT_URL_STS: eksEndpoint },
+  });
+  const answer = stdout.split("\n").at(-1);
+  response.writeHead(200, answer.includes("errorMessage") ? { "x-amz-function-error": "Unhandled" } : {}).end(answer);
+}
+
+async function eksOn(api, description) {
+  const eks = await startEks(api, description);
+  eksEndpoint = eks.endpoint;
+  return eks;
+}
+
+/** moto keeps the templates of resources that it cannot make: access entries and secrets among them. */
+async function deployedResources(StackName, region) {
+  return JSON.parse((await cloudFormation(region).send(new GetTemplateCommand({ StackName }))).TemplateBody).Resources;
+}
+
+function createSecret(name) {
+  return new SecretsManagerClient(moto.clientConfig).send(
+    new CreateSecretCommand({ Name: `forecaddie/dev/clusters/${name}` }),
+  );
+}
+
+beforeAll(async () => {
+  requireIsolation();
+  moto = await startMoto();
+  env = awsEnvironment(moto.endpoint);
+  await succeeds(forecaddie("deploy", "--param", `alarmTopic=${TOPIC}`));
+  const port = await freePort();
+  lambda = http.createServer(invokeInspect);
+  await listen(lambda, port);
+  env.AWS_ENDPOINT_URL_LAMBDA = `http://127.0.0.1:${port}`;
+}, 300_000);
+
+afterAll(async () => {
+  lambda?.close();
+  await moto?.stop();
+});
+
+test("an EKS cluster is added, its values install the chart, and it is listed and removed", async ({ api }) => {
+  using eks = await eksOn(api);
+  const resources = () => deployedResources("forecaddie-dev-cluster-prod");
+  eks.groupsOf = async (role) => {
+    const { AccessRole, AccessEntry } = await resources();
+    return role.endsWith(`/${AccessRole.Properties.RoleName}`) && AccessEntry.Properties.KubernetesGroups;
+  };
+  const { stdout, stderr } = await succeeds(forecaddie("cluster", "add", "prod", "--eks", "main"));
+  expect(stderr).toMatch(/the functions reach it[\s\S]*helm upgrade --install forecaddie \S+infra\/chart/);
+  expect((await resources()).ResyncAlarm.Properties.AlarmActions).toEqual([TOPIC]);
+
+  const { objects, forwarderPod } = await renderChart(parse(stdout));
+  expect(forwarderPod.containers[0].args).toEqual(expect.arrayContaining(["--cluster=prod", "--bus=forecaddie-dev"]));
+  await api.apply(objects);
+  const again = await json("cluster", "add", "prod", "--eks", "arn:aws:eks:us-east-1:123456789012:cluster/main");
+  expect(again.access).toEqual({ reachable: true, installed: true, denied: [], readsSecrets: false });
+  expect((await forecaddie("cluster", "list")).stdout).toMatch(/prod +forecaddie +EKS main, us-east-1 +https:/);
+
+  const add = (...args) => forecaddie("cluster", "add", ...args, "--eks", "main", "--print", "values");
+  expect(await add("twin")).toMatchObject({ code: 2, stderr: expect.stringContaining('already, as "prod"') });
+  expect(await add("prod", "-n", "other")).toMatchObject({ code: 2, stderr: expect.stringContaining("--replace") });
+  expect(parse((await add("inner", "-n", "inner")).stdout).options).toEqual({
+    classNames: ["inner"],
+    classRequired: true,
+  });
+
+  await succeeds(forecaddie("cluster", "remove", "prod"));
+  expect(await json("cluster", "list")).toEqual({ clusters: [] });
+  expect(await stacksIn()).toEqual(["forecaddie-dev"]);
+});
+
+test("a cluster in another account and region gets its access stack there", async ({ api }) => {
+  using eks = await eksOn(api, { account: "222222222222", region: "eu-west-1" });
+  eks.groupsOf = async (role) => role.startsWith("arn:aws:iam::222222222222:role/") && ["nobody"];
+  const profile = "[profile owner]\nrole_arn = arn:aws:iam::222222222222:role/admin\nsource_profile = home\n";
+  writeFileSync(
+    env.AWS_CONFIG_FILE,
+    `${profile}[profile home]\naws_access_key_id = test\naws_secret_access_key = test\n`,
+  );
+  const owner = ["--cluster-profile", "owner"];
+  const added = await json("cluster", "add", "far", "--eks", "main", "--cluster-region", "eu-west-1", ...owner);
+  expect(added).toMatchObject({
+    accessStack: expect.stringMatching(/^forecaddie-far-\w+-access$/),
+    access: { reachable: true },
+  });
+  expect(await stacksIn("eu-west-1")).toEqual([]);
+
+  expect(await forecaddie("cluster", "remove", "far")).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining("--cluster-profile"),
+  });
+  expect(await stacksIn()).toContain(added.stack);
+  expect((await json("cluster", "remove", "far", ...owner)).removed).toEqual([added.stack, added.accessStack]);
+});
+
+test("any other cluster gets its service account before the chart, and only Secrets Manager holds the token", async ({
+  api,
+}) => {
+  await createSecret("lab");
+  const adding = forecaddie("cluster", "add", "lab", "--kubeconfig", api.kubeconfig, "--namespace", "lab", "--json");
+  // What the token controller of a whole cluster does.
+  const key = { namespace: "lab", name: "forecaddie-functions-token" };
+  const token = await eventually(() => api.tokenFor("lab", "forecaddie-functions"));
+  await eventually(() => api.kube.patch(secrets, key, { data: { token: btoa(token) } }));
+  const { stdout, stderr } = await succeeds(adding);
+  const { access, values, stack } = JSON.parse(stdout);
+  expect(access).toMatchObject({ reachable: true, installed: false });
+  expect(stderr).toContain("aws iam create-access-key");
+  expect(stdout + stderr + JSON.stringify(await deployedResources(stack))).not.toContain(token);
+
+  const { objects } = await renderChart(values, { namespace: "lab" });
+  expect(objects.filter(({ metadata }) => metadata.name.startsWith("forecaddie-functions"))).toEqual([]);
+  await api.apply(objects);
+  const again = await json("cluster", "add", "lab", "--kubeconfig", api.kubeconfig, "--namespace", "lab");
+  expect(again.access).toMatchObject({ installed: true, denied: [] });
+  await succeeds(forecaddie("cluster", "remove", "lab"));
+});
+
+test("a cluster that the functions cannot reach is said to be so", async ({ api }) => {
+  await createSecret("dark");
+  const file = join(temporaryDirectory(), "token");
+  writeFileSync(file, "\uFEFFa-token\r\n");
+  const server = `https://127.0.0.1:${await freePort()}`;
+  const flags = ["--kubeconfig", api.kubeconfig, "--server", server, "--token-file", file, "--wait", "0"];
+  const { code, stdout, stderr } = await forecaddie("cluster", "add", "dark", ...flags);
+  expect(code).toBe(1);
+  expect(stderr).toMatch(/do not reach https:.*ECONNREFUSED[\s\S]*subnetIds/);
+  expect(parse(stdout).cluster.name).toBe("dark");
+  await succeeds(forecaddie("cluster", "remove", "dark"));
+});
+
+test("--print changes nothing, and --irsa needs the cluster's OIDC provider", async ({ api }) => {
+  using _ = await eksOn(api);
+  const print = () => forecaddie("cluster", "add", "git", "--eks", "main", "--irsa", "--print");
+  expect(await print()).toMatchObject({ code: 2, stderr: expect.stringContaining("create-open-id-connect-provider") });
+  const provider = { Url: "https://oidc.example.com/id/1", ClientIDList: ["sts.amazonaws.com"], ThumbprintList: [] };
+  await new IAMClient(moto.clientConfig).send(new CreateOpenIDConnectProviderCommand(provider));
+  const { ForwarderRole } = parse((await succeeds(print())).stdout, { version: "1.1", maxAliasCount: 0 }).Resources;
+  expect(ForwarderRole.Properties.AssumeRolePolicyDocument).toMatchObject({
+    Version: "2012-10-17",
+    Statement: [{ Principal: { Federated: "arn:aws:iam::123456789012:oidc-provider/oidc.example.com/id/1" } }],
+  });
+  expect(await stacksIn()).toEqual(["forecaddie-dev"]);
+});
+
+test("bad input is refused before anything is made", async ({ api }) => {
+  using eks = await eksOn(api);
+  eks.description.authenticationMode = "CONFIG_MAP";
+  const insecure = join(temporaryDirectory(), "kubeconfig");
+  const cluster = { server: api.server, "insecure-skip-tls-verify": true };
+  const contexts = [{ name: "c", context: { cluster: "c", user: "c" } }];
+  writeFileSync(
+    insecure,
+    JSON.stringify({
+      apiVersion: "v1",
+      "current-context": "c",
+      contexts,
+      clusters: [{ name: "c", cluster }],
+      users: [],
+    }),
+  );
+  for (const [args, message] of [
+    [["add", "Prod", "--eks", "main"], "lower-case letters"],
+    [["add", "a"], "Pass --eks NAME"],
+    [["add", "a", "--eks", "absent"], 'no EKS cluster "absent" in us-east-1'],
+    [["add", "a", "--eks", "main"], "authenticationMode=API_AND_CONFIG_MAP"],
+    [["add", "a", "--kubeconfig", insecure], "the functions always do"],
+    [["remove", "a"], 'no stack "forecaddie-dev-cluster-a"'],
+  ]) {
+    expect(await forecaddie("cluster", ...args)).toMatchObject({ code: 2, stderr: expect.stringContaining(message) });
+  }
+  expect(await stacksIn()).toEqual(["forecaddie-dev"]);
+});
+
+test.for(["webIdentity", "secret"])(
+  "with aws.credentials %s, the AWS SDK takes the forwarder's role",
+  async (credentials) => {
+    const { forwarderPod, find } = await renderChart({
+      aws: { credentials, roleArn: "arn:aws:iam::123456789012:role/forwarder" },
+    });
+    const volume = temporaryDirectory();
+    writeFileSync(join(volume, "token"), "a-projected-token");
+    writeFileSync(join(volume, "credentials"), "[default]\naws_access_key_id = user\naws_secret_access_key = key\n");
+    writeFileSync(join(volume, "config"), find("ConfigMap", "forecaddie-aws-config")?.data.config ?? "");
+    const [{ command, env: variables, volumeMounts }] = forwarderPod.containers;
+    const own = Object.fromEntries(
+      variables.map(({ name, value }) => [name, value.replace(volumeMounts[0].mountPath, volume)]),
+    );
+    const script = `const sts = require("@aws-sdk/client-sts");
+    new sts.STSClient().send(new sts.GetCallerIdentityCommand()).then(({ Arn }) => console.log(Arn));`;
+    const keyless = { AWS_ACCESS_KEY_ID: undefined, AWS_SECRET_ACCESS_KEY: undefined };
+    const { stdout } = await succeeds(
+      run(process.execPath, [...command.slice(1, -1), "-e", script], {
+        cwd: ROOT,
+        env: { ...env, ...keyless, ...own },
+      }),
+    );
+    expect(stdout).toContain(":assumed-role/forwarder/");
+  },
+);
