@@ -1,5 +1,5 @@
 import { InvokeCommand, LambdaClient, ResourceNotFoundException } from "@aws-sdk/client-lambda";
-import { z } from "zod";
+import * as z from "zod";
 import type { ManualPayload } from "../../shared/events/trigger.ts";
 import type { Context } from "./context.ts";
 import { CliError, EXIT } from "./errors.ts";

@@ -8,7 +8,7 @@ import {
   SQSClient,
 } from "@aws-sdk/client-sqs";
 import pMap from "p-map";
-import { z } from "zod";
+import * as z from "zod";
 import { parseTrigger } from "../../shared/events/trigger.ts";
 import { compareText, keyOf } from "../../shared/kube/objects.ts";
 import type { Context } from "./context.ts";

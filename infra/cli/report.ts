@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { z } from "zod";
+import * as z from "zod";
 import { keyOf } from "../../shared/kube/objects.ts";
 import type { Problem } from "../../shared/kube/problem.ts";
 import type { Report } from "../../shared/lambda/run.ts";

@@ -1,7 +1,7 @@
 import { mkdir, readdir, readFile, rm, writeFile } from "node:fs/promises";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
-import { z } from "zod";
+import * as z from "zod";
 import { CliError, EXIT } from "./errors.ts";
 
 const announcement = z.object({ version: z.literal(1), pid: z.int().positive(), dir: z.string(), started: z.number() });

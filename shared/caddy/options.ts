@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { flag, list, number, text } from "../options/row.ts";
 import { routingOptions } from "../routing/options.ts";
 

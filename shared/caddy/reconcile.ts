@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { Cluster } from "../fleet/cluster.ts";
 import { answerProbe, probeRequest, runProbe } from "../inspect/probe.ts";
 import { reportProblems } from "../kube/warnings.ts";

@@ -1,5 +1,5 @@
 import parseDuration from "parse-duration";
-import { z } from "zod";
+import * as z from "zod";
 import { PREFIX } from "../kube/names.ts";
 import { type Ingress, ingresses } from "../kube/objects.ts";
 import { type Problem, referenceTo } from "../kube/problem.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { choice, flag, list, number, text } from "../options/row.ts";
 import { normaliseName } from "./names.ts";
 

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { keyOf } from "../kube/objects.ts";
 import { afterCheck } from "./member.ts";
 import type { Pass } from "./observe.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { CLUSTER_NAME } from "../events/contract.ts";
 import { PREFIX } from "../kube/names.ts";
 import { compareText, type KubeObject, keyOf, type Resource } from "../kube/objects.ts";

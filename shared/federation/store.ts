@@ -10,7 +10,7 @@ import {
   PutItemCommand,
   paginateQuery,
 } from "@aws-sdk/client-dynamodb";
-import { z } from "zod";
+import * as z from "zod";
 import { IN_LAMBDA } from "../fleet/registry.ts";
 import { messageOf } from "../kube/errors.ts";
 import { compareText } from "../kube/objects.ts";

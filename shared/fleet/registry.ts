@@ -1,5 +1,5 @@
 import { GetParameterCommand, ParameterNotFound, paginateGetParametersByPath, SSMClient } from "@aws-sdk/client-ssm";
-import { z } from "zod";
+import * as z from "zod";
 import { CLUSTER_NAME } from "../events/contract.ts";
 import { compareText } from "../kube/objects.ts";
 import { requiredVariable } from "../lambda/environment.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { DnsName } from "../dns/contract.ts";
 import { describeDns, describeFederatedDns } from "../dns/describe.ts";
 import { describeFederation, type FederationView } from "../federation/describe.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { Cluster } from "../fleet/cluster.ts";
 import { type Access, readAccess } from "./access.ts";
 import { type Explanation, explainUrl } from "./explain.ts";

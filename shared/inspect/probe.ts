@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { ANNOTATIONS } from "../caddy/published.ts";
 import { readReports } from "../caddy/report.ts";
 import type { Trigger } from "../events/trigger.ts";

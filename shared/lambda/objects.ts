@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { Trigger } from "../events/trigger.ts";
 import type { Cluster } from "../fleet/cluster.ts";
 import { discover, type KindName, parseKind, UnknownKindError } from "../kube/discovery.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { NAMESPACE_NAME } from "../kube/names.ts";
 import { flag, list, text } from "./row.ts";
 

@@ -1,5 +1,5 @@
 import { parse as parseYaml } from "yaml";
-import { z } from "zod";
+import * as z from "zod";
 
 /** One option: a key of the ConfigMap `forecaddie-options`, and of `options` in the chart's values. */
 export interface OptionRow<T = unknown> {

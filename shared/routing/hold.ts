@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
-import { z } from "zod";
+import * as z from "zod";
 import { compareText, type Ingress } from "../kube/objects.ts";
 import { type Selection, type ServedIngress, select } from "./selection.ts";
 

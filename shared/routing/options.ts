@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { flag, list, number, structured } from "../options/row.ts";
 import { parseRange } from "./addresses.ts";
 import { asAnnotations } from "./annotations/defaults.ts";

@@ -1,5 +1,5 @@
 import { isIP } from "node:net";
-import { z } from "zod";
+import * as z from "zod";
 import { namespaceName } from "../options/installation.ts";
 import { flag, list } from "../options/row.ts";
 

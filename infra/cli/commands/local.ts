@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { type Command, InvalidArgumentError } from "commander";
-import { z } from "zod";
+import * as z from "zod";
 import { ensurePrograms, programPath, STACK_PROGRAMS } from "../../local/programs.mjs";
 import { quoted, runSession } from "../../local/session.ts";
 import type { GlobalOptions } from "../context.ts";

@@ -1,5 +1,5 @@
 import { distance } from "fastest-levenshtein";
-import { z } from "zod";
+import * as z from "zod";
 import { type KubeObject, keyOf, type Resource } from "../../../shared/kube/objects.ts";
 import type { Problem } from "../../../shared/kube/problem.ts";
 import { type Located, parseDocuments } from "./documents.ts";

@@ -1,5 +1,5 @@
 import { isIP } from "node:net";
-import { z } from "zod";
+import * as z from "zod";
 import type { FieldPath } from "./finding.ts";
 import {
   fields,

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { type Ingress, type KubeObject, keyOf, type ObjectKey } from "../../../shared/kube/objects.ts";
 import { classOf } from "../../../shared/routing/selection.ts";
 import type { Objects } from "./objects.ts";
