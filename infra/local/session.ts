@@ -1,4 +1,6 @@
 import { once } from "node:events";
+import { pause } from "../../shared/kube/backoff.ts";
+import { callControl } from "./cloud/client.ts";
 import { demoAnswers, startDemo } from "./demo.ts";
 import { LOOPBACK } from "./ports.ts";
 import { programPath } from "./programs.mjs";
@@ -12,6 +14,8 @@ export interface Session extends StackSettings {
   cli: string;
 }
 
+const FIRST_RESYNC_MS = 10_000;
+
 /** Runs a stack in the foreground, until a signal stops it. */
 export async function runSession(session: Session): Promise<void> {
   const interrupt = new AbortController();
@@ -22,6 +26,7 @@ export async function runSession(session: Session): Promise<void> {
   try {
     await stack.start(signal);
     const host = session.demo ? await runDemo(stack, session, signal) : undefined;
+    await firstResync(stack, signal);
     withdraw = await session.announce(stack.dir);
     stack.publish();
     console.log(greeting(stack, session.cli, host));
@@ -32,6 +37,15 @@ export async function runSession(session: Session): Promise<void> {
     if (signal.aborted) console.error("Stopping");
     await withdraw();
     await stack.stop();
+  }
+}
+
+/** Without one, `forecaddie status` would call a new stack unwell for a minute. One that fails holds nothing up. */
+async function firstResync({ awsEndpoint }: Stack, signal: AbortSignal): Promise<void> {
+  await callControl(awsEndpoint, "fireSchedule");
+  const deadline = Date.now() + FIRST_RESYNC_MS;
+  while (!signal.aborted && Date.now() < deadline && (await callControl(awsEndpoint, "pending")) !== 0) {
+    await pause(50, signal);
   }
 }
 

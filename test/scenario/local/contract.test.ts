@@ -96,11 +96,10 @@ describe("npm start, from beginning to end", () => {
   });
 
   test("the command line finds it untold, and the schedule runs", async () => {
-    const { code, stderr } = await runCli(["invoke", "reconcile-config", "--dry-run"], { env });
+    const { code, stderr } = await runCli(["status"], { env });
     expect({ code, stderr }).toMatchObject({ code: 0, stderr: expect.stringContaining(dir) });
-    await eventually(async () =>
-      expect(await testCloud(stackFile().awsEndpoint).metrics("ResyncSucceeded")).not.toEqual([]),
-    );
+    const resyncs = probe(async () => (await testCloud(stackFile().awsEndpoint).metrics("ResyncSucceeded")).length > 1);
+    await expect(resyncs).toBecome(true);
   });
 
   test("a second stack on the same folder is refused, and disturbs nothing", async () => {
