@@ -326,7 +326,6 @@ resources:
       Export: { Name: "forecaddie-${sls:stage}-bus-name" }
     BusArn:
       Value: !GetAtt Bus.Arn
-      Export: { Name: "forecaddie-${sls:stage}-bus-arn" }
     ParametersInUse: { Value: "${forecaddie:parametersInUse}" }
     Registry: { Value: "/forecaddie/${sls:stage}/clusters" }
     TableName: { Value: !Ref Table }

@@ -154,7 +154,9 @@ describe("the packaged template", () => {
       Namespace === "Forecaddie" ? MetricName : (Metrics?.[0].Expression.match(/MAX\((\w+)/)[1] ?? []),
     );
     expect(names).toHaveLength(8);
-    expect(names.filter((name) => !bundles.includes(`"${name}"`))).toEqual([]);
+    // The bundler wraps long lines, inside strings too.
+    const code = bundles.replaceAll("\\\n", "");
+    expect(names.filter((name) => !code.includes(`"${name}"`))).toEqual([]);
   });
 
   test.for(FUNCTIONS)("has a zip of %s whose handler loads on Node 24 with no node_modules", async (name) => {
