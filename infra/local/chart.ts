@@ -10,7 +10,8 @@ import { discover, type KindName, UnknownKindError } from "../../shared/kube/dis
 import { messageOf } from "../../shared/kube/errors.ts";
 import { DEFAULT_NAMESPACE } from "../../shared/kube/names.ts";
 import { type KubeObject, keyOf, type Resource } from "../../shared/kube/objects.ts";
-import { ROOT, readJson, writeJson } from "./files.ts";
+import { ROOT } from "../package.ts";
+import { readJson, writeJson } from "./files.ts";
 import { programPath } from "./programs.mjs";
 
 export type Manifest = KubeObject & { apiVersion: string; kind: string; [field: string]: unknown };

@@ -1,8 +1,6 @@
 import { existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
-
-/** The package's folder, whether this runs from the sources or from a bundle in dist/. */
-export const ROOT = packageAbove(import.meta.dirname);
+import { join } from "node:path";
+import { ROOT } from "../package.ts";
 
 export function bundlePath(name: string): string {
   return join(ROOT, "dist", `${name}.mjs`);
@@ -21,10 +19,4 @@ export function readJson<T>(path: string): T | undefined {
   } catch (cause) {
     throw new Error(`${path} is damaged. Delete it, or start on another folder.`, { cause });
   }
-}
-
-function packageAbove(folder: string): string {
-  if (existsSync(join(folder, "package.json"))) return folder;
-  if (folder === dirname(folder)) throw new Error("The forecaddie package's folder was not found");
-  return packageAbove(dirname(folder));
 }

@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { parseFlags } from "../../../infra/forwarder/flags.ts";
-import { ROOT } from "../../../infra/local/files.ts";
+import { ROOT } from "../../../infra/package.ts";
 import { CONFIG_FORMATS } from "../../../shared/caddy/published.ts";
 import { parseOptions } from "../../../shared/options/options.ts";
 import { CHART, renderChart } from "../../support/chart.ts";

@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { settingsOf } from "../../../infra/aws/settings.mjs";
 import { deploy } from "../../../infra/local/cloud/deployment.ts";
 import { allows } from "../../../infra/local/cloud/iam.ts";
-import { ROOT } from "../../../infra/local/files.ts";
+import { ROOT } from "../../../infra/package.ts";
 import { temporaryDirectory } from "../../support/programs.ts";
 
 function deployed(parameters = {}, ...services: string[]) {
