@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { drawChart } from "./compare/chart.ts";
 import { bytesRead, coldStarts, fleetResync, functions } from "./compare/lambda.ts";
-import { measure, oneHost } from "./compare/steps.ts";
+import { COMMON_STEPS, LATENCY_STEPS, measure, oneHost, throughClusterIp } from "./compare/steps.ts";
 import { startForecaddie, startTraefik } from "./compare/subjects.ts";
 import { tabulate } from "./compare/table.ts";
 import { startPods } from "./compare/workload.ts";
@@ -14,7 +14,7 @@ const { values } = parseArgs({
   options: {
     sizes: { type: "string", default: "100,500,1000,5000" },
     only: { type: "string" },
-    "limit-seconds": { type: "string", default: "300" },
+    "limit-seconds": { type: "string", default: "240" },
     chart: { type: "string", default: "docs/performance.svg" },
   },
 });
@@ -40,14 +40,15 @@ async function run(start, work) {
 const results = { sizes, Forecaddie: {}, Traefik: {} };
 try {
   for (const size of sizes) {
-    const settings = { dir, size, limitMs: Number(values["limit-seconds"]) * 1000, further: [] };
-    if (values.only !== "traefik") {
-      const further = [functions, bytesRead, ...(size === sizes[0] ? [fleetResync, coldStarts] : [])];
-      results.Forecaddie[size] = await run(startForecaddie, (subject) => measure(subject, { ...settings, further }));
-    }
+    const settings = { dir, size, limitMs: Number(values["limit-seconds"]) * 1000 };
+    const lambda = [functions, bytesRead, ...(size === sizes[0] ? [fleetResync, coldStarts] : [])];
     // 500 is there only as the base of Forecaddie's own growth.
+    const ours = size === 500 ? LATENCY_STEPS : [...COMMON_STEPS, ...lambda, throughClusterIp];
+    const theirs = [...COMMON_STEPS, throughClusterIp];
+    if (values.only !== "traefik")
+      results.Forecaddie[size] = await run(startForecaddie, (it) => measure(it, ours, settings));
     if (values.only !== "forecaddie" && size !== 500) {
-      results.Traefik[size] = await run(startTraefik, (subject) => measure(subject, settings));
+      results.Traefik[size] = await run(startTraefik, (it) => measure(it, theirs, settings));
     }
   }
   if (values.only !== "traefik") results.oneHost = await run(startForecaddie, (subject) => oneHost(subject, dir));

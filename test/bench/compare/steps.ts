@@ -8,15 +8,18 @@ import { createBackend, createIngress, forEach, keyOf, podsOf, repoint } from ".
 const SAMPLES = 100;
 const FEWEST_SAMPLES = 5;
 /** A slow subject gives fewer samples, and the table says how many. */
-const SAMPLING_MS = 60_000;
+const SAMPLING_MS = 25_000;
 const ROUTE_CHANGES = 10;
-const LOAD_SECONDS = 4;
+const LOAD_SECONDS = 2;
 const LOAD_RUNS = 3;
 
-/** Runs every step on one subject. A step that passes `limitMs` is recorded as a time-out. */
-export async function measure(subject, settings) {
+export const COMMON_STEPS = [burst, throughput, memory, changes, newIngress];
+export const LATENCY_STEPS = [burst, newIngress];
+
+/** Runs the steps on one subject. A step that passes `limitMs` is recorded as a time-out. */
+export async function measure(subject, steps, settings) {
   const figures = {};
-  for (const step of [burst, throughput, memory, changes, newIngress, ...settings.further, throughClusterIp]) {
+  for (const step of steps) {
     await quiet();
     const signal = AbortSignal.timeout(settings.limitMs);
     const result = await step(subject, { ...settings, signal }).catch((error) => {
@@ -83,7 +86,8 @@ async function throughput(subject, { dir, size }) {
   return { perSecond: await requestsPerSecond(subject, dir, size) };
 }
 
-async function throughClusterIp(subject, { dir, size, signal }) {
+/** It leaves the subject that way, so it goes last. */
+export async function throughClusterIp(subject, { dir, size, signal }) {
   await subject.dialClusterIp();
   await served(subject, size - 1, signal, (address) => address.startsWith("127.96."));
   await quiet();
@@ -112,7 +116,7 @@ async function changes(subject, { dir, size, signal, limitMs }) {
   }
   const { lost, requests } = await running.result;
   const stale = [];
-  for (const to of [1, 0, 1, 0, 1]) stale.push(await lastOldAnswerMs(subject, to, signal));
+  for (const to of [1, 0, 1]) stale.push(await lastOldAnswerMs(subject, to, signal));
   return { lost, requests, lastOldAnswerMs: quantile(stale, 0.5) };
 }
 

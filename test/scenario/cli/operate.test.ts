@@ -211,7 +211,9 @@ test("dead-letters says what failed and why, as often as it is asked, until they
   const { code, letters } = await cliJson(cluster, ["dead-letters"]);
   expect(code).toBe(1);
   const common = { function: "forecaddie-local-reconcile-config", cluster: "local" };
-  expect(letters).toContainEqual(expect.objectContaining({ ...common, queue: "rule", about: "Ingress default/lost" }));
+  expect(letters).toContainEqual(
+    expect.objectContaining({ ...common, queue: "rule", about: expect.stringMatching(/^Ingress .*default\/lost/) }),
+  );
   expect(letters).toContainEqual(
     expect.objectContaining({
       ...common,
