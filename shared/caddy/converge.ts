@@ -41,7 +41,7 @@ interface Intent {
  * A writer that beats us twice read its inputs after our invocation began, so it has seen what woke us. Giving way
  * then keeps invocations from piling up while a cluster never stops changing.
  */
-const CONFLICT_LIMIT = 3;
+const CONFLICT_LIMIT = 2;
 const LONGEST_PAUSE_MS = 2000;
 /** With less time than this left, a further look would be cut short. The next event or resync takes it. */
 const RESERVE_MS = 8000;
@@ -52,18 +52,30 @@ const RESERVE_MS = 8000;
  */
 export async function converge(cluster: Cluster, run: Run, resume: boolean): Promise<Convergence> {
   const { change, force, dryRun } = run.trigger;
-  let last = await look(cluster, { change, force, resume });
+  let last = await look(cluster, await readPublished(cluster), { change, force, resume });
   const before = last.publishedJson;
   let [writes, conflicts] = [0, 0];
   while (!dryRun && !isFinal(last, change)) {
-    if (last.revision && (await publish(cluster, last.current, last.revision))) {
-      // A burst shares few reloads.
-      if (++writes > 1) await pause(Math.min(100 * 2 ** writes, LONGEST_PAUSE_MS), run.signal);
-      if (writes > 1 && run.remainingMs() < RESERVE_MS) break;
-    } else if (last.revision && ++conflicts >= CONFLICT_LIMIT && !force && !resume) break;
-    last = await look(cluster, { force: force && writes === 0, resume: resume && writes === 0 });
+    const written = last.revision && (await publish(cluster, last.current, last.revision));
+    if (written && !(await restAfter(++writes, run))) break;
+    if (last.revision && !written && ++conflicts >= CONFLICT_LIMIT && !force && !resume) break;
+    const current = await readPublished(cluster);
+    if (change && written && hasSuccessor(written, current)) break;
+    last = await look(cluster, current, { force: force && writes === 0, resume: resume && writes === 0 });
   }
   return { before, wrote: writes > 0, last };
+}
+
+/** Changes come in groups, so a pause lets one look and one reload cover several. False if time has run out. */
+async function restAfter(writes: number, run: Run): Promise<boolean> {
+  if (writes > 1 || run.trigger.change) await pause(Math.min(100 * 2 ** writes, LONGEST_PAUSE_MS), run.signal);
+  return writes === 1 || run.remainingMs() >= RESERVE_MS;
+}
+
+/** Whoever published over our config read its inputs after our write, and takes over the duty to look again. */
+function hasSuccessor(written: ConfigMap, current: ConfigMap | undefined): boolean {
+  const [ours, theirs] = [written, current].map((it) => it?.metadata.annotations?.[ANNOTATIONS.publishedAt]);
+  return theirs !== undefined && theirs !== ours && tryDecodePublished(current) !== undefined;
 }
 
 /** Most Services have no Ingress, so one that changes nothing does not call for a listing. */
@@ -71,9 +83,8 @@ function isFinal({ settled, inputs }: Look, change: ChangeDetail | undefined): b
   return settled && (inputs.listed || change?.kind === services.kind);
 }
 
-/** Reads what it would overwrite before the inputs, so that a write that succeeds was not overtaken. */
-async function look(cluster: Cluster, intent: Intent): Promise<Look> {
-  const current = await readPublished(cluster);
+/** `current` is read before the inputs, so that a write that succeeds was not overtaken. */
+async function look(cluster: Cluster, current: ConfigMap | undefined, intent: Intent): Promise<Look> {
   const inputs = await readInputs(cluster, current, intent);
   const format = chooseFormat(inputs.options.configFormats);
   const { document, problems } = compile(inputs);

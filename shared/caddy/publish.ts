@@ -15,8 +15,12 @@ export function readPublished({ kube, namespace }: Cluster): Promise<ConfigMap |
   return kube.get(configMaps, { namespace, name: CONFIG_NAME });
 }
 
-/** Writes over `current`, and returns false if that is no longer what the cluster holds. */
-export async function publish(cluster: Cluster, current: ConfigMap | undefined, revision: Revision): Promise<boolean> {
+/** Writes over `current`, and returns the result, or nothing if that is no longer what the cluster holds. */
+export async function publish(
+  cluster: Cluster,
+  current: ConfigMap | undefined,
+  revision: Revision,
+): Promise<ConfigMap | undefined> {
   const { content } = revision;
   const stamp = content && { [ANNOTATIONS.publishedAt]: new Date().toISOString() };
   const annotations = { ...current?.metadata.annotations, ...stamp, ...revision.annotations } as Record<string, string>;
@@ -26,10 +30,9 @@ export async function publish(cluster: Cluster, current: ConfigMap | undefined, 
     metadata: { ...current?.metadata, namespace: cluster.namespace, name: CONFIG_NAME, annotations },
   };
   try {
-    await (current ? cluster.kube.replace(configMaps, next) : cluster.kube.create(configMaps, next));
-    return true;
+    return await (current ? cluster.kube.replace(configMaps, next) : cluster.kube.create(configMaps, next));
   } catch (error) {
-    if (hasStatus(error, 409) || (current && hasStatus(error, 404))) return false;
+    if (hasStatus(error, 409) || (current && hasStatus(error, 404))) return undefined;
     throw error;
   }
 }

@@ -1,4 +1,5 @@
 import { Agent } from "node:http";
+import { setTimeout as sleep } from "node:timers/promises";
 import { ingresses } from "../../../shared/kube/objects.ts";
 import { watch } from "../../../shared/kube/watch.ts";
 import { memoryOf, quantile, quiet } from "./machine.ts";
@@ -71,6 +72,8 @@ async function finishBurst(subject, { size, limitMs }) {
 }
 
 async function requestsPerSecond(subject, dir, hosts) {
+  // A drain takes no CPU, so `quiet` does not wait for it.
+  await sleep(1000);
   const runs = [];
   for (let run = 0; run < LOAD_RUNS; run++)
     runs.push(await load(subject, { dir, hosts, seconds: LOAD_SECONDS }).result);
@@ -129,11 +132,7 @@ async function lastOldAnswerMs(subject, to, signal) {
   await repoint(subject.kube, 0, to);
   let last = performance.now();
   while (performance.now() - last < 1000) {
-    const answers = await Promise.all([
-      ask(subject, 0, agent),
-      ask(subject, 0),
-      new Promise((go) => setTimeout(go, 5)),
-    ]);
+    const answers = await Promise.all([ask(subject, 0, agent), ask(subject, 0), sleep(5)]);
     if (answers.slice(0, 2).some(({ body }) => !podsOf(to).includes(body))) last = performance.now();
     signal.throwIfAborted();
   }
