@@ -13,12 +13,12 @@ import { startPods } from "./compare/workload.ts";
 const { values } = parseArgs({
   options: {
     sizes: { type: "string", default: "100,500,1000,5000" },
-    only: { type: "string" },
+    "peer-sizes": { type: "string", default: "100,1000,5000" },
     "limit-seconds": { type: "string", default: "240" },
     chart: { type: "string", default: "docs/performance.svg" },
   },
 });
-const sizes = values.sizes.split(",").map(Number);
+const [sizes, peerSizes] = [values.sizes, values["peer-sizes"]].map((list) => list.split(",").map(Number));
 if (!sizes.every((size) => Number.isInteger(size) && size >= 3 && size <= 20_000)) {
   throw new Error("--sizes takes numbers from 3 to 20000, separated by commas");
 }
@@ -45,13 +45,11 @@ try {
     // 500 is there only as the base of Forecaddie's own growth.
     const ours = size === 500 ? LATENCY_STEPS : [...COMMON_STEPS, ...lambda, throughClusterIp];
     const theirs = [...COMMON_STEPS, throughClusterIp];
-    if (values.only !== "traefik")
-      results.Forecaddie[size] = await run(startForecaddie, (it) => measure(it, ours, settings));
-    if (values.only !== "forecaddie" && size !== 500) {
+    results.Forecaddie[size] = await run(startForecaddie, (it) => measure(it, ours, settings));
+    if (peerSizes.includes(size))
       results.Traefik[size] = await run(startTraefik, (it) => measure(it, theirs, settings));
-    }
   }
-  if (values.only !== "traefik") results.oneHost = await run(startForecaddie, (subject) => oneHost(subject, dir));
+  results.oneHost = await run(startForecaddie, (subject) => oneHost(subject, dir));
 } finally {
   await pods.stop();
   rmSync(dir, { recursive: true });
@@ -60,4 +58,4 @@ try {
 mkdirSync(".forecaddie", { recursive: true });
 writeFileSync(".forecaddie/bench.json", JSON.stringify(results, null, 2));
 console.log(tabulate(results));
-if (!values.only) writeFileSync(values.chart, drawChart(results));
+if (sizes.some((size) => peerSizes.includes(size))) writeFileSync(values.chart, drawChart(results));

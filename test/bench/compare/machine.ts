@@ -38,6 +38,12 @@ export async function quiet(limitMs = 20_000) {
   }
 }
 
+/** As `quiet`, and also past the end of a drain, which takes no CPU. */
+export async function calm() {
+  await sleep(500);
+  await quiet();
+}
+
 /** A process and its descendants, in MB. `resident` counts a program file's pages in every process that maps them. */
 export function memoryOf(pid) {
   const statuses = [pid, ...descendantsOf(pid)].map((each) => procFile(`${each}/status`));

@@ -2,7 +2,7 @@ import { Agent } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import { ingresses } from "../../../shared/kube/objects.ts";
 import { watch } from "../../../shared/kube/watch.ts";
-import { memoryOf, quantile, quiet } from "./machine.ts";
+import { calm, memoryOf, quantile, quiet } from "./machine.ts";
 import { ask, load, served } from "./traffic.ts";
 import { createBackend, createIngress, forEach, keyOf, podsOf, repoint } from "./workload.ts";
 
@@ -72,8 +72,7 @@ async function finishBurst(subject, { size, limitMs }) {
 }
 
 async function requestsPerSecond(subject, dir, hosts) {
-  // A drain takes no CPU, so `quiet` does not wait for it.
-  await sleep(1000);
+  await calm();
   const runs = [];
   for (let run = 0; run < LOAD_RUNS; run++)
     runs.push(await load(subject, { dir, hosts, seconds: LOAD_SECONDS }).result);
@@ -93,7 +92,6 @@ async function throughput(subject, { dir, size }) {
 export async function throughClusterIp(subject, { dir, size, signal }) {
   await subject.dialClusterIp();
   await served(subject, size - 1, signal, (address) => address.startsWith("127.96."));
-  await quiet();
   return { perSecond: await requestsPerSecond(subject, dir, size) };
 }
 
@@ -125,7 +123,7 @@ async function changes(subject, { dir, size, signal, limitMs }) {
 
 /** A client that keeps its connection asks every 5 ms, and so does one that does not, until a second is all new. */
 async function lastOldAnswerMs(subject, to, signal) {
-  await quiet();
+  await calm();
   const agent = new Agent({ keepAlive: true });
   await ask(subject, 0, agent);
   const started = performance.now();
@@ -146,7 +144,7 @@ async function newIngress(subject, { size, signal }) {
   const samples = [];
   const end = Date.now() + SAMPLING_MS;
   for (let n = size; n < size + SAMPLES && (Date.now() < end || samples.length < FEWEST_SAMPLES); n++) {
-    await quiet();
+    await calm();
     const started = performance.now();
     await createIngress(subject.kube, n);
     await served(subject, n, signal);
