@@ -19,8 +19,8 @@ const { values } = parseArgs({
   },
 });
 const [sizes, peerSizes] = [values.sizes, values["peer-sizes"]].map((list) => list.split(",").map(Number));
-if (!sizes.every((size) => Number.isInteger(size) && size >= 3 && size <= 20_000)) {
-  throw new Error("--sizes takes numbers from 3 to 20000, separated by commas");
+if (!sizes.every((size) => Number.isInteger(size) && size >= 20 && size <= 20_000)) {
+  throw new Error("--sizes takes numbers from 20 to 20000, separated by commas");
 }
 
 const dir = mkdtempSync(join(tmpdir(), "forecaddie-bench-"));

@@ -116,7 +116,7 @@ export async function bytesRead(subject) {
   };
   await kilobytes(() => resync(subject));
   const figures = {
-    changeKb: await kilobytes(() => repoint(subject.kube, 0, 2)),
+    changeKb: await kilobytes(() => repoint(subject.kube, 0, 0)),
     resyncKb: await kilobytes(() => resync(subject)),
   };
   await register(subject, "local", entry);

@@ -9,7 +9,7 @@ import { createBackend, createIngress, forEach, keyOf, podsOf, repoint } from ".
 const SAMPLES = 100;
 const FEWEST_SAMPLES = 5;
 /** A slow subject gives fewer samples, and the table says how many. */
-const SAMPLING_MS = 25_000;
+const SAMPLING_MS = 20_000;
 const ROUTE_CHANGES = 10;
 const LOAD_SECONDS = 2;
 const LOAD_RUNS = 3;
@@ -101,7 +101,7 @@ async function memory(subject) {
   return { resident: total("resident"), anonymous: total("anonymous"), ...Object.fromEntries(parts) };
 }
 
-/** Moves the busiest host between two Services under load, and then once more to time its last old answer. */
+/** Moves the busiest host to ten other Services under load, and then to three more to time its last old answer. */
 async function changes(subject, { dir, size, signal, limitMs }) {
   const move = async (to) => {
     await repoint(subject.kube, 0, to);
@@ -110,14 +110,14 @@ async function changes(subject, { dir, size, signal, limitMs }) {
   const running = load(subject, { dir, hosts: size, seconds: Math.ceil(limitMs / 1000) });
   try {
     while ((await ask(subject, 0)).status !== 200) signal.throwIfAborted();
-    for (let change = 1; change <= ROUTE_CHANGES; change++) await move(change % 2);
+    for (let change = 1; change <= ROUTE_CHANGES; change++) await move(change);
     await quiet(1000);
   } finally {
     running.stop();
   }
   const { lost, requests } = await running.result;
   const stale = [];
-  for (const to of [1, 0, 1]) stale.push(await lastOldAnswerMs(subject, to, signal));
+  for (const to of [1, 2, 3]) stale.push(await lastOldAnswerMs(subject, to, signal));
   return { lost, requests, lastOldAnswerMs: quantile(stale, 0.5) };
 }
 
