@@ -138,6 +138,18 @@ export class TestCluster extends TestApi {
     await eventually(() => this.invoke("reconcile-config", { force: true }));
     await this.loaded();
     await this.#local.ready();
+    // After an outage the forwarder backs off, and what it holds would reach the next test.
+    if (await this.#hasBacklog()) {
+      await eventually(async () => {
+        if (await this.#hasBacklog()) throw new Error("The forwarder still holds changes");
+      });
+      await this.cloud.idle();
+    }
+  }
+
+  async #hasBacklog() {
+    const metrics = await (await fetch(`http://127.0.0.1:${this.ports.forwarder}/metrics`)).text();
+    return /^forecaddie_forwarder_pending_objects\S* [1-9]/m.test(metrics);
   }
 
   async #restore(object) {
