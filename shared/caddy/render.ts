@@ -3,6 +3,7 @@ import type { Backend } from "../model/backend.ts";
 import type { Model } from "../model/model.ts";
 import type { Options } from "../options/options.ts";
 import { type AcmeSettings, type ConfigDocument, DEFAULT_HTTP_PORT } from "../protocol/document.ts";
+import type { Config } from "../protocol/hosts.ts";
 import { renderRoutes } from "./routes/index.ts";
 import { upstreamAddress, upstreamKind } from "./routes/upstream.ts";
 import { renderServer } from "./server.ts";
@@ -10,7 +11,11 @@ import { renderServer } from "./server.ts";
 /** How long the old config keeps serving after a reload. TLS clients get longer, since they need a new handshake. */
 const DRAIN_MS = { plain: 500, tls: 1000 };
 
-export function render(model: Model, options: Options): ConfigDocument {
+export function render(model: Model, options: Options): Config {
+  return { document: renderDocument(model, options), hosts: new Map() };
+}
+
+function renderDocument(model: Model, options: Options): ConfigDocument {
   const routes = renderRoutes(model, options);
   const hasTls = model.certificates.length > 0 || options.defaultCertificate || options.onDemandTLS;
   const drainMs = options.reloadDrainMs ?? DRAIN_MS[hasTls ? "tls" : "plain"];

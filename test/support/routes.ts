@@ -102,7 +102,7 @@ export async function startRoutes(caddy) {
   const serve = async (objects, values = {}, record = undefined) => {
     await Promise.all(objects.map(run));
     const built = modelOf(objects, values, record);
-    const document = parseDocument(JSON.stringify(render(built.model, built.options)));
+    const document = parseDocument(JSON.stringify(render(built.model, built.options).document));
     const secrets = ({ namespace, name }) =>
       objects.find(
         ({ kind, metadata }) => kind === "Secret" && metadata.name === name && metadata.namespace === namespace,

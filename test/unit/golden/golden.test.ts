@@ -10,7 +10,7 @@ const WHOLE = { depth: null, maxArrayLength: null, maxStringLength: null, breakL
 
 test.for(cases)("$name gives the saved config and Warnings", async ({ name, objects, options: values }) => {
   const { model, options, problems } = modelOf(objects, values);
-  const published = JSON.parse(JSON.stringify(render(model, options)));
+  const published = JSON.parse(JSON.stringify(render(model, options).document));
   const warnings = problems.map(
     ({ object, reason, message }) => `${object.namespace}/${object.name} ${reason}: ${message}\n`,
   );

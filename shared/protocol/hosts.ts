@@ -1,0 +1,68 @@
+// What format 2 of the published config holds for each host. A change to one of these needs no reload of Caddy, unless
+// it brings a part, a Secret for a handler or a client authority that Caddy has not loaded.
+import type { ConfigDocument, HostCertificate, HostClientAuth, SecretUse } from "./document.ts";
+
+/** A whole published config. In format 1, `document` holds everything and `hosts` is empty. */
+export interface Config {
+  /** In format 2 it is the structure: it depends on the options alone, and names no host. */
+  document: ConfigDocument;
+  /** By name, wildcard, or "" for requests that have no other. Replace an entry, and never edit it. */
+  hosts: ReadonlyMap<string, HostEntry>;
+}
+
+/** All that one host's requests need. It refers to no other host, so replacing it is atomic for the host. */
+export interface HostEntry {
+  /**
+   * In the order in which they are tried. They include the rows of the wildcard, hostless rules and fallbacks that the
+   * host falls through to. Absent if the host has only a certificate: its requests then go to its wildcard's entry.
+   */
+  rows?: Row[];
+  /** The heads of paths that must be resolved before they are routed: see shared/model/spellings.ts. */
+  boundaries?: PathTest[];
+  /** The parts that the rows and boundaries use, apart from those in the structure. */
+  parts?: Parts;
+  /** By the key in the rows' `backend` column. */
+  backends?: Record<string, ServicePort>;
+  secretUses?: SecretUse[];
+  certificate?: Omit<HostCertificate, "host">;
+  /** "none" for a host that asks for no client certificate, although its wildcard does. */
+  clientAuth?: Omit<HostClientAuth, "host"> | "none";
+}
+
+export interface Row extends PathTest {
+  /** Its columns and further fields: see shared/caddy/routes/row.ts. */
+  text: string;
+}
+
+/** A condition on a decoded, clean path. */
+export interface PathTest {
+  /** `prefix` matches whole segments, `text` any path that starts with `path`, and `anyCase` also ignores case. */
+  type: "exact" | "prefix" | "text" | "anyCase";
+  path: string;
+  /** For `anyCase`: the id of an expression that must match what follows `path`. */
+  expression?: string;
+}
+
+/** What Caddy must compile, by the hash of its JSON. Many hosts have equal parts. */
+export type Parts = Record<string, Part>;
+
+export type Part =
+  /** The handlers of one kind of behaviour. A row names it. */
+  | { profile: object[] }
+  /** Routes that profiles invoke by this part's id. */
+  | { shared: object[] }
+  /** An RE2 expression. */
+  | { expression: string };
+
+/** One port of a Service, as the functions last saw it. */
+export interface ServicePort {
+  namespace: string;
+  service: string;
+  port: number;
+  /** Empty for a port with no name. */
+  portName: string;
+  /** The ClusterIP or a headless Service's name, with the port to dial there. */
+  address: string;
+  /** `address` is dialled, and not the pods. */
+  direct?: true;
+}
