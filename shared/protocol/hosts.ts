@@ -61,6 +61,8 @@ export interface ServicePort {
   port: number;
   /** Empty for a port with no name. */
   portName: string;
+  /** The rule asks for the port by its name, so its number may change. Otherwise its name may. */
+  byName?: true;
   /** The ClusterIP or a headless Service's name, with the port to dial there. */
   address: string;
   /** `address` is dialled, and not the pods. */

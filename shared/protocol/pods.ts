@@ -11,6 +11,15 @@ export const DEFAULT_INTERNAL_ADDRESS = "127.0.0.1:9766";
 
 /** A link in the run directory, to the folder that holds the backends' folders. It is absent while no worker runs. */
 export const PODS_LINK = "pods";
+/**
+ * A folder in the run directory, laid out like the one behind `PODS_LINK`. It has the backends whose published address
+ * is no longer their Service's, each in the state `none`. It stays when the pods are withdrawn, so that Caddy does not
+ * fall back on an address that another Service may have by now.
+ */
+export const STALE_FOLDER = "stale";
+export const NO_PODS_STATE = "none";
+/** In format 2, a hash of the Service port names a backend's folder. In format 1, its address does. */
+export const BACKEND_KEY = /^[\da-f]{12,16}$/;
 export const POD_ZONE = "pods.forecaddie.invalid.";
 
 /** A file name lists up to this many pods. */
@@ -32,7 +41,7 @@ export function folderName(address: string): string {
 
 /** The file's name: `none`, `few,LABEL,PORT,ADDRESS…` or `many,LABEL,PORT`. LABEL is the DNS name in `POD_ZONE`. */
 export function stateName(label: string, { addresses, port }: PodSet): string {
-  if (addresses.length === 0) return "none";
+  if (addresses.length === 0) return NO_PODS_STATE;
   const hosts = addresses.map((address) => (address.includes(":") ? `[${address}]` : address));
   const listed = ["few", label, port, ...hosts].join(",");
   return hosts.length <= LISTED_PODS && listed.length <= NAME_LIMIT ? listed : `many,${label},${port}`;

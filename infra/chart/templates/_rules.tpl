@@ -16,10 +16,12 @@ forwarder:
 sidecar:
   watched:
     - { apiGroups: [""], resources: [secrets], verbs: [get, list, watch] }
+    - { apiGroups: [""], resources: [services], verbs: [list, watch] }
     - { apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch] }
     - { apiGroups: [""], resources: [events], verbs: [list, create, update, delete] }
   own:
     - { apiGroups: [""], resources: [secrets], verbs: [get, list, watch] }
+    - { apiGroups: [""], resources: [services], verbs: [list, watch] }
     - { apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch] }
     - { apiGroups: [""], resources: [events], verbs: [list, create, update, delete] }
     - { apiGroups: [""], resources: [configmaps], resourceNames: [forecaddie-config, forecaddie-loaded], verbs: [get, list, watch] }

@@ -30,28 +30,40 @@ export function compactSlice({ addressType, ports, endpoints }: EndpointSlice): 
   return slice;
 }
 
+/** Finds a Service's port among a slice's. */
+export type PortPicker = (ports: Slice["ports"]) => Slice["ports"][number] | undefined;
+
+export function portNamed(portName: string): PortPicker {
+  return (ports) => ports.find(([name]) => name === portName);
+}
+
+/** A headless Service's address is a name. */
+export function isHeadless(serviceAddress: string): boolean {
+  return !/^(\[|[\d.]+:)/.test(serviceAddress);
+}
+
 /**
  * The pods to balance over, or undefined if Caddy should dial `serviceAddress` instead. That is the ClusterIP and port,
  * or for a headless Service its name and port.
  */
-export function usablePods(slices: Slice[], portName: string, serviceAddress: string): PodSet | undefined {
-  const headless = !/^(\[|[\d.]+:)/.test(serviceAddress);
+export function usablePods(slices: Slice[], pick: PortPicker, serviceAddress: string): PodSet | undefined {
+  const headless = isHeadless(serviceAddress);
   const withAddresses = slices.filter(({ family }) => family !== "FQDN");
   if (withAddresses.length === 0 && (!headless || slices.length > 0)) return undefined;
   // A dual-stack pod is listed once in each family.
   const families = serviceAddress.startsWith("[") ? ["IPv6", "IPv4"] : ["IPv4", "IPv6"];
   const byFamily = families.map((family) => withAddresses.filter((slice) => slice.family === family));
-  const choices = (["ready", "leaving"] as const).flatMap((state) => byFamily.map((it) => byPort(it, state, portName)));
+  const choices = (["ready", "leaving"] as const).flatMap((state) => byFamily.map((it) => byPort(it, state, pick)));
   const groups = [...(choices.find(({ size }) => size > 0) ?? [])].sort(([, a], [, b]) => b.size - a.size);
   const [port, addresses] = groups[0] ?? [0, []];
   if (port === undefined || (groups.length > 1 && !headless)) return undefined;
   return { port, addresses: [...addresses].sort() };
 }
 
-function byPort(slices: Slice[], state: "ready" | "leaving", portName: string): Map<number | undefined, Set<string>> {
+function byPort(slices: Slice[], state: "ready" | "leaving", pick: PortPicker): Map<number | undefined, Set<string>> {
   const groups = new Map<number | undefined, Set<string>>();
   for (const slice of slices) {
-    const found = slice.ports.find(([name]) => name === portName);
+    const found = pick(slice.ports);
     if (!found) continue;
     for (const address of slice[state]) groups.set(found[1], (groups.get(found[1]) ?? new Set<string>()).add(address));
   }

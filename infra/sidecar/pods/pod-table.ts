@@ -1,161 +1,172 @@
 import { hash } from "node:crypto";
-import { mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
-import { rm } from "node:fs/promises";
-import { basename, join } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { SERVICE_LABEL } from "../../../shared/kube/names.ts";
-import { type EndpointSlice, type KubeObject, keyOf } from "../../../shared/kube/objects.ts";
+import { isDeepStrictEqual } from "node:util";
 import type { PodBackend } from "../../../shared/protocol/document.ts";
-import { folderName, PODS_LINK, stateName } from "../../../shared/protocol/pods.ts";
-import { compactSlice, type Slice, usablePods } from "./endpoints.ts";
+import type { ServicePort } from "../../../shared/protocol/hosts.ts";
+import { BACKEND_KEY, stateName } from "../../../shared/protocol/pods.ts";
+import { ClusterView, type Watched, type WatchNews } from "./cluster-view.ts";
+import { destinationOf, NOWHERE } from "./destination.ts";
+import { Folders } from "./folders.ts";
 
 interface Entry {
-  address: string;
-  backend: PodBackend;
-  /** The backend's name in the sidecar's DNS. */
-  label: string;
-  pods: string[];
+  key: string;
+  backend: ServicePort;
+  owners: number;
   /** The name of the file in the backend's folder, if there is one. The name lists the pods. */
   state?: string;
+  pods?: string[];
+  /** The pods' port, when there last were any. */
+  port?: number;
 }
 
 /** Entries written before the event loop gets a turn. */
 const BATCH = 50;
-/** How long pod addresses stay in use while their watch fails. Meanwhile they may be given to unrelated pods. */
-const OUTAGE_LIMIT_MS = 30_000;
 
 /** Keeps each backend's pods where Caddy looks for them: see `shared/protocol/pods.ts`. */
 export class PodTable {
-  private readonly link: string;
-  private readonly directory: string;
-  private readonly slices = new Map<string, Map<string, Slice>>();
-  private readonly serviceOfSlice = new Map<string, string>();
-  private readonly byAddress = new Map<string, Entry>();
-  private readonly byLabel = new Map<string, Entry>();
+  /** The watches write to this. */
+  readonly view = new ClusterView((service) => {
+    for (const entry of this.byService.get(service) ?? []) this.refresh(entry);
+  });
+  private readonly folders: Folders;
+  private readonly byKey = new Map<string, Entry>();
   private readonly byService = new Map<string, Entry[]>();
-  /** Watched namespaces that have no current listing; "" stands for all. Their pods are unknown, not absent. */
-  private readonly unlisted: Set<string>;
-  private readonly failingSince = new Map<string, number>();
-  private linked = false;
+  private readonly byOwner = new Map<string, Entry[]>();
+  /** Format 1's keys are addresses, which are no DNS labels. These are the addresses, by their labels. */
+  private readonly addresses = new Map<string, string>();
+  private readonly listeners: ((key: string) => void)[] = [];
 
-  constructor(runDirectory: string, namespaces: string[]) {
-    this.link = join(runDirectory, PODS_LINK);
-    this.unlisted = new Set(namespaces.length > 0 ? namespaces : [""]);
-    for (const name of readdirSync(runDirectory).filter((name) => name.startsWith(`${PODS_LINK}-`))) {
-      rm(join(runDirectory, name), { recursive: true, force: true }).catch(() => {});
-    }
-    this.directory = mkdtempSync(`${this.link}-`);
+  constructor(runDirectory: string) {
+    this.folders = new Folders(runDirectory);
+  }
+
+  /** Where the link `pods` leads. Whatever else is put here is withdrawn together with the pods. */
+  get directory(): string {
+    return this.folders.directory;
+  }
+
+  /** Sets the backends that `owner` needs, by key. A backend stays while any owner needs it, so `{}` releases. */
+  use(owner: string, backends: Record<string, ServicePort>): void {
+    const invalid = Object.keys(backends).find((key) => !BACKEND_KEY.test(key));
+    if (invalid !== undefined) throw new Error(`"${invalid}" is not a backend's key`);
+    this.replace(owner, backends);
+  }
+
+  /** See `stateName`. Undefined if Caddy should dial the backend's published address. */
+  stateOf(key: string): string | undefined {
+    return this.byKey.get(key)?.state;
+  }
+
+  /** Calls `listener` after the state of a backend that was already in use has changed. */
+  onChange(listener: (key: string) => void): void {
+    this.listeners.push(listener);
   }
 
   podsOf(label: string): string[] | undefined {
-    return this.byLabel.get(label)?.pods;
+    const entry = this.byKey.get(this.addresses.get(label) ?? label);
+    return entry && (entry.pods ?? []);
   }
 
-  putSlice(slice: EndpointSlice): void {
-    const { namespace, labels } = slice.metadata;
-    const [key, service] = [keyOf(slice.metadata), `${namespace}/${labels?.[SERVICE_LABEL]}`];
-    if (this.serviceOfSlice.get(key) !== service) this.deleteSlice(slice);
-    this.serviceOfSlice.set(key, service);
-    this.slices.set(service, (this.slices.get(service) ?? new Map<string, Slice>()).set(key, compactSlice(slice)));
-    for (const entry of this.byService.get(service) ?? []) this.write(entry);
-  }
-
-  deleteSlice({ metadata }: KubeObject): void {
-    const key = keyOf(metadata);
-    const service = this.serviceOfSlice.get(key);
-    if (!service) return;
-    this.serviceOfSlice.delete(key);
-    this.slices.get(service)?.delete(key);
-    if (this.slices.get(service)?.size === 0) this.slices.delete(service);
-    for (const entry of this.byService.get(service) ?? []) this.write(entry);
-  }
-
-  async listed(namespace = ""): Promise<void> {
-    this.failingSince.delete(namespace);
-    if (this.unlisted.delete(namespace)) await inBatches(this.byAddress.values(), (entry) => this.write(entry));
-  }
-
-  /**
-   * Records that a namespace's watch failed. If the API server `refused` it, the pods are withdrawn at once, until the
-   * next list. Other failures get a grace period, because withdrawing the pods ends affinity and balancing by request.
-   */
-  async failed(namespace = "", refused: boolean, now: number): Promise<void> {
-    const since = this.failingSince.get(namespace) ?? now;
-    this.failingSince.set(namespace, since);
-    if (this.unlisted.has(namespace) || (!refused && now - since < OUTAGE_LIMIT_MS)) return;
-    this.unlisted.add(namespace);
-    await inBatches(this.byAddress.values(), (entry) => this.write(entry));
-  }
-
-  /** Adds a config's backends. Call it before Caddy loads that config. */
-  async add(backends: Record<string, PodBackend>): Promise<void> {
-    const changed = Object.keys(backends).filter(
-      (address) => this.byAddress.get(address)?.backend !== backends[address],
-    );
-    await inBatches(changed, (address) => {
-      this.remove(address);
-      const label = hash("sha256", address).slice(0, 16);
-      const entry: Entry = { address, backend: backends[address] ?? "", label, pods: [] };
-      const [service] = partsOf(entry);
-      this.byAddress.set(address, entry);
-      this.byLabel.set(label, entry);
-      this.byService.set(service, [...(this.byService.get(service) ?? []), entry]);
-      this.write(entry);
-    });
-    if (this.linked) return;
-    this.withdraw();
-    symlinkSync(basename(this.directory), this.link);
-    this.linked = true;
-  }
-
-  /** Removes all other backends. Call it after Caddy has loaded the config. */
-  async keepOnly(backends: Record<string, PodBackend>): Promise<void> {
-    const gone = [...this.byAddress.keys()].filter((address) => !Object.hasOwn(backends, address));
-    await inBatches(gone, (address) => this.remove(address));
+  /** Lets Caddy read the table. Call it once the backends of the config that Caddy runs are in use. */
+  offer(): void {
+    this.folders.offer();
   }
 
   withdraw(): void {
-    rmSync(this.link, { force: true });
+    this.folders.withdraw();
   }
 
-  private remove(address: string): void {
-    const entry = this.byAddress.get(address);
-    if (!entry) return;
-    const [service] = partsOf(entry);
-    const others = this.byService.get(service)?.filter((other) => other !== entry) ?? [];
-    if (others.length > 0) this.byService.set(service, others);
-    else this.byService.delete(service);
-    this.byAddress.delete(address);
-    this.byLabel.delete(entry.label);
-    this.setState(entry, undefined);
+  /** Takes the news that a watch has listed its objects, or has failed. */
+  async watched(kind: Watched, namespace: string | undefined, event: WatchNews, now = Date.now()): Promise<void> {
+    if (this.view.watched(kind, namespace, event, now))
+      await inBatches(this.byKey.values(), (one) => this.refresh(one));
   }
 
-  private write(entry: Entry): void {
-    const [service, portName] = partsOf(entry);
-    const unknown = this.unlisted.has("") || this.unlisted.has(service.slice(0, service.indexOf("/")));
-    const slices = [...(this.slices.get(service)?.values() ?? [])];
-    const pods = unknown ? undefined : usablePods(slices, portName, entry.address);
-    entry.pods = pods?.addresses ?? [];
-    this.setState(entry, pods && stateName(entry.label, pods));
+  /** Adds a format 1 document's backends, and offers the table. Call it before Caddy loads that document. */
+  async add(backends: Record<string, PodBackend>): Promise<void> {
+    await inBatches(Object.entries(backends), ([address, text]) => {
+      const [namespace = "", service = "", portName = ""] = text.split(/[/:]/);
+      const port = Number(address.slice(address.lastIndexOf(":") + 1));
+      this.addresses.set(labelOf(address), address);
+      this.replace(`format 1 ${address}`, { [address]: { namespace, service, port, portName, address, byName: true } });
+    });
+    this.offer();
   }
 
-  /** A rename is atomic, so a request finds either the old state or the new one. */
-  private setState(entry: Entry, state: string | undefined): void {
-    if (state === entry.state) return;
-    const folder = join(this.directory, folderName(entry.address));
-    if (!state) rmSync(folder, { recursive: true, force: true });
-    else if (entry.state) renameSync(join(folder, entry.state), join(folder, state));
-    else {
-      mkdirSync(folder, { recursive: true });
-      writeFileSync(join(folder, state), "");
+  /** Releases the other backends of format 1. Call it after Caddy has loaded the document, of whichever format. */
+  async keepOnly(backends: Record<string, PodBackend>): Promise<void> {
+    const gone = [...this.addresses].filter(([, address]) => !Object.hasOwn(backends, address));
+    await inBatches(gone, ([label, address]) => {
+      this.replace(`format 1 ${address}`, {});
+      this.addresses.delete(label);
+    });
+  }
+
+  private replace(owner: string, backends: Record<string, ServicePort>): void {
+    const before = this.byOwner.get(owner) ?? [];
+    const entries = Object.entries(backends).map(([key, backend]) => this.acquire(key, backend));
+    if (entries.length > 0) this.byOwner.set(owner, entries);
+    else this.byOwner.delete(owner);
+    for (const entry of before) this.release(entry);
+  }
+
+  private acquire(key: string, backend: ServicePort): Entry {
+    const known = this.byKey.get(key);
+    const entry = known ?? { key, backend, owners: 0, state: undefined, pods: undefined, port: undefined };
+    entry.owners++;
+    if (known && isDeepStrictEqual(known.backend, backend)) return known;
+    if (known) {
+      this.unindex(known);
+      this.folders.setStale(key, false);
     }
-    entry.state = state;
+    Object.assign(entry, { backend, port: undefined });
+    this.byKey.set(key, entry);
+    this.byService.set(serviceOf(entry), (this.byService.get(serviceOf(entry)) ?? []).concat(entry));
+    if (known) this.refresh(entry);
+    else this.write(entry);
+    return entry;
+  }
+
+  private release(entry: Entry): void {
+    if (--entry.owners > 0) return;
+    this.unindex(entry);
+    this.byKey.delete(entry.key);
+    this.folders.setState(entry.key, entry.state, undefined);
+    this.folders.setStale(entry.key, false);
+  }
+
+  private unindex(entry: Entry): void {
+    const others = this.byService.get(serviceOf(entry))?.filter((other) => other !== entry) ?? [];
+    if (others.length > 0) this.byService.set(serviceOf(entry), others);
+    else this.byService.delete(serviceOf(entry));
+  }
+
+  private refresh(entry: Entry): void {
+    if (this.write(entry)) for (const listener of this.listeners) listener(entry.key);
+  }
+
+  /** Returns whether the state changed. */
+  private write(entry: Entry): boolean {
+    const { key, backend, state: before } = entry;
+    const observed = this.view.observe(backend.namespace, backend.service);
+    // An address that was seen to be stale is not trusted again just because the watch is down.
+    const staysStale = observed.service === "unknown" && this.folders.isStale(key);
+    const { pods, stale } = staysStale ? NOWHERE : destinationOf(backend, observed, entry.port);
+    const state = pods && stateName(labelOf(key), pods);
+    this.folders.setStale(key, stale);
+    if (state !== before) this.folders.setState(key, before, state);
+    Object.assign(entry, { state, pods: pods?.addresses, port: pods?.port || entry.port });
+    return state !== before;
   }
 }
 
-function partsOf({ backend }: Entry): [service: string, portName: string] {
-  const [service = "", portName = ""] = backend.split(":");
-  return [service, portName];
+function serviceOf({ backend }: Entry): string {
+  return `${backend.namespace}/${backend.service}`;
+}
+
+/** The backend's name in the sidecar's DNS. */
+function labelOf(key: string): string {
+  return BACKEND_KEY.test(key) ? key : hash("sha256", key).slice(0, 16);
 }
 
 async function inBatches<T>(items: Iterable<T>, visit: (item: T) => void): Promise<void> {

@@ -2,10 +2,10 @@
 // Secrets, keeps Caddy up to date with them, and reports the result.
 
 import { KubeClient, namespaceScopes, type Scope } from "../../../shared/kube/client.ts";
-import { hasStatus, messageOf } from "../../../shared/kube/errors.ts";
+import { messageOf } from "../../../shared/kube/errors.ts";
 import { CONFIG_NAME, SERVICE_LABEL } from "../../../shared/kube/names.ts";
 import type { KubeObject, Resource } from "../../../shared/kube/objects.ts";
-import { configMaps, endpointSlices, secrets as secretResource } from "../../../shared/kube/objects.ts";
+import { configMaps, endpointSlices, secrets as secretResource, services } from "../../../shared/kube/objects.ts";
 import { reportProblems } from "../../../shared/kube/warnings.ts";
 import { type WatchEvent, watch } from "../../../shared/kube/watch.ts";
 import { ANNOTATIONS } from "../../../shared/protocol/published.ts";
@@ -33,7 +33,7 @@ const REVIEW_MS = 60_000;
 const { layout, pod, watchNamespaces, tokenDirectory } = parseFlags(process.argv.slice(2));
 const kube = new KubeClient(podEndpoint(tokenDirectory));
 const [caddy, secrets] = [new Caddy(layout), new SecretStore(kube)];
-const pods = new PodTable(layout.runDirectory, watchNamespaces);
+const pods = new PodTable(layout.runDirectory);
 const parts = { layout, kube, caddy, secrets, pods };
 const loader = new Loader(parts);
 const [requests, acmeExpiry] = [new RequestMetrics(), new AcmeExpiry(layout.https)];
@@ -110,13 +110,19 @@ function followConfig(): Promise<void> {
   });
 }
 
-function followPods(namespace: string | undefined): Promise<void> {
-  return follow(endpointSlices, { namespace, labelSelector: SERVICE_LABEL }, ["synced", "failed"], async (event) => {
-    if (event.type === "changed") pods.putSlice(event.object);
-    else if (event.type === "deleted") pods.deleteSlice(event.object);
-    else if (event.type === "synced") await pods.listed(namespace);
-    else await pods.failed(namespace, hasStatus(event.error, 401, 403), Date.now());
-  });
+async function followPods(namespace: string | undefined): Promise<void> {
+  await Promise.all([
+    follow(endpointSlices, { namespace, labelSelector: SERVICE_LABEL }, ["synced", "failed"], (event) => {
+      if (event.type === "changed") return pods.view.putSlice(event.object);
+      return event.type === "deleted" ? pods.view.deleteSlice(event.object) : pods.watched("slices", namespace, event);
+    }),
+    follow(services, { namespace }, ["synced", "failed"], (event) => {
+      if (event.type === "changed") return pods.view.putService(event.object);
+      return event.type === "deleted"
+        ? pods.view.deleteService(event.object)
+        : pods.watched("services", namespace, event);
+    }),
+  ]);
 }
 
 function followSecrets(namespace: string | undefined): Promise<void> {

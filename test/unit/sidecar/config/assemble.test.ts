@@ -40,9 +40,9 @@ async function serve(json, { caddy, onTestFinished }, moreSecrets = {}) {
   const layout = layoutOf(`--run-dir=${temporaryDirectory()}`, ...addresses);
   const pod = await startBackend({ service: "web", address: "127.0.0.1", port: await freePort() });
   onTestFinished(pod.close);
-  const pods = new PodTable(layout.runDirectory, []);
-  pods.putSlice(slice("web", [pod]));
-  await pods.listed();
+  const pods = new PodTable(layout.runDirectory);
+  pods.view.putSlice(slice("web", [pod]));
+  await pods.watched("slices", undefined, { type: "synced" });
   await pods.add(parseDocument(json).backends);
   const renewal = setInterval(() => renewLinks(layout.runDirectory, Date.now()), 100);
   onTestFinished(() => clearInterval(renewal));

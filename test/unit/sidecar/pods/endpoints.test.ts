@@ -1,13 +1,13 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { compactSlice, usablePods } from "../../../../infra/sidecar/pods/endpoints.ts";
+import { compactSlice, portNamed, usablePods } from "../../../../infra/sidecar/pods/endpoints.ts";
 import { LISTED_PODS, SLOTS, stateName } from "../../../../shared/protocol/pods.ts";
 import { slice } from "../../../support/builders.ts";
 
 const CLUSTER_IP = "10.96.0.1:80";
 const HEADLESS = "web.default.svc:8080";
 const usable = (slices, address = CLUSTER_IP, portName = "http") =>
-  usablePods(slices.map(compactSlice), portName, address);
+  usablePods(slices.map(compactSlice), portNamed(portName), address);
 
 test("ready pods are used, or else those still serving, however they are split over slices", () => {
   const endpoint = fc.record({
