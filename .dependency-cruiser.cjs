@@ -8,7 +8,7 @@ const ORDER = [
   ["translate", "caddy", "dns", "reconciler"],
   ["lambda", "fleet"],
   ["model", "protocol"],
-  ["options"],
+  ["options", "shards"],
   ["kube"],
   ["runtime"],
 ];

@@ -24,7 +24,7 @@ sidecar:
     - { apiGroups: [""], resources: [services], verbs: [list, watch] }
     - { apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch] }
     - { apiGroups: [""], resources: [events], verbs: [list, create, update, delete] }
-    - { apiGroups: [""], resources: [configmaps], resourceNames: [forecaddie-config, forecaddie-loaded], verbs: [get, list, watch] }
+    - { apiGroups: [""], resources: [configmaps], verbs: [get, list, watch] }
     - { apiGroups: [""], resources: [configmaps], resourceNames: [forecaddie-loaded], verbs: [update] }
     - { apiGroups: [""], resources: [configmaps], verbs: [create] }
     - { apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update] }
@@ -38,10 +38,7 @@ functions:
   own:
     - { apiGroups: [""], resources: [events], verbs: [list, create, update, delete] }
     - { apiGroups: [""], resources: [services], resourceNames: [forecaddie], verbs: [get] }
-    - { apiGroups: [""], resources: [configmaps], resourceNames: [forecaddie-options, forecaddie-loaded], verbs: [get] }
-    - { apiGroups: [""], resources: [configmaps], resourceNames: [forecaddie-config, forecaddie-probe], verbs: [get, update] }
-    - { apiGroups: [""], resources: [configmaps], resourceNames: [forecaddie-hosts], verbs: [get, update] }
-    - { apiGroups: [""], resources: [configmaps], verbs: [create] }
+    - { apiGroups: [""], resources: [configmaps], verbs: [get, list, create, update, delete] }
     - { apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list] }
     - { apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list] }
     - { apiGroups: [""], resources: [pods], verbs: [list] }
