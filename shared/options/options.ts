@@ -1,5 +1,6 @@
 import { messageOf } from "../kube/errors.ts";
 import { OPTIONS_NAME } from "../kube/names.ts";
+import { budgetOptions } from "./budget.ts";
 import { dnsOptions } from "./dns.ts";
 import { installationOptions } from "./installation.ts";
 import { routingOptions } from "./routing.ts";
@@ -14,6 +15,7 @@ export const optionTable = {
   ...installationOptions,
   ...statusOptions,
   ...routingOptions,
+  ...budgetOptions,
   ...serverOptions,
   ...dnsOptions,
 };

@@ -37,7 +37,8 @@ export function addAliases(
       continue;
     }
     const group = groups.get(table.host);
-    const byRule = group && !isSolverOnly(group.rules) ? group.members[0] : undefined;
+    const byRule =
+      group && !isSolverOnly(group.rules) ? group.members.find((it) => !it.refusedHosts?.has(table.host)) : undefined;
     const holder = byRule ?? holders.get(table.host);
     if (!holder) {
       holders.set(table.host, parsed);
@@ -51,7 +52,7 @@ export function addAliases(
   return granted;
 }
 
-/** Puts the ACME solver routes for the alias's own certificate before the routes that the alias copies. */
+/** Puts the alias's own routes, an ACME solver's or a refused Ingress's closed ones, before those that it copies. */
 function withSolvers(routes: Route[], solvers: Route[] = []): Route[] {
   const others = routes.filter(({ match }) => !solvers.some((solver) => solver.match.path.value === match.path.value));
   return [...solvers.map((solver) => ({ ...solver, precedence: 2 ** 29 })), ...others];

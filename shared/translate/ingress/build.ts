@@ -24,14 +24,20 @@ export function buildModel(inputs: ModelInputs): Model {
   const { served, services, options, owners } = inputs;
   const parsed = parseIngresses(served, options);
   const all = parsed.map((one) => withoutHeldHosts(one, owners));
-  const admitted = all.filter((one, index) => one.settings.canary || isAdmitted(parsed[index] ?? one, owners, options));
+  const admitted = all.filter(
+    (one, index) => one.settings.canary || hasClosedHost(one) || isAdmitted(parsed[index] ?? one, owners, options),
+  );
   const lastResort = operatorsBackend(options, services);
   const context = new BuildContext(lastResort ? [...all, lastResort] : all, inputs);
 
   const { tables, aliases } = mergeIngresses(admitted, lastResort, context);
   const tlsUsers = admitted
     .filter(({ settings }) => !settings.canary)
-    .map((one) => ({ ingress: one.ingress, object: one.object, hosts: [...one.hosts, ...(aliases.get(one) ?? [])] }));
+    .map((one) => ({
+      ingress: one.ingress,
+      object: one.object,
+      hosts: [...one.hosts.filter((host) => !one.refusedHosts?.has(host)), ...(aliases.get(one) ?? [])],
+    }));
   const tls = planTls(tlsUsers, options, owners);
   const reserved = reservedByService(awaitsUpgrade(options) ? [] : admitted);
   finishRoutes(tables, tls, reserved, context);
@@ -47,6 +53,11 @@ export function buildModel(inputs: ModelInputs): Model {
   const clientAuth = hosts.flatMap(clientAuthOf).reverse();
   const noClientAuth = exemptFromClientAuth(hosts, clientAuth, owners);
   return { hosts, owners, certificates: tls.certificates, acme: usesAcme(options), clientAuth, noClientAuth, verdicts };
+}
+
+/** A refused Ingress is not admitted, but its closed rules are served. */
+function hasClosedHost({ hosts, refusedHosts }: ParsedIngress): boolean {
+  return hosts.some((host) => refusedHosts?.has(host));
 }
 
 /** The routes of every host, and the aliases that each Ingress got. */

@@ -1,7 +1,7 @@
 // Merges the rules of all the Ingresses that name one host.
 import { isDeepStrictEqual } from "node:util";
 import { keyOf } from "../../kube/objects.ts";
-import { expressionFault } from "../../model/expressions.ts";
+import { expressionFault, literalPrefix } from "../../model/expressions.ts";
 import type { Filter } from "../../model/filters.ts";
 import { ANY_HOST, describeHost, type HostRoutes } from "../../model/model.ts";
 import type { Match, Route, RouteSource } from "../../model/route.ts";
@@ -36,13 +36,16 @@ export function groupByHost(ingresses: ParsedIngress[]): Map<string, HostGroup> 
 export function mergeHost(group: HostGroup, context: BuildContext): HostRoutes {
   const { host, members } = group;
   // An ACME solver's Ingress is temporary, so it must not seal the host off from its wildcard's routes.
-  const sealed = host !== ANY_HOST && members[0]?.nginx === true && !isSolverOnly(group.rules);
+  const first = members.find(({ refusedHosts }) => !refusedHosts?.has(host));
+  const sealed = host !== ANY_HOST && first?.nginx === true && !isSolverOnly(group.rules);
   const owner = context.owners.ownerOf(host) ?? members.find((it) => claimedNames(it).includes(host))?.object.namespace;
   const table: HostRoutes = { host, owner, routes: [], sealed, shadowed: [] };
   const taken = new Map<string, Rule>();
   const rules = members.some(({ nginx, regex }) => nginx && regex) ? asExpressions(group, context) : group.rules;
   for (const rule of members.some(({ settings }) => settings.appRoot) ? [...rootRedirects(group), ...rules] : rules) {
-    const key = `${rule.match.path.type} ${rule.match.path.value}`;
+    // A refused expression is closed by its literal start, and must not lose to an open rule for just that start.
+    const { type, value } = rule.match.path;
+    const key = `${type} ${type === "regex" && context.ingressOf(rule).refusal ? rule.source.path : value}`;
     const winner = taken.get(key);
     if (winner) table.shadowed.push(loserOf(rule, winner, host, context));
     else {
@@ -89,8 +92,12 @@ function asExpressions({ rules }: HostGroup, context: BuildContext): Rule[] {
     const [{ path }, { type }] = [rule.source, rule.match.path];
     // As expressions, an Exact path and a prefix with the same text would be in conflict.
     const twin = type === "exact" && prefixes.has(path);
-    const stays = twin || !rule.backend || type === "regex" || !context.ingressOf(rule).nginx || isChallenge(path);
-    return stays || expressionFault(path) ? rule : { ...rule, match: { path: { type: "regex", value: path } } };
+    if (twin || type === "regex" || !context.ingressOf(rule).nginx || isChallenge(path)) return rule;
+    if (!rule.backend) {
+      const start = { type: "regex", value: literalPrefix(path) } as const;
+      return context.ingressOf(rule).refusal ? { ...rule, match: { path: start } } : rule;
+    }
+    return expressionFault(path) ? rule : { ...rule, match: { path: { type: "regex", value: path } } };
   });
 }
 

@@ -10,4 +10,8 @@ export const LIMITS = {
   pathSegments: 64,
   /** The total length of the values of the annotations that we read. */
   annotationCharacters: 65_536,
+  /** For a whole namespace: the rules that answer 503 in place of its refused Ingresses' guarded paths. */
+  closedPaths: 5000,
+  /** For a host: the wildcard and hostless paths of other namespaces that it falls through to. */
+  foreignPaths: 100,
 } as const;

@@ -9,9 +9,13 @@ import { warningOf } from "./annotations/warnings.ts";
 import { withoutFilter } from "./filters/index.ts";
 import { LIMITS } from "./limits.ts";
 import { readSharing } from "./ownership/sharing.ts";
+import { closedInstead, describeRefusal, keptPart, lostGuardedPaths, type Refusal, withShutPaths } from "./refusal.ts";
 import {
   closedRule,
+  type Draft,
   hasGuard,
+  isOverLimit,
+  isRule,
   type ParsedIngress,
   ROOT,
   type Rule,
@@ -21,24 +25,50 @@ import {
 } from "./rules.ts";
 import { oldestFirst, type ServedIngress } from "./selection.ts";
 
-/** Parse results by Ingress object. A warm Lambda keeps the same object until the Ingress changes. */
-let cache = { options: "", parsed: new WeakMap<Ingress, ParsedIngress>() };
+interface Known {
+  draft: Draft;
+  /** The last result, and the refusal that it was made with. */
+  last?: { verdict: string; parsed: ParsedIngress };
+}
+
+/** By Ingress object. A warm Lambda keeps the same object until the Ingress changes. */
+let cache = { options: undefined as Options | undefined, text: "", known: new WeakMap<Ingress, Known>() };
+
+function knownOf(one: ServedIngress, options: Options): Known {
+  if (cache.options !== options) {
+    const text = JSON.stringify(options);
+    cache = { options, text, known: cache.text === text ? cache.known : new WeakMap() };
+  }
+  let known = cache.known.get(one.ingress);
+  if (known?.draft.parsed.nginx !== one.nginx) {
+    known = { draft: readDraft(one, options) };
+    cache.known.set(one.ingress, known);
+  }
+  return known;
+}
+
+/** It is the same object for as long as the Ingress and the options stay the same. */
+export function draftOf(one: ServedIngress, options: Options): Draft {
+  return knownOf(one, options).draft;
+}
 
 /** Returns the parsed Ingresses, oldest first. */
 export function parseIngresses(served: ServedIngress[], options: Options): ParsedIngress[] {
-  const text = JSON.stringify(options);
-  if (cache.options !== text) cache = { options: text, parsed: new WeakMap() };
-  const all = served.map((one) => {
-    const known = cache.parsed.get(one.ingress);
-    if (known?.nginx === one.nginx) return known;
-    const parsed = parseIngress(one, options);
-    cache.parsed.set(one.ingress, parsed);
-    return parsed;
-  });
-  return all.sort((a, b) => oldestFirst(a.ingress, b.ingress));
+  return served.map((one) => parseIngress(one, options)).sort((a, b) => oldestFirst(a.ingress, b.ingress));
 }
 
-export function parseIngress({ ingress, nginx }: ServedIngress, options: Options): ParsedIngress {
+export function parseIngress(one: ServedIngress, options: Options): ParsedIngress {
+  const known = knownOf(one, options);
+  const { refusal, shut } = one;
+  const verdict = refusal || shut ? JSON.stringify([refusal, shut]) : "";
+  if (known.last?.verdict !== verdict) {
+    const parsed = refusal ? finishRefused(known.draft, refusal, options) : finish(known.draft, options);
+    known.last = { verdict, parsed: shut ? withShutPaths(parsed, shut) : parsed };
+  }
+  return known.last.parsed;
+}
+
+function readDraft({ ingress, nginx }: ServedIngress, options: Options): Draft {
   const object = referenceTo(ingresses, ingress);
   const settings = settingsOf(ingress.metadata.annotations ?? {}, object.namespace, options);
   const problems = settings.findings.flatMap((finding) => warningOf(object, finding) ?? []);
@@ -48,10 +78,32 @@ export function parseIngress({ ingress, nginx }: ServedIngress, options: Options
   const sharesWith = readSharing(ingress, object, problems);
   const parsed: ParsedIngress = { ingress, nginx, object, settings, regex, hosts, sharesWith, rules: [], problems };
   const excess = excessOf(hosts, settings.aliases, paths);
-  if (excess) return refuse(parsed, paths, excess);
-  parsed.rules = paths.flatMap((path) => ruleOf(path, parsed, options) ?? []);
-  parsed.fallback = fallbackOf(parsed);
+  return excess ? refuse(parsed, paths, excess) : { parsed, paths };
+}
+
+function finish(draft: Draft, options: Options): ParsedIngress {
+  const parsed = { ...draft.parsed, problems: [...draft.parsed.problems] };
+  parsed.rules = draft.paths.flatMap((path) => (isRule(path) ? path : (ruleOf(path, parsed, options) ?? [])));
+  if (!isOverLimit(parsed)) parsed.fallback = fallbackOf(parsed);
   return parsed;
+}
+
+function finishRefused(draft: Draft, refusal: Refusal, options: Options): ParsedIngress {
+  const kept = keptPart(draft, refusal);
+  const close = (path: WrittenPath): Rule => closedInstead(path, draft, options);
+  const parsed = finish(refusal.frozen ? { ...kept, paths: kept.paths.map(close) } : kept, options);
+  const closed = refusal.closes ? lostGuardedPaths(draft, refusal.keeps).map(close) : [];
+  const refusedHosts = new Set(closed.map(({ host }) => host)).difference(new Set(parsed.hosts));
+  const { object, hosts, rules, problems } = parsed;
+  const problem = { object, reason: "BudgetExceeded", message: describeRefusal(refusal), field: ["spec"] };
+  return {
+    ...parsed,
+    refusal,
+    refusedHosts,
+    hosts: [...hosts, ...refusedHosts],
+    rules: [...rules, ...closed],
+    problems: [...(refusal.keeps ? problems : []), problem],
+  };
 }
 
 function fallbackOf({ ingress, object, settings }: ParsedIngress): Rule | undefined {
@@ -107,7 +159,7 @@ function excessOf(hosts: string[], aliases: string[], paths: WrittenPath[]): str
 }
 
 /** Serves nothing of an Ingress that is over a limit. If it has a guard, it leaves closed rules in its place. */
-function refuse(parsed: ParsedIngress, paths: WrittenPath[], excess: string): ParsedIngress {
+function refuse(parsed: ParsedIngress, paths: WrittenPath[], excess: string): Draft {
   const { object, settings, problems } = parsed;
   const closed = new Map<string, Rule>();
   for (const path of hasGuard(parsed) ? paths : []) {
@@ -117,12 +169,12 @@ function refuse(parsed: ParsedIngress, paths: WrittenPath[], excess: string): Pa
   }
   const rules = [...closed.values()];
   const message = `The Ingress is not served: it has ${excess}. Split it into several.`;
-  return {
+  const refused = {
     ...parsed,
     settings: { ...settings, filters: [], aliases: [], appRoot: undefined, wwwRedirect: false },
     regex: false,
     hosts: [...new Set(rules.map(({ host }) => host))],
-    rules,
     problems: [...problems, { object, reason: "LimitExceeded", message, field: ["spec", "rules"] }],
   };
+  return { parsed: refused, paths: rules };
 }

@@ -20,6 +20,8 @@ export interface ParsedIngress extends ServedIngress {
   regex: boolean;
   /** Its rules' hosts, each once. */
   hosts: string[];
+  /** Those of `hosts` that it was refused, and has only closed rules for. */
+  refusedHosts?: ReadonlySet<string>;
   /** The namespaces that may use the hosts that it holds. */
   sharesWith: string[];
   rules: Rule[];
@@ -28,6 +30,13 @@ export interface ParsedIngress extends ServedIngress {
   /** The rules whose host turned out to be another namespace's. */
   excluded?: Rule[];
   problems: Problem[];
+}
+
+/** An Ingress whose paths are not yet checked, which is the slow part of parsing. `parsed.rules` is empty. */
+export interface Draft {
+  parsed: ParsedIngress;
+  /** For an Ingress that is over a limit of its own, these are finished rules that answer 503. */
+  paths: WrittenPath[];
 }
 
 export interface WrittenPath {
@@ -45,6 +54,10 @@ export interface Rule extends WrittenPath {
   filters: Filter[];
   /** Why it must answer 503. */
   closed?: string;
+}
+
+export function isRule(path: WrittenPath): path is Rule {
+  return "match" in path;
 }
 
 export const ROOT: PathMatch = { type: "prefix", value: "/" };
@@ -75,6 +88,11 @@ export function whyClosed({ findings }: Settings): string | undefined {
 
 export function hasGuard({ settings }: ParsedIngress): boolean {
   return settings.filters.some(isGuard) || settings.findings.some(closes);
+}
+
+/** Whether the Ingress is over one of `LIMITS`. */
+export function isOverLimit({ problems }: ParsedIngress): boolean {
+  return problems.some(({ reason }) => reason === "LimitExceeded");
 }
 
 /** A path of a cert-manager solver, in an Ingress of its own or added to the application's. */
@@ -129,7 +147,7 @@ function pathFault(path: string, regex: boolean): string | undefined {
   return fault ? `is not a usable RE2 expression: ${fault}` : undefined;
 }
 
-function matchOf({ source, pathType }: WrittenPath, nginx: boolean, options: Options): PathMatch {
+export function matchOf({ source, pathType }: WrittenPath, nginx: boolean, options: Options): PathMatch {
   const path = plainPath(source.path);
   if (pathType === "Exact") return { type: "exact", value: path };
   if (pathType === "ImplementationSpecific") {

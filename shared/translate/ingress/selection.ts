@@ -1,11 +1,16 @@
 import { CONTROLLER_NAME } from "../../kube/names.ts";
 import { compareText, type Ingress, type IngressClass, isInNamespaces, type KubeObject } from "../../kube/objects.ts";
 import type { Options } from "../../options/options.ts";
+import type { Marks, Refusal } from "./refusal.ts";
 
 export interface ServedIngress {
   ingress: Ingress;
   /** Its class is marked as ingress-nginx's, so that controller's path rules apply. */
   nginx: boolean;
+  /** Set if it does not fit its namespace's budget. */
+  refusal?: Refusal;
+  /** Its paths that answer 503, since they would take the requests for a refused Ingress's guarded paths. */
+  shut?: Marks;
 }
 
 /** Stands for "no class" among class names. */

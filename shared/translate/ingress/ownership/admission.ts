@@ -7,9 +7,11 @@ import { SHARE_HOSTS } from "../annotations/table.ts";
 import type { ParsedIngress } from "../rules.ts";
 
 /** Whether any of an Ingress's rules is for a host that it may use. One that has none gets no route and no status. */
-export function isAdmitted({ object, hosts, settings }: ParsedIngress, owners: HostOwners, options: Options): boolean {
+export function isAdmitted(parsed: ParsedIngress, owners: HostOwners, options: Options): boolean {
+  const { object, hosts, refusedHosts, refusal, settings } = parsed;
+  if (refusal?.keeps === "") return false;
   if (hosts.length === 0 || (settings.canary && options.crossNamespaceCanaries)) return true;
-  return hosts.some((host) => owners.admitsRules(host, object.namespace));
+  return hosts.some((host) => !refusedHosts?.has(host) && owners.admitsRules(host, object.namespace));
 }
 
 /** An Ingress without its rules for other namespaces' hosts. A canary is judged later, by the route that it joins. */

@@ -3,7 +3,7 @@ import { type Guest, type Holding, HostOwners, type HostRecord, type Tenant } fr
 import { plainHost, wildcardOf, wwwTwinOf } from "../../../options/addresses.ts";
 import type { Options } from "../../../options/options.ts";
 import { ALL } from "../../../options/ownership.ts";
-import type { ParsedIngress } from "../rules.ts";
+import { isOverLimit, type ParsedIngress } from "../rules.ts";
 import { claimedNames, routedNames, usedNames } from "./names.ts";
 
 /**
@@ -47,7 +47,7 @@ function isUnservedAlias(name: string, { object, hosts, settings }: ParsedIngres
 
 /** An Ingress that is over a limit gains no host, but keeps those that it has. */
 function keptNames(parsed: ParsedIngress): string[] {
-  if (!parsed.problems.some(({ reason }) => reason === "LimitExceeded")) return claimedNames(parsed);
+  if (!isOverLimit(parsed)) return claimedNames(parsed);
   return (parsed.ingress.spec?.rules ?? []).map(({ host = "" }) => plainHost(host));
 }
 

@@ -14,9 +14,9 @@ export function claimedNames(parsed: ParsedIngress): string[] {
  * The hosts of an Ingress's rules, its aliases, and the names that its `www.` redirect adds. Empty for a canary or an
  * ACME solver, because those only add to a host that another Ingress serves.
  */
-export function routedNames({ hosts, rules, fallback, settings }: ParsedIngress): string[] {
+export function routedNames({ hosts, refusedHosts, rules, fallback, settings }: ParsedIngress): string[] {
   if (settings.canary || (!fallback && isSolverOnly(rules))) return [];
-  const named = hosts.filter((host) => host !== ANY_HOST);
+  const named = hosts.filter((host) => host !== ANY_HOST && !refusedHosts?.has(host));
   const twins = settings.wwwRedirect ? named.flatMap((host) => wwwTwinOf(host) ?? []) : [];
   return [...named, ...(named.length > 0 ? settings.aliases : []), ...twins];
 }

@@ -1,0 +1,166 @@
+// What an Ingress costs, as counters. It depends on that Ingress and the options alone, and compiles nothing.
+//
+//   hosts, rows, characters, repeatedRows   Plain sums.
+//   profile:ID, expression:ID:STEPS,        How many Ingresses use the thing. Caddy loads it once, so it is
+//   ranges:ID:COUNT                         charged once.
+//   lends:GROUP, takes:GROUP                Rows that are repeated in other hosts, and the hosts that repeat them.
+//                                           Their product is charged.
+//   closedRows                              The rules that answer 503 in place of refused guarded paths.
+//   waiting, unclosed                       Ingresses that are refused, and those of them that got no closed rules.
+import { crc32 } from "node:zlib";
+import { expressionOf, profileKeyOf } from "../../caddy/cost.ts";
+import { type Filter, filterOf } from "../../model/filters.ts";
+import { ANY_HOST } from "../../model/model.ts";
+import type { PathMatch } from "../../model/route.ts";
+import { estimateSteps } from "../../model/steps.ts";
+import { wildcardOf } from "../../options/addresses.ts";
+import { LIMITS } from "../../translate/ingress/limits.ts";
+import { markOf, namesOf } from "../../translate/ingress/refusal.ts";
+import { type Draft, isChallenge, isRule, ROOT, type WrittenPath } from "../../translate/ingress/rules.ts";
+import type { Tally } from "./ledger.ts";
+
+/** Hosts are hashed into this many groups, so that a namespace's tally does not grow with them. It errs upwards. */
+const GROUPS = 256;
+/** A row that is repeated, or closed, counts once for each this many characters. */
+const ROW_CHARACTERS = 200;
+/** A larger expression is charged for each path that has it, since the function checks each one by compiling it. */
+const SHARED_STEPS = 100;
+const RANGE_LISTS = /-source-range$|\/trusted-proxies$/;
+
+export function costOf(draft: Draft): Tally {
+  const { parsed, paths } = draft;
+  const { hosts, settings, ingress } = parsed;
+  const { held, certified } = namesOf(draft);
+  const names = new Set([...held, ...certified]);
+  names.delete(ANY_HOST);
+  const hasFallback = ingress.spec?.defaultBackend !== undefined;
+  const perHost = Number(hasFallback) + Number(settings.appRoot !== undefined) + Number(settings.wwwRedirect);
+  const rows = paths.length + Math.max(1, hosts.length) * perHost;
+  const values = valueCharacters(draft);
+  const texts = [...names, ...paths.map(({ source }) => source.path)];
+
+  const tally: Tally = {};
+  add(tally, "hosts", names.size);
+  add(tally, "rows", rows);
+  add(tally, "characters", texts.reduce((sum, text) => sum + text.length, 0) + values * Math.max(rows, names.size));
+  addCompiled(tally, draft);
+  if (settings.canary) return tally;
+
+  addRepeats(tally, paths, hosts, values);
+  const first = hosts.find(Boolean);
+  if (hasFallback) add(tally, `lends:${groupOf(ANY_HOST)}`, weightOf(values));
+  // An alias repeats all the rows of the first host, and then falls through as that host does.
+  if (first) add(tally, `takes:${groupOf(first)}`, settings.aliases.length);
+  const open = openHosts(paths, hosts);
+  if (first && open.includes(first)) for (const alias of settings.aliases) addTaker(tally, alias);
+  for (const alias of settings.aliases.filter((name) => name.startsWith("*"))) {
+    add(tally, `lends:${groupOf(alias)}`, tally[`lends:${groupOf(first ?? alias)}`] ?? 0);
+  }
+  // Other namespaces' rows are not in this tally, so a host that lets them in is charged for the most that it can get.
+  if (parsed.sharesWith.length > 0) add(tally, "repeatedRows", open.length * LIMITS.foreignPaths);
+  return tally;
+}
+
+/** The cost of the rules that answer 503 in place of these paths. */
+export function closingCostOf(paths: WrittenPath[]): Tally {
+  const tally: Tally = {};
+  for (const { source } of paths) add(tally, "closedRows", weightOf(source.path.length));
+  addRepeats(tally, paths, [...new Set(paths.map(({ host }) => host))], 0);
+  return tally;
+}
+
+export function sumOf(...tallies: Tally[]): Tally {
+  const sum: Tally = {};
+  for (const tally of tallies) for (const [name, count] of Object.entries(tally)) add(sum, name, count);
+  return sum;
+}
+
+function add(tally: Tally, name: string, count: number): void {
+  if (count > 0) tally[name] = (tally[name] ?? 0) + count;
+}
+
+/** The annotations' values go into each row. Address lists do not, and have a measure of their own. */
+function valueCharacters({ parsed: { ingress, settings } }: Draft): number {
+  const keys = settings.findings.filter(
+    ({ annotation, outcome }) => outcome !== "inert" && !RANGE_LISTS.test(annotation),
+  );
+  return keys.reduce((sum, { annotation }) => sum + (ingress.metadata.annotations?.[annotation]?.length ?? 0), 0);
+}
+
+function addCompiled(tally: Tally, draft: Draft): void {
+  const { object, settings, ingress } = draft.parsed;
+  const filters = settings.canary ? [settings.canary.filter] : settings.filters;
+  const tails = tailsOf(draft);
+  for (const [path, tail] of tails) addExpression(tally, estimateSteps(tail) > SHARED_STEPS ? path : tail, tail);
+  if (draft.paths.length === 0 && !ingress.spec?.defaultBackend) return;
+  for (const pattern of patternsIn(filters)) addExpression(tally, pattern, pattern);
+
+  // One path of each kind is enough to find the profiles.
+  const kinds = new Map<string | undefined, PathMatch>();
+  for (const { source } of draft.parsed.regex ? draft.paths : []) {
+    kinds.set(tails.get(source.path), { type: "regex", value: tails.has(source.path) ? source.path : "/" });
+  }
+  const source = { object, field: [], path: "/", label: "" };
+  const ranges = rangesIn(filters);
+  for (const path of kinds.size > 0 ? kinds.values() : [ROOT]) {
+    const id = markOf(profileKeyOf({ filters, source, match: { path } }));
+    tally[`profile:${id}`] = 1;
+    // Caddy holds a copy of an address list for each profile that has it.
+    if (ranges > 0) tally[`ranges:${id}:${ranges}`] = 1;
+  }
+}
+
+function addExpression(tally: Tally, id: string, expression: string): void {
+  tally[`expression:${markOf(id)}:${estimateSteps(expression)}`] = 1;
+}
+
+/** By path: what Caddy must compile of it. In ingress-nginx's class, another Ingress can make any path an expression. */
+function tailsOf({ parsed: { regex, nginx, settings }, paths }: Draft): Map<string, string> {
+  const tails = new Map<string, string>();
+  for (const written of (regex || nginx) && !settings.canary ? paths : []) {
+    const value = written.source.path;
+    if (isRule(written) || isChallenge(value) || value.length > LIMITS.pathCharacters) continue;
+    const tail = expressionOf({ type: "regex", value });
+    if (tail !== undefined) tails.set(value, tail);
+  }
+  return tails;
+}
+
+function patternsIn(filters: Filter[]): string[] {
+  const choices = filterOf(filters, "backendChoice")?.rules ?? [];
+  const patterns = choices.flatMap(({ when }) => ("pattern" in when ? when.pattern : []));
+  return patterns.concat(filterOf(filters, "clientCertificate")?.subjectPattern ?? []);
+}
+
+function rangesIn(filters: Filter[]): number {
+  const { allow = [], deny = [] } = filterOf(filters, "addresses") ?? {};
+  return allow.length + deny.length + (filterOf(filters, "trustProxies")?.ranges.length ?? 0);
+}
+
+/** A host's rows are repeated in its aliases, and in every host that can fall through to it. */
+function addRepeats(tally: Tally, paths: WrittenPath[], hosts: string[], values: number): void {
+  for (const { host, source } of paths) add(tally, `lends:${groupOf(host)}`, weightOf(source.path.length + values));
+  for (const host of openHosts(paths, hosts)) addTaker(tally, host);
+}
+
+/** The hosts that have no rule for `/` here, so that some of their requests may fall through. */
+function openHosts(paths: WrittenPath[], hosts: string[]): string[] {
+  const roots = paths.filter(({ source, pathType }) => source.path === "/" && pathType !== "Exact");
+  const complete = new Set(roots.map(({ host }) => host));
+  return hosts.filter((host) => host !== ANY_HOST && !complete.has(host));
+}
+
+function addTaker(tally: Tally, host: string): void {
+  add(tally, `takes:${groupOf(ANY_HOST)}`, 1);
+  const wildcard = wildcardOf(host);
+  if (wildcard && wildcard !== host) add(tally, `takes:${groupOf(wildcard)}`, 1);
+}
+
+/** Names, wildcards and rules with no host are never in one group. */
+function groupOf(host: string): string {
+  return host && `${host.startsWith("*") ? "*" : ""}${crc32(host) % GROUPS}`;
+}
+
+function weightOf(characters: number): number {
+  return Math.max(1, Math.ceil(characters / ROW_CHARACTERS));
+}

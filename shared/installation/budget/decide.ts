@@ -1,0 +1,82 @@
+// Decides how much of one Ingress is served. Only growth is ever refused, so what is served stays, whatever the budget.
+import { isDeepStrictEqual } from "node:util";
+import { type Budget, budgetOf, DEFAULT_BUDGET, MEASURES, type Measure } from "../../options/budget.ts";
+import type { Options } from "../../options/options.ts";
+import { LIMITS } from "../../translate/ingress/limits.ts";
+import { keptPart, lostGuardedPaths, marksOf } from "../../translate/ingress/refusal.ts";
+import type { Draft } from "../../translate/ingress/rules.ts";
+import type { Account } from "./account.ts";
+import { closingCostOf, costOf, sumOf } from "./cost.ts";
+import type { LedgerEntry, Tally } from "./ledger.ts";
+
+const UNITS: Record<Measure, string> = {
+  hosts: "hosts",
+  rows: "rows",
+  repeatedRows: "rows that are repeated in aliases and in hosts that fall through to them",
+  characters: "characters of hosts, paths and annotations",
+  profiles: "profiles",
+  expressions: "expressions",
+  expressionSteps: "steps of compiled expressions",
+  addressRanges: "address ranges",
+};
+
+const costs = new WeakMap<Draft, Tally>();
+const marks = new WeakMap<Draft, string>();
+
+function remembered<T>(cache: WeakMap<Draft, T>, draft: Draft, compute: (draft: Draft) => T): T {
+  const value = cache.get(draft) ?? compute(draft);
+  cache.set(draft, value);
+  return value;
+}
+
+/** The entry of an Ingress that is served whole. */
+export function wholeEntry(draft: Draft): LedgerEntry {
+  return { tally: remembered(costs, draft, costOf), marks: remembered(marks, draft, marksOf) };
+}
+
+/** `account` includes `stored`, the Ingress's present entry. */
+export function decide(draft: Draft, stored: LedgerEntry | undefined, account: Account, options: Options): LedgerEntry {
+  if (stored && !stored.refusal && isDeepStrictEqual(stored.tally, wholeEntry(draft).tally)) return wholeEntry(draft);
+  const { namespace } = draft.parsed.object;
+  const budget = budgetOf(options, namespace);
+  const excess = (tally: Tally, limits: Budget): Measure | undefined => {
+    const usage = account.usageWith(stored?.tally ?? {}, tally);
+    return MEASURES.find((measure) => usage[measure] > Math.max(limits[measure], account.usage[measure]));
+  };
+  const measure = excess(remembered(costs, draft, costOf), budget);
+  if (!measure) return wholeEntry(draft);
+
+  const served = stored?.marks ?? "";
+  let kept = keptPart(draft, { keeps: served });
+  const keeps = marksOf(kept);
+  const frozen = keeps !== "" && excess(costOf(kept), ceilingOf(budget)) !== undefined;
+  if (frozen) kept = keptPart(draft, { keeps, frozen });
+  else if (keeps !== "" && keeps === wholeEntry(draft).marks) return wholeEntry(draft);
+
+  const why = `namespace "${namespace}" would pass its budget of ${budget[measure]} ${UNITS[measure]}. Use fewer, or have the operator raise "${measure}" in the option budget or namespaceBudgets.`;
+  const refusal = { why, ...(frozen && { frozen: true as const }) };
+  const tally = sumOf(keeps ? costOf(frozen ? closedPart(kept) : kept) : {}, { waiting: 1 });
+  const lost = lostGuardedPaths(draft, keeps);
+  if (lost.length === 0) return { tally, marks: keeps, refusal };
+
+  const closing = sumOf(tally, closingCostOf(lost));
+  const { closedRows, repeatedRows } = account.usageWith(stored?.tally ?? {}, closing);
+  const canClose =
+    closedRows <= Math.max(LIMITS.closedPaths, account.usage.closedRows) &&
+    repeatedRows <= Math.max(ceilingOf(budget).repeatedRows, account.usage.repeatedRows);
+  if (canClose) return { tally: closing, marks: keeps, refusal: { ...refusal, closes: true } };
+  return { tally: sumOf(tally, { unclosed: 1 }), marks: keeps, refusal };
+}
+
+/**
+ * The limits for an edit that adds no host and no path, such as a new guard on a served path. Refusing that would take
+ * the path down, so it may go past the budget.
+ */
+function ceilingOf(budget: Budget): Budget {
+  return Object.fromEntries(MEASURES.map((name) => [name, 2 * Math.max(budget[name], DEFAULT_BUDGET[name])])) as Budget;
+}
+
+/** Closed paths carry no annotations, and are never compiled. */
+function closedPart({ parsed, paths }: Draft): Draft {
+  return { parsed: { ...parsed, nginx: false, settings: { ...parsed.settings, findings: [] } }, paths };
+}
