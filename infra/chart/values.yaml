@@ -223,5 +223,3 @@ ports:
   # The sidecar's, on loopback only.
   internal: 9766
   forwarder: 9767
-  # The sidecar's, for its liveness probe.
-  sidecar: 9768

@@ -28,8 +28,6 @@ export interface Layout {
 export interface Flags {
   layout: Layout;
   pod: Pod;
-  /** Where the supervisor answers the kubelet's probe, if anywhere. */
-  health: Address | undefined;
   /** An empty list means every namespace. */
   watchNamespaces: string[];
   /** Holds the service account's `token` and the API server's `ca.crt`. */
@@ -51,12 +49,11 @@ export function parseFlags(args: string[]): Flags {
       "https-address": text(`:${DEFAULT_HTTPS_PORT}`),
       "metrics-address": text(":9765"),
       "internal-address": text(DEFAULT_INTERNAL_ADDRESS),
-      "health-address": text(""),
     },
   });
   const { namespace, "pod-name": name, "pod-uid": uid } = values;
   if (!namespace || !name) throw new Error("--namespace and --pod-name are required");
-  const address = (flag: `${"http" | "https" | "metrics" | "internal" | "health"}-address`): Address => {
+  const address = (flag: `${"http" | "https" | "metrics" | "internal"}-address`): Address => {
     const [, host = "", port] = /^\[?([^[\]]*?)\]?:(\d+)$/.exec(values[flag]) ?? [];
     if (!(Number(port) > 0 && Number(port) < 65536)) throw new Error(`--${flag} "${values[flag]}" is not HOST:PORT`);
     return { host, port: Number(port) };
@@ -72,7 +69,6 @@ export function parseFlags(args: string[]): Flags {
       hostsFile: "/etc/hosts",
     },
     pod: { namespace, name, uid: uid || undefined },
-    health: values["health-address"] ? address("health-address") : undefined,
     watchNamespaces: values["watch-namespaces"].split(/[\s,]+/).filter(Boolean),
     tokenDirectory: values["token-dir"],
   };

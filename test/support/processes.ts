@@ -40,6 +40,11 @@ export function childrenOf(pid: number): number[] {
   return threads.flatMap((thread) => procFile(`${pid}/task/${thread}/children`).split(" ").filter(Boolean)).map(Number);
 }
 
+/** The children that run for long: a shell's short commands, and its copies that are about to start one, are left out. */
+export function programsOf(pid: number): number[] {
+  return childrenOf(pid).filter((child) => !["", "sh", "sleep", "rm", "date"].includes(field(child, "Name") ?? ""));
+}
+
 export function descendants(pid: number): number[] {
   return childrenOf(pid).flatMap((child) => [child, ...descendants(child)]);
 }

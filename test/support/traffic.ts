@@ -6,7 +6,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { testAuthority } from "./certificates.ts";
 import { request } from "./http.ts";
 import { until } from "./probe.ts";
-import { childrenOf } from "./processes.ts";
+import { programsOf } from "./processes.ts";
 
 export interface LoadOptions {
   clients?: number;
@@ -84,9 +84,9 @@ export function connectHttp2(ports, servername: string) {
     .on("error", () => {});
 }
 
-/** The sidecar's worker, which is its supervisor's only child. */
+/** The sidecar's worker, which is its supervisor's only program. */
 export function workerPid(cluster): number {
-  return childrenOf(cluster.process("sidecar").pid)[0] ?? 0;
+  return programsOf(cluster.process("sidecar").pid)[0] ?? 0;
 }
 
 export async function metricsOf(cluster): Promise<string> {

@@ -61,7 +61,7 @@ spec:
         - name: sidecar
           restartPolicy: Always
           {{- include "forecaddie.image" . | nindent 10 }}
-          command: [node, {{ include "forecaddie.smallNode" . }}, /app/dist/sidecar.mjs]
+          command: [node, /app/dist/sidecar.mjs]
           args:
             - --namespace={{ .Release.Namespace }}
             - --pod-name=$(POD_NAME)
@@ -72,7 +72,6 @@ spec:
             - --https-address={{ include "forecaddie.address" (list . "https") }}
             - --metrics-address={{ include "forecaddie.address" (list . "metrics") }}
             - --internal-address=127.0.0.1:{{ .Values.ports.internal }}
-            - --health-address={{ include "forecaddie.address" (list . "sidecar") }}
             {{- with include "forecaddie.watchNamespaces" . | fromJsonArray }}
             - --watch-namespaces={{ join "," . }}
             {{- end }}
@@ -80,8 +79,9 @@ spec:
             - { name: POD_NAME, valueFrom: { fieldRef: { fieldPath: metadata.name } } }
             - { name: POD_UID, valueFrom: { fieldRef: { fieldPath: metadata.uid } } }
             {{- with .Values.sidecar.extraEnvs }}{{ toYaml . | nindent 12 }}{{ end }}
+          # Only a frozen supervisor fails it. A worker that hangs or keeps dying does not.
           livenessProbe:
-            httpGet: { path: /healthz, port: {{ .Values.ports.sidecar }} }
+            exec: { command: [sh, -c, ": >/run/forecaddie/alive; sleep 1; test -s /run/forecaddie/alive"] }
             initialDelaySeconds: 10
             {{- include "forecaddie.liveness" . | nindent 12 }}
           resources: {{- toYaml .Values.sidecar.resources | nindent 12 }}

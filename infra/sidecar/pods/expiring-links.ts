@@ -1,6 +1,6 @@
 /**
  * Makes Caddy stop using pod addresses when the sidecar's whole container is killed or frozen, and so cannot withdraw
- * them. Caddy reaches the pod table through a link that is named after the current second. The supervisor creates those
+ * them. Caddy reaches the pod table through a link that is named after the current second. The worker creates those
  * links a few seconds ahead, so they run out soon after it stops. Caddy then dials each Service's own address.
  */
 import { readdirSync, rmSync, symlinkSync } from "node:fs";

@@ -1,4 +1,4 @@
-// The worker process, which the supervisor in ../main.ts runs. It watches the published config, EndpointSlices and
+// The worker process, which the supervisor in ../supervisor.ts runs. It watches the published config, EndpointSlices and
 // Secrets, keeps Caddy up to date with them, and reports the result.
 
 import { KubeClient, namespaceScopes, type Scope } from "../../../shared/kube/client.ts";
@@ -19,10 +19,10 @@ import { reportOf, saveLastGood, writeReport } from "../reporting/reporter.ts";
 import { SecretStore } from "../secrets/store.ts";
 import { AcmeExpiry } from "../tls/acme-expiry.ts";
 import { podEndpoint } from "./api-server.ts";
+import { startHeartbeat } from "./heartbeat.ts";
 import { listen } from "./listeners.ts";
 import { onDemand } from "./on-demand.ts";
 
-const HEARTBEAT_MS = 200;
 /** Loading blocks the event loop, so the worker asks the supervisor for extra time at this rate, a slow node's. */
 const BYTES_PER_MS = 150;
 const CADDY_CHECK_MS = 250;
@@ -42,15 +42,13 @@ let probe: string | undefined;
 let behindSince: number | undefined;
 let reportedProblems: string | undefined;
 let publishedBytes = 0;
-let allowanceMs = 0;
 let started = false;
 let nextLoad: NodeJS.Timeout | undefined;
 
-/** Tells the supervisor that the worker is alive, and how much longer than usual the next heartbeat may take. */
-function heartbeat(ms = allowanceMs): void {
-  allowanceMs = ms;
-  process.send?.(ms, () => {});
-}
+const heartbeat = startHeartbeat(layout.runDirectory, () => {
+  pods.withdraw();
+  process.exit(1);
+});
 
 const report = onDemand("Reporting", 5000, async () => {
   const state = reportOf(loader, secrets, probe);
@@ -157,12 +155,6 @@ function review(): void {
   if (loader.problems.length > 0) reportedProblems = undefined;
   load();
 }
-
-process.on("disconnect", () => {
-  pods.withdraw();
-  process.exit(1);
-});
-setInterval(heartbeat, HEARTBEAT_MS);
 
 await listen({ ...parts, loader, metrics, record: (line) => requests.record(line) });
 await Promise.all([

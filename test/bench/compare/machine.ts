@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { cpuMs, descendants, residentMb } from "../../support/processes.ts";
+import { cpuMs, descendants, programsOf, residentMb } from "../../support/processes.ts";
 
 const SAMPLE_MS = 200;
 /** The programs count as busy above this share of one core. An idle API server and etcd stay below it. */
@@ -21,9 +21,9 @@ export async function calm() {
   await quiet();
 }
 
-/** The memory of a process and its descendants, in MB. They all map the same program file, which is counted once. */
+/** The memory of a process and its children, in MB. They all map the same program file, which is counted once. */
 export function memoryOf(pid) {
-  const pids = [pid, ...descendants(pid)];
+  const pids = [pid, ...programsOf(pid)];
   const sizes = (field) => pids.map((each) => residentMb(each, field));
   const total = (field) => sizes(field).reduce((sum, size) => sum + size);
   const repeated = total("RssFile") - Math.max(...sizes("RssFile"));

@@ -45,7 +45,7 @@ test("--reuse-values from the first release gives what a fresh install does", as
   await Promise.all(cases.map(compare));
   await upgrade(CHART, "--reuse-values");
   const [sidecar] = (await deploymentIn(api, namespace).spec()).template.spec.initContainers;
-  expect(sidecar.livenessProbe.httpGet.port).toBe(9768);
+  expect(sidecar.livenessProbe).toHaveProperty("exec");
 });
 
 test.for([

@@ -1,3 +1,7 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { readFileSync } from "node:fs";
+import { pods as podResource } from "../../../shared/kube/objects.ts";
 import { eventually, expect, ingress, probe, service, slice, test } from "../../support/index.ts";
 import { metricsOf, reloadsOf, startLoad, workerPid } from "../../support/traffic.ts";
 
@@ -220,4 +224,21 @@ test("when the supervisor and its worker are frozen or killed together, traffic 
     for (const pid of both) process.kill(pid, "SIGKILL");
   }
   await expect(answering(cluster, 100)).toBecome(addresses(behind));
+});
+
+test("the sidecar's liveness probe fails only while the supervisor is frozen", async ({ cluster }) => {
+  await cluster.settled();
+  const items = await cluster.kube.list(podResource, { namespace: "forecaddie" });
+  const sidecar = items.flatMap(({ spec }) => spec.initContainers ?? []).find(({ name }) => name === "sidecar");
+  const { pid } = cluster.process("sidecar");
+  const runDirectory = /--run-dir=([^\0]+)/.exec(readFileSync(`/proc/${pid}/cmdline`, "utf8"))[1];
+  const [program, ...args] = sidecar.livenessProbe.exec.command;
+  const local = args.map((argument) => argument.replaceAll("/run/forecaddie", runDirectory));
+  const exitCode = async () => (await once(spawn(program, local), "exit"))[0];
+  process.kill(workerPid(cluster), "SIGKILL");
+  await expect(probe(exitCode)).toBecome(0);
+  process.kill(pid, "SIGSTOP");
+  await expect(probe(exitCode))
+    .toBecome(1)
+    .finally(() => process.kill(pid, "SIGCONT"));
 });

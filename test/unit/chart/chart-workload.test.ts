@@ -102,7 +102,7 @@ test.for([
       autoscaling: { enabled: true },
       hostPort: { enabled: true, ports: { http: 443 } },
       functions: { readNodes: false },
-      ports: { metrics: 9768 },
+      ports: { metrics: 9766 },
     },
     ["needs kind: Deployment", "must differ", "functions.readNodes", "the same number"],
   ],
