@@ -8,6 +8,7 @@ import { programPath } from "../tooling/programs.mjs";
 import type { Manifest } from "./chart.ts";
 import type { ControlPlane } from "./control-plane.ts";
 import { bundlePath } from "./files.ts";
+import { type MemoryFolder, memoryFolder } from "./memory-folder.ts";
 import { LOOPBACK } from "./ports.ts";
 import { answers, ready, Supervised } from "./process.ts";
 
@@ -36,6 +37,8 @@ export class LocalPod {
   readonly #object: PodObject;
   readonly #volumes: string;
   readonly #shortcut: string | undefined;
+  /** By the volume's name. The pod's folder has a link to each. */
+  readonly #inMemory = new Map<string, MemoryFolder>();
 
   static async create(deployment: Manifest, settings: PodSettings): Promise<LocalPod> {
     const { plane, name, server, root } = settings;
@@ -71,7 +74,11 @@ export class LocalPod {
     }
     for (const { name, emptyDir } of object.spec.volumes ?? []) {
       if (emptyDir) rmSync(this.volume(name), { recursive: true, force: true });
-      mkdirSync(this.volume(name), { recursive: true, mode: 0o700 });
+      const folder = emptyDir?.medium === "Memory" && memoryFolder();
+      if (folder) {
+        symlinkSync(folder.path, this.volume(name));
+        this.#inMemory.set(name, folder);
+      } else mkdirSync(this.volume(name), { recursive: true, mode: 0o700 });
     }
     for (const container of this.#specs) {
       const own = this.#environment(container);
@@ -96,7 +103,7 @@ export class LocalPod {
   }
 
   volume(name: string): string {
-    return join(this.#volumes, name);
+    return this.#inMemory.get(name)?.path ?? join(this.#volumes, name);
   }
 
   start(): void {
@@ -119,6 +126,7 @@ export class LocalPod {
   /** Sidecars stop last. */
   async stop(signal?: NodeJS.Signals): Promise<void> {
     for (const container of [...this.containers.values()].reverse()) await container.stop(signal, 2000);
+    for (const folder of this.#inMemory.values()) folder.remove();
     if (this.#shortcut) rmSync(this.#shortcut, { recursive: true, force: true });
   }
 

@@ -2,7 +2,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, readFileSync, statSync } from "node:fs";
 import net from "node:net";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { Route53 } from "@aws-sdk/client-route-53";
 import { afterAll, describe, expect, test } from "vitest";
 import { ROOT } from "../../../infra/aws/package.ts";
@@ -169,8 +169,10 @@ describe("npm start, from beginning to end", { timeout: START_MS + 180_000 }, ()
   test("killed outright, it leaves nothing behind", async () => {
     const supervisor = parentOf(stackFile().pids.etcd);
     const pids = descendants(supervisor);
+    const runDirectory = dirname(stackFile().caddyAdmin);
     process.kill(supervisor, "SIGKILL");
     await expect(alive(pids)).toBecome([]);
+    expect(runDirectory.startsWith("/dev/shm/") && existsSync(runDirectory), "a folder in memory").toBe(false);
   });
 });
 
