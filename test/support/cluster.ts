@@ -58,6 +58,10 @@ export class TestCluster extends TestApi {
     return request(this, url, options);
   }
 
+  caddyLog(): string {
+    return this.process("caddy").log();
+  }
+
   /** What Caddy has loaded. */
   caddyConfig() {
     return callAdmin(this.caddyAdmin, "/config/");
@@ -112,7 +116,8 @@ export class TestCluster extends TestApi {
     const { pod, ports } = await this.#local.newCaddyPod(`forecaddie-${this.#extraPods.length + 1}`, () => freePort());
     this.#extraPods.push(pod);
     pod.start();
-    return Object.assign(pod, { ports, get: (url: string, options?: object) => request(ports, url, options) });
+    const target = { ...ports, caddyLog: () => pod.containers.get("caddy").log() };
+    return Object.assign(pod, { ports, get: (url: string, options?: object) => request(target, url, options) });
   }
 
   /** Creation times are in whole seconds. After this, a new object is younger than every existing one. */

@@ -5,15 +5,23 @@ import { buffer } from "node:stream/consumers";
 import { LOOPBACK, listen } from "../../infra/local/ports.ts";
 import { testAuthority } from "./certificates.ts";
 import { probe } from "./probe.ts";
+import { isLostToReload } from "./reloads.ts";
 
 const ECHOED_BODY = 65_536;
 
+interface Target {
+  http: number;
+  https: number;
+  address?: string;
+  caddyLog?(): string;
+}
+
 /**
  * A request to `[https://]host[:port][/path]`, sent to one of the given ports, on loopback by default. The host and
- * path go out exactly as written. Further options go to `http.request`. Caddy resets a connection that it accepts just
- * as a reload ends, so after a reset the request is sent once more, unless it has a body or its own `agent`.
+ * path go out exactly as written. Further options go to `http.request`. If the target's log shows that a reload cut
+ * the request off, it is sent once more, unless it has a body or its own `agent`.
  */
-export function request(ports: { http: number; https: number; address?: string }, url: string, options = {}) {
+export function request(ports: Target, url: string, options = {}) {
   const [, scheme = "http", host, path] = /^(?:(https?):\/\/)?([^/]*)(.*)$/s.exec(url);
   const { body, headers, ...rest } = options;
   const servername = host.replace(/\.?(:\d+)?$/, "");
@@ -38,10 +46,12 @@ export function request(ports: { http: number; https: number; address?: string }
     const echo = response.headers["x-echo"] && text.startsWith("{") ? JSON.parse(text) : undefined;
     return { status: response.statusCode, headers: response.headers, body: text, echo, certificate };
   };
-  const repeatable = body === undefined && !("agent" in rest);
-  return probe(() =>
-    send().catch((error) => (repeatable && error.code === "ECONNRESET" ? send() : Promise.reject(error))),
-  );
+  const repeatable = ports.caddyLog && body === undefined && !("agent" in rest);
+  return probe(() => {
+    const sentAt = Date.now();
+    const isExcused = ({ code }) => repeatable && isLostToReload(code, sentAt, ports.caddyLog());
+    return send().catch((error) => (isExcused(error) ? send() : Promise.reject(error)));
+  });
 }
 
 /** A backend. With no handler, it answers with what it received. */

@@ -4,9 +4,12 @@ import http2 from "node:http2";
 import https from "node:https";
 import { setTimeout as sleep } from "node:timers/promises";
 import { testAuthority } from "./certificates.ts";
+import { fromAfar } from "./distance.ts";
 import { request } from "./http.ts";
 import { until } from "./probe.ts";
+
 import { programsOf } from "./processes.ts";
+import { startsIn } from "./reloads.ts";
 
 export interface LoadOptions {
   clients?: number;
@@ -15,14 +18,27 @@ export interface LoadOptions {
   /** Between a client's requests. */
   pauseMs?: number;
   body?: string;
+  /** The time of a round trip to Caddy. */
+  distanceMs?: number;
 }
 
-/** Starts the clients. They never retry, so every failed request is counted. */
-export function startLoad(ports, url: string, options: LoadOptions = {}) {
-  const { clients = 8, kind = "keep-alive", pauseMs = 0, body } = options;
+/** Every kind of client, near and distant, by a name for it. */
+export const EVERY_CLIENT: Record<string, LoadOptions> = Object.fromEntries(
+  ["keep-alive", "one-request", "http2"].flatMap((kind) => [
+    [`${kind}, near`, { kind }],
+    [`${kind}, 60 ms away`, { kind, distanceMs: 60 }],
+  ]),
+);
+
+/** Starts the clients, which share out the URLs. They never retry, so every failed request is counted. */
+export function startLoad(target, urls: string | string[], options: LoadOptions = {}) {
+  const { clients = 8, kind = "keep-alive", pauseMs = 0, body, distanceMs } = options;
   const result = { answered: 0, lost: [] as string[], byPod: new Map<string, number>() };
+  const relay = distanceMs ? fromAfar(target, distanceMs) : undefined;
   let running = true;
   const client = async (_, index: number) => {
+    const ports = (await relay) ?? target;
+    const url = typeof urls === "string" ? urls : urls[index % urls.length];
     const { ask, close } = kind === "http2" ? http2Client(ports, url) : http1Client(ports, url, kind, body);
     if (pauseMs) await sleep((pauseMs * index) / clients);
     while (running) {
@@ -46,8 +62,23 @@ export function startLoad(ports, url: string, options: LoadOptions = {}) {
     async stop() {
       running = false;
       await all;
+      (await relay)?.close();
       return result;
     },
+  };
+}
+
+/** Starts a load for each of `EVERY_CLIENT`. HTTP/2 clients take only the URLs with HTTPS. */
+export function startEveryLoad(target, urls: string[], options: LoadOptions = {}) {
+  const secure = urls.filter((url) => url.startsWith("https:"));
+  const loads = Object.entries(EVERY_CLIENT).map(([name, client]) => ({
+    name,
+    ...startLoad(target, client.kind === "http2" ? secure : urls, { ...options, ...client }),
+  }));
+  return {
+    more: (count: number) => Promise.all(loads.map((load) => load.more(count))),
+    /** Returns each load's result by its name. */
+    stop: async () => Object.fromEntries(await Promise.all(loads.map(async ({ name, stop }) => [name, await stop()]))),
   };
 }
 
@@ -95,5 +126,5 @@ export async function metricsOf(cluster): Promise<string> {
 
 /** How often Caddy has replaced its config. */
 export function reloadsOf(cluster): number {
-  return cluster.process("caddy").log().split('"msg":"server running","name":"ingress"').length - 1;
+  return startsIn(cluster.caddyLog());
 }

@@ -1,0 +1,31 @@
+// What the logs of a Caddy pod say about its reloads.
+
+/** Caddy logs that it stops a little before its listeners close. */
+const SLACK_MS = 1000;
+
+function linesWith(log: string, text: string) {
+  return log
+    .split("\n")
+    .slice(0, -1)
+    .filter((line) => line.includes(text))
+    .map((line) => JSON.parse(line));
+}
+
+/** How many configs Caddy has started. */
+export function startsIn(caddyLog: string): number {
+  return linesWith(caddyLog, '"msg":"server running","name":"ingress"').length;
+}
+
+/** The cause of each load. */
+export function causesIn(sidecarLog: string): string[] {
+  return linesWith(sidecarLog, '"message":"Loaded"').map(({ cause }) => cause);
+}
+
+/**
+ * Whether a reload explains the error of a request that was sent at `sentAt` and has just failed. As the old config
+ * stops, Caddy resets the connections whose request it has not read yet. No other error is a reload's doing.
+ */
+export function isLostToReload(code: string | undefined, sentAt: number, caddyLog: string): boolean {
+  const stops = linesWith(caddyLog, '"msg":"servers shutting down');
+  return ["ECONNRESET", "EPIPE"].includes(code) && stops.some(({ ts }) => ts * 1000 > sentAt - SLACK_MS);
+}
