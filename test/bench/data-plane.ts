@@ -3,14 +3,14 @@ import { once } from "node:events";
 import { rmSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { WebSocket, WebSocketServer } from "ws";
-import { ingress, service, slice, tlsSecret } from "../support/builders.ts";
+import { ingress, service, slice } from "../support/builders.ts";
 import { until } from "../support/probe.ts";
 import { temporaryDirectory } from "../support/programs.ts";
 import { startStack } from "../support/stack.ts";
-import { reloadsOf, startLoad, workerPid } from "../support/traffic.ts";
+import { reloadsOf, workerPid } from "../support/traffic.ts";
 import { median } from "./compare/machine.ts";
 import { load } from "./compare/traffic.ts";
-import { createApplications, startPods } from "./compare/workload.ts";
+import { startPods, Workload } from "./compare/workload.ts";
 
 const HOSTS = Number(process.env.HOSTS ?? 1000);
 const CHANGES = Number(process.env.CHANGES ?? 15);
@@ -19,41 +19,16 @@ const SHOP = "shop.example.com";
 
 const dir = temporaryDirectory();
 const stack = await startStack({
-  values: { options: { reloadDrainMs: null, updateStatus: false, sslRedirect: false } },
+  values: { options: { updateStatus: false, sslRedirect: false } },
 });
 const [cluster] = stack.clusters;
 
 const CLOSELY = { interval: 5 };
 
-async function changeRoute() {
+async function reload() {
   const before = reloadsOf(cluster);
-  await cluster.apply(ingress("other", { [`/${before}`]: "web" }));
+  await cluster.setOptions({ maxResponseDuration: `${before + 1}h` });
   await until(() => reloadsOf(cluster) > before, "Caddy did not reload", CLOSELY);
-}
-
-function summary({ answered, lost }): string {
-  const causes = [...Map.groupBy(lost, String)].map(([cause, all]) => `${all.length} ${cause}`);
-  return `${lost.length} of ${answered + lost.length} lost ${causes.join(", ")}`;
-}
-
-/** Requests lost over route changes, for each kind of client. */
-async function reloads() {
-  const kinds = {
-    "HTTP, keep-alive": ["http", { clients: 16 }],
-    "HTTP, a connection for each request": ["http", { clients: 4, kind: "one-request" }],
-    "HTTPS, keep-alive": ["https", { clients: 16 }],
-    "HTTPS, 100 clients, a request a second each": ["https", { clients: 100, pauseMs: 1000 }],
-    "HTTP/2": ["https", { clients: 16, kind: "http2" }],
-  };
-  await cluster.apply(service("web", { pods: 2 }), tlsSecret("shop", SHOP));
-  for (const [name, [scheme, options]] of Object.entries(kinds)) {
-    await cluster.apply(ingress("shop", { "/": "web" }, { tls: scheme === "https" && "shop" }));
-    await cluster.settled();
-    const clients = startLoad(cluster, `${scheme}://${SHOP}/`, options);
-    for (let change = 0; change < CHANGES; change++) await changeRoute();
-    await cluster.loaded();
-    console.log(`${CHANGES} reloads; ${name}: ${summary(await clients.stop())}`);
-  }
 }
 
 /** What clients of a small and of a large Service see while the worker is replaced. */
@@ -85,12 +60,10 @@ async function faults() {
   }
 }
 
-let populated = false;
+const workload = new Workload(cluster.plane);
 
 async function populate() {
-  if (populated) return;
-  populated = true;
-  await createApplications(cluster.kube, HOSTS);
+  await workload.growTo(HOSTS);
   await cluster.settled();
 }
 
@@ -98,11 +71,7 @@ async function populate() {
 async function throughput() {
   await populate();
   const pods = await startPods(dir);
-  const rate = async (seconds) => {
-    const { perSecond, lost } = await load({ port: cluster.http }, { dir, hosts: HOSTS, seconds }).result;
-    if (lost > 0) throw new Error(`${lost} requests failed while nothing changed`);
-    return perSecond;
-  };
+  const rate = async (seconds) => (await load(cluster, { dir, hosts: HOSTS, seconds })).perSecond;
   const rates = { defaults: [], metrics: [], accessLogs: [] };
   try {
     for (let round = 0; round < 3; round++) {
@@ -127,7 +96,6 @@ async function held() {
   await populate();
   const pod = await cluster.pod("web");
   new WebSocketServer({ server: pod.server });
-  await cluster.setOptions({ reloadDrainMs: 0 });
   await cluster.apply(service("web"), slice("web", [pod]), ingress("shop", { "/": "web" }));
   await cluster.settled();
   const heap = async () => {
@@ -138,7 +106,7 @@ async function held() {
   for (let change = 0; change < CHANGES; change++) {
     sockets.push(new WebSocket(`ws://127.0.0.1:${cluster.http}/`, { headers: { host: SHOP } }));
     await once(sockets.at(-1), "open");
-    await changeRoute();
+    await reload();
     await cluster.loaded();
   }
   const holding = await heap();
@@ -150,7 +118,7 @@ async function held() {
   );
 }
 
-const parts = { reloads, faults, throughput, held };
+const parts = { faults, throughput, held };
 try {
   for (const name of process.argv.length > 2 ? process.argv.slice(2) : Object.keys(parts)) await parts[name]();
 } finally {

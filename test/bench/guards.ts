@@ -6,8 +6,8 @@ import { HASHES, PASSWORD } from "../support/passwords.ts";
 import { run, succeeds, temporaryDirectory, tool } from "../support/programs.ts";
 import { buildRelease } from "../support/release.ts";
 import { startStack } from "../support/stack.ts";
-import { calm, median } from "./compare/machine.ts";
-import { createApplications, startPods } from "./compare/workload.ts";
+import { median, quiet } from "./compare/machine.ts";
+import { hostOf, keyOf, PORT, startPods, Workload } from "./compare/workload.ts";
 
 const HOSTS = Number(process.env.HOSTS ?? 1000);
 const ROUNDS = Number(process.env.ROUNDS ?? 9);
@@ -16,34 +16,44 @@ const SECONDS = 2;
 /** A browser sends about this many. */
 const BROWSER = Array.from({ length: 14 }, (_, n) => `X-Browser-Header-${n}: value`);
 
+const PLAIN = hostOf(0).split(".")[0];
+const { namespace } = keyOf(0);
+
 /** Each is a host, a path and further headers. */
 const CASES = {
-  "A plain route": ["app-0", "/api/x"],
-  "A plain route, with 14 more headers": ["app-0", "/api/x", ...BROWSER],
+  "A plain route": [PLAIN, "/api/x"],
+  "A plain route, with 14 more headers": [PLAIN, "/api/x", ...BROWSER],
   "An encoded slash, on a host with a guarded path": ["mixed", "/api/group%2Fproject"],
   "auth-url": ["session", "/"],
   "An apr1 password": ["password", "/", `Authorization: Basic ${Buffer.from(`ann:${PASSWORD}`).toString("base64")}`],
 };
 
 function guarded(name: string, annotations, path = "/", host = `${name}.example.com`) {
-  return ingress(name, { [path]: "app-0:8000" }, { host, annotations: nginxAnnotations(annotations) });
+  return ingress(
+    name,
+    { [path]: `service-0:${PORT}` },
+    { namespace, host, annotations: nginxAnnotations(annotations) },
+  );
 }
 
 async function start(root?: string) {
-  const stack = await startStack({ root, values: { options: { updateStatus: false, hostGraceSeconds: null } } });
+  const stack = await startStack({
+    root,
+    values: { options: { updateStatus: false, sslRedirect: false, hostGraceSeconds: null } },
+  });
   const [cluster] = stack.clusters;
-  await createApplications(cluster.kube, HOSTS);
+  await new Workload(cluster.plane).growTo(HOSTS);
   await cluster.apply(
-    secret("users", { auth: `ann:${HASHES.apr1}` }),
+    secret("users", { auth: `ann:${HASHES.apr1}` }, { namespace }),
     guarded("mixed", {}),
     guarded("admin", { "allowlist-source-range": "192.0.2.0/24" }, "/admin", "mixed.example.com"),
-    guarded("session", { "auth-url": "http://app-1.default.svc:8000/" }),
+    guarded("session", { "auth-url": `http://service-1.${namespace}.svc:${PORT}/` }),
     guarded("password", { "auth-type": "basic", "auth-secret": "users" }),
   );
   await cluster.invoke("reconcile-config");
   await cluster.loaded();
   // The first release's forwarder has no cursor for `cloud.idle()` to wait on.
-  await calm();
+  await quiet();
   return stack;
 }
 

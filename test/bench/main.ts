@@ -1,61 +1,79 @@
-// Runs Forecaddie and Traefik one after the other on the same work. docs/performance.md has the method.
+// `npm run bench`: Forecaddie and Traefik in turn on the same work. docs/performance.md has the method.
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
-import { parseArgs } from "node:util";
+import { join, resolve } from "node:path";
+import { Command, InvalidArgumentError } from "commander";
 import { drawChart } from "./compare/chart.ts";
-import { bytesRead, coldStarts, fleetResync, functions } from "./compare/lambda.ts";
-import { COMMON_STEPS, LATENCY_STEPS, measure, oneHost, throughClusterIp } from "./compare/steps.ts";
+import { measure, STEPS } from "./compare/steps.ts";
 import { startForecaddie, startTraefik } from "./compare/subjects.ts";
-import { tabulate } from "./compare/table.ts";
-import { startPods } from "./compare/workload.ts";
+import { failuresOf, tabulate } from "./compare/table.ts";
+import { LARGEST_SIZE, startPods } from "./compare/workload.ts";
 
-const { values } = parseArgs({
-  options: {
-    sizes: { type: "string", default: "100,500,1000,5000" },
-    "peer-sizes": { type: "string", default: "100,1000,5000" },
-    "limit-seconds": { type: "string", default: "240" },
-    chart: { type: "string", default: "docs/performance.svg" },
-  },
-});
-const [sizes, peerSizes] = [values.sizes, values["peer-sizes"]].map((list) => list.split(",").map(Number));
-if (!sizes.every((size) => Number.isInteger(size) && size >= 20 && size <= 20_000)) {
-  throw new Error("--sizes takes numbers from 20 to 20000, separated by commas");
+const OUTPUT = ".forecaddie";
+const CHART = "docs/performance.svg";
+const SMALLEST_SIZE = 25;
+
+function between(least: number, most: number) {
+  return (text: string): number => {
+    if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);
+    throw new InvalidArgumentError(`"${text}" is not a whole number from ${least} to ${most}.`);
+  };
 }
 
-const dir = mkdtempSync(join(tmpdir(), "forecaddie-bench-"));
-const pods = await startPods(dir);
-
-async function run(start, work) {
-  const home = mkdtempSync(join(dir, "run-"));
-  const subject = await start(home);
-  try {
-    return await work(subject);
-  } finally {
-    await subject.stop();
-    rmSync(home, { recursive: true });
-  }
+function stepName(text: string): string {
+  if (text in STEPS) return text;
+  throw new InvalidArgumentError(`"${text}" is not one of ${Object.keys(STEPS).join(", ")}.`);
 }
 
+const listOf = (parse) => (text: string) => [...new Set(text.split(",").map(parse))];
+
+const flags = new Command("npm run bench --")
+  .option("--sizes <list>", "numbers of Ingresses", listOf(between(SMALLEST_SIZE, LARGEST_SIZE)), [
+    100,
+    1000,
+    10_000,
+    LARGEST_SIZE,
+  ])
+  .option("--steps <list>", `run only these, at every size: ${Object.keys(STEPS).join(", ")}`, listOf(stepName))
+  .option("--peer-up-to <size>", "the largest size for Traefik; 0 leaves it out", between(0, LARGEST_SIZE), 1000)
+  .option("--samples <count>", "new Ingresses to time at each size", between(1, 100), 21)
+  .option("--profile", `also save profiles of Caddy's CPU and heap in ${OUTPUT}`)
+  .option("--values <files...>", "further values for the chart", [])
+  .option("--limit-seconds <seconds>", "the longest that a step may take", between(1, 3600), 240)
+  .parse()
+  .opts();
+
+function stepsAt(size: number): string[] {
+  const isChosen = (name: string) => flags.steps?.includes(name) ?? STEPS[name].sizes?.includes(size) ?? true;
+  return Object.keys(STEPS).filter((name) => isChosen(name) || (name === "profile" && flags.profile));
+}
+
+const sizes = flags.sizes.toSorted((a, b) => a - b);
 const results = { sizes, Forecaddie: {}, Traefik: {} };
+const dir = mkdtempSync(join(tmpdir(), "forecaddie-bench-"));
+const home = (name: string) => mkdtempSync(join(dir, name));
+mkdirSync(OUTPUT, { recursive: true });
+
+const pods = await startPods(dir);
+const subjects = [];
 try {
+  const valuesFiles = flags.values.map((file) => resolve(process.env.INIT_CWD ?? "", file));
+  subjects.push(await startForecaddie(home("ours-"), valuesFiles));
+  if (sizes[0] <= flags.peerUpTo) subjects.push(await startTraefik(home("peer-")));
   for (const size of sizes) {
-    const settings = { dir, size, limitMs: Number(values["limit-seconds"]) * 1000 };
-    const lambda = [functions, bytesRead, ...(size === sizes[0] ? [fleetResync, coldStarts] : [])];
-    // 500 is there only as the base of Forecaddie's own growth.
-    const ours = size === 500 ? LATENCY_STEPS : [...COMMON_STEPS, ...lambda, throughClusterIp];
-    const theirs = [...COMMON_STEPS, throughClusterIp];
-    results.Forecaddie[size] = await run(startForecaddie, (it) => measure(it, ours, settings));
-    if (peerSizes.includes(size))
-      results.Traefik[size] = await run(startTraefik, (it) => measure(it, theirs, settings));
+    if (size > flags.peerUpTo) await subjects.splice(1)[0]?.stop();
+    const settings = { dir, size, output: OUTPUT, samples: flags.samples, limitMs: flags.limitSeconds * 1000 };
+    await measure(subjects, stepsAt(size), settings, results);
+    writeFileSync(join(OUTPUT, "bench.json"), JSON.stringify(results, null, 2));
   }
-  results.oneHost = await run(startForecaddie, (subject) => oneHost(subject, dir));
 } finally {
-  await pods.stop();
-  rmSync(dir, { recursive: true });
+  await Promise.all([pods, ...subjects].map((part) => part.stop()));
 }
 
-mkdirSync(".forecaddie", { recursive: true });
-writeFileSync(".forecaddie/bench.json", JSON.stringify(results, null, 2));
 console.log(tabulate(results));
-if (sizes.some((size) => peerSizes.includes(size))) writeFileSync(values.chart, drawChart(results));
+const failures = failuresOf(results);
+if (failures.length > 0) console.log(`\n${failures.join("\n")}\nThe logs are in ${dir}`);
+else rmSync(dir, { recursive: true });
+// Only the whole default run is fit to replace the chart in the docs.
+if (process.argv.length === 2 && failures.length === 0) writeFileSync(CHART, drawChart(results));
+process.exit(failures.length > 0 ? 1 : 0);

@@ -16,6 +16,10 @@ function field(pid: number, name: string): string | undefined {
   return new RegExp(`^${name}:\\s+(\\S+)`, "m").exec(procFile(`${pid}/status`))?.[1];
 }
 
+export function programFileOf(pid: number): string | undefined {
+  return attempt(() => readlinkSync(`/proc/${pid}/exe`));
+}
+
 export function parentOf(pid: number): number {
   return Number(field(pid, "PPid"));
 }

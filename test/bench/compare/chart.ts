@@ -1,23 +1,17 @@
-import { FIGURES, figureOf, formatNumber } from "./table.ts";
+import { FIGURES, figureOf, formatNumber } from "./figures.ts";
 
 const COLOURS = { Forecaddie: "#1f77b4", Traefik: "#e08a1e" };
-const PANELS = ["median", "burst", "pods", "memory"];
+const PANELS = ["median", "pods", "steady", "peak"];
 const [WIDTH, BAR, LEFT, RIGHT] = [440, 14, 56, 96];
 
 const text = (x, y, content, more = "") => `<text x="${x}" y="${y}" ${more}>${content}</text>`;
 
-/** Bars from zero. A time-out is drawn at its limit. */
+/** Bars from zero. */
 function panel(results, sizes, name) {
   const bars = sizes.flatMap((size, row) =>
     Object.keys(COLOURS).map((subject, at) => {
-      const { value, timedOut } = figureOf(results, subject, size, name);
-      const length = timedOut ? (name === "burst" ? timedOut : 0) : value;
-      return {
-        subject,
-        length,
-        label: timedOut ? `over ${timedOut} s` : formatNumber(value),
-        y: 16 + row * 40 + at * (BAR + 2),
-      };
+      const length = figureOf(results, subject, size, name);
+      return { subject, length, label: formatNumber(length), y: 16 + row * 40 + at * (BAR + 2) };
     }),
   );
   const scale = (WIDTH - LEFT - RIGHT) / Math.max(...bars.map(({ length }) => length));

@@ -6,20 +6,27 @@ import { gzipSync } from "node:zlib";
 import { parse } from "yaml";
 import { REGISTRY } from "../../../infra/local/cloud/account.ts";
 import { callAws } from "../../../infra/local/cloud/client.ts";
-import { median } from "./machine.ts";
-import { repoint } from "./workload.ts";
+import { median, quiet, sum } from "./machine.ts";
+import { served } from "./traffic.ts";
 
 const MINUTES_A_MONTH = 43_800;
 /** List prices in us-east-1, in dollars. */
 const PRICE = { gigabyteSecond: 0.0000133334, request: 0.2e-6, event: 1e-6, logGigabyte: 0.5 };
 /** Lambda gives a function one core at this size, and its share of one below it. */
 const ONE_CORE_MB = 1769;
-const RESYNCS = 9;
+const RESYNCS = 3;
+const CHANGES = 5;
 
-async function resync({ cloud }) {
-  await cloud.forget();
-  await cloud.resync();
-  return cloud.invocations();
+async function resyncOnce(subject) {
+  await subject.cloud.forget();
+  await subject.cloud.fireSchedule();
+  await subject.idle();
+  return subject.cloud.invocations();
+}
+
+function requireSuccess(invocations) {
+  const failure = invocations.find(({ error }) => error);
+  if (failure) throw new Error(`${failure.function} failed: ${failure.error.errorMessage}`);
 }
 
 async function registryEntry({ stack }) {
@@ -33,28 +40,33 @@ function register({ stack }, name, entry) {
 }
 
 /**
- * Each function's peak memory, and the cost of a month of warm resyncs if Lambda's core is as fast as this machine's. A
- * function with less than one core is assumed to run slower in proportion, except `resync`, which mostly waits.
+ * What resyncs take, the first of them in new containers, and the cost of a month of warm ones if Lambda's core is as
+ * fast as this machine's. A function with less than one core is assumed to run slower in proportion, except `resync`,
+ * which mostly waits. A share is the part of a function's time-out or memory that it needs at worst.
  */
-export async function functions(subject) {
-  const { provider, functions: specs } = parse(readFileSync("serverless.yml", "utf8"), {
-    logLevel: "silent",
-    merge: true,
-  });
-  const memoryMb = (name) => specs[name].memorySize ?? provider.memorySize;
-  const earlier = await subject.cloud.invocations();
-  const calm = [];
-  for (let run = 0; run < RESYNCS; run++) calm.push(...(await resync(subject)));
-  const figures = { dollarsAMonth: (MINUTES_A_MONTH + MINUTES_A_MONTH / 5) * PRICE.event };
-  for (const [name, runs] of Map.groupBy(calm, (it) => it.function)) {
-    const resyncMs = median(runs, (it) => it.durationMs);
-    const all = [...earlier.filter((it) => it.function === name), ...runs];
-    const peakMb = Math.max(...all.map((it) => it.memoryMb ?? 0));
-    const slowdown = name === "resync" ? 1 : Math.max(1, ONE_CORE_MB / memoryMb(name));
-    const compute = (Math.ceil(resyncMs * slowdown) / 1000) * (memoryMb(name) / 1024) * PRICE.gigabyteSecond;
+export async function resync(subject) {
+  const { provider, functions } = parse(readFileSync("serverless.yml", "utf8"), { logLevel: "silent", merge: true });
+  await subject.cloud.cool();
+  const all = [];
+  for (let run = 0; run <= RESYNCS; run++) all.push(...(await resyncOnce(subject)));
+  requireSuccess(all);
+  const figures = {
+    dollarsAMonth: (MINUTES_A_MONTH + MINUTES_A_MONTH / 5) * PRICE.event,
+    timeShare: 0,
+    memoryShare: 0,
+  };
+  for (const [name, runs] of Map.groupBy(all, (it) => it.function)) {
+    const { memorySize, timeout } = { ...provider, ...functions[name] };
+    const warmMs = median(runs.slice(1), (it) => it.durationMs);
+    const slowestMs = Math.max(...runs.map((it) => it.durationMs));
+    const peakMb = Math.max(...runs.map((it) => it.memoryMb));
+    const slowdown = name === "resync" ? 1 : Math.max(1, ONE_CORE_MB / memorySize);
+    const compute = (Math.ceil(warmMs * slowdown) / 1000) * (memorySize / 1024) * PRICE.gigabyteSecond;
     figures.dollarsAMonth +=
       MINUTES_A_MONTH * (compute + PRICE.request + (runs.at(-1).log.length / 2 ** 30) * PRICE.logGigabyte);
-    figures[name] = { resyncMs, peakMb, memoryMb: memoryMb(name) };
+    figures.timeShare = Math.max(figures.timeShare, (slowestMs * slowdown) / (timeout * 1000));
+    figures.memoryShare = Math.max(figures.memoryShare, peakMb / memorySize);
+    figures[name] = { warmMs, slowestMs, peakMb };
   }
   return figures;
 }
@@ -83,7 +95,7 @@ export async function coldStarts(subject) {
 }
 
 /** What warm functions read from the API server, counted on the wire by a relay in between. */
-export async function bytesRead(subject) {
+export async function bytesRead(subject, { signal }) {
   const entry = await registryEntry(subject);
   const [server, sockets] = [new URL(entry.server), []];
   const relay = createServer((client) => {
@@ -95,21 +107,27 @@ export async function bytesRead(subject) {
   await register(subject, "local", { ...entry, server: `https://127.0.0.1:${relay.address().port}` });
   await subject.cloud.cool();
   const kilobytes = async (work) => {
-    const total = () => sockets.reduce((sum, socket) => sum + socket.bytesRead, 0);
+    const total = () => sum(sockets, (socket) => socket.bytesRead);
     const before = total();
     await work();
-    await subject.cloud.idle();
+    await subject.idle();
     return (total() - before) / 1024;
   };
-  await kilobytes(() => resync(subject));
-  const figures = {
-    changeKb: await kilobytes(() => repoint(subject.kube, 0, 0)),
-    resyncKb: await kilobytes(() => resync(subject)),
-  };
-  await register(subject, "local", entry);
-  await subject.cloud.cool();
-  relay.close();
-  return figures;
+  try {
+    const resyncKb = await kilobytes(() => resyncOnce(subject));
+    const changes = [];
+    for (let n = 0; n < CHANGES; n++) {
+      await quiet();
+      changes.push(await kilobytes(async () => served(subject, n, signal, await subject.workload.move(n))));
+    }
+    return { changeKb: median(changes), mostKb: Math.max(...changes), resyncKb };
+  } finally {
+    await register(subject, "local", entry);
+    await subject.cloud.cool();
+    relay.close();
+    // The steps that follow expect warm functions.
+    await resyncOnce(subject);
+  }
 }
 
 /** A simulated fleet: 100 registry entries that all lead to this one cluster. */
@@ -117,11 +135,14 @@ export async function fleetResync(subject) {
   const entry = await registryEntry(subject);
   const names = Array.from({ length: 99 }, (_, index) => `simulated-${index}`);
   for (const name of names) await register(subject, name, entry);
-  await resync(subject);
+  await resyncOnce(subject);
   const started = performance.now();
-  const invocations = await resync(subject);
-  const seconds = (performance.now() - started) / 1000;
+  const invocations = await resyncOnce(subject);
+  const seconds = (performance.now() - started - (await subject.cloud.quietMs())) / 1000;
   for (const name of names)
     await callAws(subject.stack.awsEndpoint, "AmazonSSM.DeleteParameter", { Name: `${REGISTRY}/${name}` });
-  return { seconds, invocations: invocations.length, failed: invocations.filter(({ error }) => error).length };
+  await subject.cloud.cool();
+  await resyncOnce(subject);
+  requireSuccess(invocations);
+  return { seconds, invocations: invocations.length };
 }

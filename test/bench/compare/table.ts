@@ -1,105 +1,85 @@
-const SUBJECTS = ["Forecaddie", "Traefik"];
+// The results as Markdown, under the headings that docs/performance.md has for them.
+import { EVERY_CLIENT } from "../../support/traffic.ts";
+import { FIGURES, figureOf, formatNumber, SUBJECTS } from "./figures.ts";
+import { judge } from "./targets.ts";
 
-/** A label, the step that measures it, and its field there. */
-export const FIGURES = {
-  median: ["New Ingress to first 200, median, ms (no AWS delay)", "newIngress", "medianMs"],
-  p99: ["The same, p99, ms (no AWS delay)", "newIngress", "p99Ms"],
-  samples: ["Samples", "newIngress", "samples"],
-  stale: ["Change to last old answer, ms (no AWS delay)", "changes", "lastOldAnswerMs"],
-  burst: ["Burst: all live, all statuses, s (no AWS delay)", "burst", "seconds"],
-  creating: ["Of which creating the objects, s", "burst", "creatingSeconds"],
-  reloads: ["Reloads in the burst", "burst", "reloads"],
-  invocations: ["Invocations in the burst", "burst", "invocations"],
-  pods: ["Requests/s over pods", "throughput", "perSecond"],
-  clusterIp: ["Requests/s through the ClusterIP", "throughClusterIp", "perSecond"],
-  lost: ["Requests lost over ten changes", "changes", "lost"],
-  steady: ["Memory under load, before any route changes, MB", "memory", "resident"],
-  memory: ["Peak memory, MB", "memoryAfterChanges", "peak"],
-  caddy: ["Of which Caddy", "memoryAfterChanges", "caddy.peak"],
-  sidecar: ["Of which the sidecar", "memoryAfterChanges", "sidecar.peak"],
-  forwarder: ["Of which the forwarder", "memoryAfterChanges", "forwarder.peak"],
-  repeated: ["Left out: Node's file, mapped again in the sidecar", "memoryAfterChanges", "sidecar.repeated"],
-  change: ["Read from the API server for a change, kB", "bytesRead", "changeKb"],
-  resync: ["Read for a resync, kB", "bytesRead", "resyncKb"],
-  configMs: ["A resync's reconcile-config, ms", "functions", "reconcile-config.resyncMs"],
-  configMb: ["Its peak memory, MB", "functions", "reconcile-config.peakMb"],
-  statusMs: ["A resync's sync-status, ms", "functions", "sync-status.resyncMs"],
-  statusMb: ["Its peak memory, MB", "functions", "sync-status.peakMb"],
-  dollars: ["Invocations, events and logs of a calm month, $", "functions", "dollarsAMonth"],
+const LOSSES = {
+  changes: "100 changes of hosts and certificates",
+  "new-expressions": "10 new expressions",
+  "changed-options": "10 changes of an option",
 };
 
-/** `timedOut` is the limit in seconds, if the step passed it. */
-export function figureOf(results, subject, size, name) {
-  const [, step, field] = FIGURES[name];
-  const measured = results[subject][size]?.[step];
-  return { value: field.split(".").reduce((inner, key) => inner?.[key], measured), timedOut: measured?.timedOut };
+function markdown(head: string[], rows: string[][]): string[] {
+  if (rows.length === 0) return [];
+  return [[head, head.map(() => "---"), ...rows].map((cells) => `| ${cells.join(" | ")} |`).join("\n")];
 }
 
-export function formatNumber(value) {
-  return value.toLocaleString("en-US", { maximumFractionDigits: value < 10 ? 2 : value < 100 ? 1 : 0 });
-}
-
-function markdown(head, rows) {
-  return [head, head.map(() => "---"), ...rows].map((cells) => `| ${cells.join(" | ")} |`).join("\n");
-}
-
-function figures(results) {
-  const columns = results.sizes.flatMap((size) => SUBJECTS.filter((it) => results[it][size]).map((it) => [it, size]));
-  const cell = ({ value, timedOut }) =>
-    timedOut ? `timed out at ${timedOut} s` : value === undefined ? "" : formatNumber(value);
-  return markdown(
-    ["Ingresses", ...columns.map(([subject, size]) => `${formatNumber(size)}, ${subject}`)],
-    Object.entries(FIGURES).map(([name, [label]]) => [
-      label,
-      ...columns.map((column) => cell(figureOf(results, ...column, name))),
-    ]),
+/** Every step that ran. */
+function runsOf(results) {
+  return results.sizes.flatMap((size) =>
+    SUBJECTS.flatMap((subject) =>
+      Object.entries(results[subject][size] ?? {}).map(([step, figures]) => ({ size, subject, step, figures })),
+    ),
   );
 }
 
 function targets(results) {
-  const ours = (name, size = 1000) => figureOf(results, "Forecaddie", size, name).value;
-  const ratio = (name) => ours(name) / figureOf(results, "Traefik", 1000, name).value;
-  const rows = [
-    ["New Ingress, median, against Traefik", ratio("median"), "at most", 0.2],
-    ["New Ingress, p99, against Traefik", ratio("p99"), "at most", 0.2],
-    ["New Ingress, median, 5,000 against 500", ours("median", 5000) / ours("median", 500), "at most", 4],
-    ["Burst, against Traefik", ratio("burst"), "at most", 0.1],
-    ["Reloads in the burst", ours("reloads"), "at most", 30],
-    ["Invocations in the burst", ours("invocations"), "at most", 100],
-    ["Requests/s over pods, against Traefik", ratio("pods"), "at least", 1],
-    ["Requests/s through the ClusterIP, against Traefik", ratio("clusterIp"), "at least", 1.5],
-    ["The same, 5,000 hosts against one", ours("clusterIp", 5000) / results.oneHost?.perSecond, "at least", 0.6],
-    ["Requests lost over ten changes", ours("lost"), "at most", 0],
-    ["Peak memory, against Traefik", ratio("memory"), "at most", 0.5],
-    ["The forwarder's, MB", ours("forwarder"), "at most", 90],
-    ["The forwarder's at 5,000, MB", ours("forwarder", 5000), "at most", 90],
-    ["Invocations, events and logs of a calm month, $", ours("dollars"), "at most", 1],
-  ].filter(([, value]) => Number.isFinite(value));
-  const met = (value, bound, target) => ((bound === "at most" ? value <= target : value >= target) ? "yes" : "**no**");
+  const rows = judge(results).map(({ label, value, bound, target, met }) => [
+    label,
+    formatNumber(value),
+    `${bound} ${formatNumber(target)}`,
+    met ? "yes" : "**no**",
+  ]);
+  return markdown(["At 1,000 Ingresses, unless said", "Measured", "Target", "Met"], rows);
+}
+
+function losses(results) {
+  const row = ({ size, subject, step, figures: { clients, reloads } }) => [
+    `${subject} at ${formatNumber(size)}, ${LOSSES[step]}`,
+    formatNumber(reloads),
+    ...Object.values(clients).map(({ lost, requests }) => `${formatNumber(lost)} of ${formatNumber(requests)}`),
+  ];
+  const runs = runsOf(results).filter(({ figures }) => figures.clients);
+  return markdown(["Lost over", "Reloads", ...Object.keys(EVERY_CLIENT)], runs.map(row));
+}
+
+function allFigures(results) {
+  const columns = results.sizes.flatMap((size) => SUBJECTS.filter((it) => results[it][size]).map((it) => [it, size]));
+  const rows = Object.entries(FIGURES).map(([name, [label]]) => [
+    label,
+    ...columns.map((column) => formatNumber(figureOf(results, ...column, name))),
+  ]);
   return markdown(
-    ["At 1,000 Ingresses", "Measured", "Target", "Met"],
-    rows.map(([label, value, bound, target]) => [
-      label,
-      formatNumber(value),
-      `${bound} ${target}`,
-      met(value, bound, target),
-    ]),
+    ["Ingresses", ...columns.map(([subject, size]) => `${formatNumber(size)}, ${subject}`)],
+    rows.filter((cells) => cells.slice(1).some(Boolean)),
   );
 }
 
-function functions({ Forecaddie, sizes }) {
-  const { coldStarts, fleetResync: fleet } = Forecaddie[sizes[0]] ?? {};
-  if (!coldStarts || coldStarts.timedOut) return [];
-  const rows = Object.entries(coldStarts).map(([name, values]) => [name, ...Object.values(values).map(formatNumber)]);
-  const outcome = fleet.timedOut
-    ? `timed out at ${fleet.timedOut} s`
-    : `${formatNumber(fleet.seconds)} s, ${fleet.invocations} invocations, ${fleet.failed} failed`;
-  return [
-    markdown(["Function", "Bundle, kB", "Zipped, kB", "Cold start, ms", "Memory after one run, MB"], rows),
-    `A resync of 100 simulated clusters, all one API server with ${sizes[0]} Ingresses: ${outcome}.`,
-  ];
+function functions(results) {
+  const find = (name: string) => runsOf(results).find(({ step, figures }) => step === name && !figures.failed);
+  const [starts, fleet] = [find("cold-starts"), find("fleet-resync")];
+  const row = ([name, values]) => [name, ...Object.values(values).map(formatNumber)];
+  const head = ["Function", "Bundle, kB", "Zipped, kB", "Cold start, ms", "Memory after one run, MB"];
+  const table = markdown(head, Object.entries(starts?.figures ?? {}).map(row));
+  if (!fleet) return table;
+  const { seconds, invocations } = fleet.figures;
+  const outcome = `${formatNumber(seconds)} s and ${invocations} invocations`;
+  return [...table, `A resync of 100 simulated clusters, all one API server with ${fleet.size} Ingresses: ${outcome}.`];
 }
 
-export function tabulate(results) {
-  return [targets(results), figures(results), ...functions(results)].join("\n\n");
+export function tabulate(results): string {
+  const sections = {
+    "Against the targets": targets(results),
+    "Lost requests": losses(results),
+    "All figures": [...allFigures(results), ...functions(results)],
+  };
+  return Object.entries(sections)
+    .flatMap(([heading, parts]) => (parts.length > 0 ? [`## ${heading}`, ...parts] : []))
+    .join("\n\n");
+}
+
+export function failuresOf(results): string[] {
+  return runsOf(results)
+    .filter(({ figures }) => figures.failed)
+    .map(({ size, subject, step, figures }) => `FAILED ${subject}, ${size} Ingresses, ${step}: ${figures.failed}`);
 }

@@ -1,18 +1,42 @@
+// Application `n` is an Ingress with one host, TLS with a Secret of its own, and three paths to three Services.
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import pMap from "p-map";
 import { answers } from "../../../infra/local/process.ts";
 import { programPath } from "../../../infra/tooling/programs.mjs";
-import { endpointSlices, ingresses, services } from "../../../shared/kube/objects.ts";
+import { ingresses, secrets } from "../../../shared/kube/objects.ts";
+import { ingress, service, slice, tlsSecret } from "../../support/builders.ts";
 import { startProgram } from "../../support/programs.ts";
+import { issuerFor } from "./certificates.ts";
+import { Seeder } from "./seed.ts";
 
-const PORT = 8000;
-const namespace = "default";
+export const PORT = 8000;
+export const PATHS = ["/", "/api", "/static"];
+export const LARGEST_SIZE = 20_000;
+export const PER_NAMESPACE = 500;
+/** From this application up to the largest size, each has one Service of its own, and shares two with its namespace. */
+const SHARING_FROM = 1000;
 
-export const hostOf = (n) => `app-${n}.example.com`;
-export const keyOf = (n) => ({ namespace, name: `app-${n}` });
-const addressOf = (network, n) => `${network}.${10 + Math.floor(n / 250)}.${1 + (n % 250)}`;
-export const podsOf = (n) => [2 * n, 2 * n + 1].map((pod) => addressOf("10.244", pod));
+const nameOf = (n: number) => `app-${String(n).padStart(5, "0")}`;
+export const hostOf = (n: number) => `${nameOf(n)}.example.com`;
+export const keyOf = (n: number) => ({ namespace: `team-${Math.floor(n / PER_NAMESPACE)}`, name: nameOf(n) });
+const addressOf = (network: string, n: number) => `${network}.${10 + Math.floor(n / 250)}.${1 + (n % 250)}`;
+
+/** The numbers of the Services that come with application `n`. Those of the steps' newcomers follow the largest size. */
+function ownServices(n: number): number[] {
+  const three = (first: number) => [first, first + 1, first + 2];
+  if (n < SHARING_FROM) return three(3 * n);
+  const next = 2 * SHARING_FROM + Math.min(n, LARGEST_SIZE);
+  return n < LARGEST_SIZE ? [next] : three(next + 3 * (n - LARGEST_SIZE));
+}
+
+/** The Service of each path. `turns` moves every path on to the next one's. */
+export function servicesOf(n: number, turns = 0): number[] {
+  const first = n - (n % PER_NAMESPACE);
+  const all = [...ownServices(n), ...ownServices(first), ...ownServices(Math.min(n, first + 1))];
+  return PATHS.map((_, at) => all[(at + turns) % PATHS.length]);
+}
+
+export const podsOf = (number: number) => [2 * number, 2 * number + 1].map((pod) => addressOf("10.244", pod));
 
 /** One nginx answers on every pod address and ClusterIP, with the address that it was reached on. */
 export async function startPods(dir) {
@@ -26,39 +50,88 @@ export async function startPods(dir) {
   return startProgram("nginx", command, () => answers(`http://127.0.0.1:${PORT}`), { dir });
 }
 
-/** Application `n`'s Service and its two pods. */
-export async function createBackend(kube, n) {
-  const metadata = keyOf(n);
-  const ports = [{ name: "http", port: PORT }];
-  await kube.create(services, { metadata, spec: { clusterIP: addressOf("127.96", n), ports } });
-  await kube.create(endpointSlices, {
-    metadata: { ...metadata, labels: { "kubernetes.io/service-name": metadata.name } },
-    addressType: "IPv4",
-    ports,
-    endpoints: podsOf(n).map((address) => ({ addresses: [address], conditions: { ready: true, serving: true } })),
+let issue: ReturnType<typeof issuerFor> | undefined;
+
+function certificateOf(n: number) {
+  issue ??= issuerFor(hostOf(0));
+  return issue(hostOf(n));
+}
+
+function ingressOf(n: number, turns = 0) {
+  const { namespace, name } = keyOf(n);
+  const paths = servicesOf(n, turns).map((number, at) => [PATHS[at], `service-${number}:${PORT}`]);
+  return ingress(name, Object.fromEntries(paths), { namespace, tls: name });
+}
+
+/** Application `n`'s objects, in groups for the seeder. `more` joins the last group. */
+function groupsOf(n: number, ...more: object[]): object[][] {
+  const { namespace, name } = keyOf(n);
+  const groups = ownServices(n).map((number) => {
+    const spec = { clusterIP: addressOf("127.96", number) };
+    return [
+      service(`service-${number}`, { namespace, port: PORT, targetPort: PORT, spec }),
+      slice(`service-${number}`, podsOf(number), { namespace, port: PORT }),
+    ];
   });
+  groups.at(-1).push(tlsSecret(name, certificateOf(n), { namespace }), ...more);
+  return groups;
 }
 
-function specOf(n, backend) {
-  const service = { name: keyOf(backend).name, port: { number: PORT } };
-  const paths = ["/", "/api"].map((path) => ({ path, pathType: "Prefix", backend: { service } }));
-  return { ingressClassName: "caddy", rules: [{ host: hostOf(n), http: { paths } }] };
+/** The applications in one cluster. */
+export class Workload {
+  size = 0;
+  #nextNewcomer = LARGEST_SIZE;
+  readonly #turns = new Map<number, number>();
+
+  constructor(plane) {
+    this.kube = plane.kube;
+    this.seeder = new Seeder(plane);
+  }
+
+  /** The Ingresses come with their status, as in a cluster that has run for a while. */
+  async growTo(size: number) {
+    const status = { loadBalancer: { ingress: [{ ip: "127.0.0.1" }] } };
+    const added = range(this.size, size).values();
+    await this.seeder.write(added.flatMap((n) => groupsOf(n, { ...ingressOf(n), status })));
+    this.size = size;
+  }
+
+  /** Applications in a namespace apart, with all but their Ingress. Returns their numbers. */
+  async newcomers(count: number): Promise<number[]> {
+    const numbers = range(this.#nextNewcomer, this.#nextNewcomer + count);
+    this.#nextNewcomer += count;
+    await this.seeder.write(numbers.flatMap((n) => groupsOf(n)));
+    return numbers;
+  }
+
+  create(n: number) {
+    return this.kube.create(ingresses, ingressOf(n));
+  }
+
+  delete(n: number) {
+    return this.kube.delete(ingresses, keyOf(n));
+  }
+
+  /** Points each path at another of the application's Services. Returns the pods that `/api` then has. */
+  async move(n: number): Promise<string[]> {
+    const turns = (this.#turns.get(n) ?? 0) + 1;
+    this.#turns.set(n, turns);
+    await this.kube.patch(ingresses, keyOf(n), { spec: ingressOf(n, turns).spec });
+    return this.podsOfApi(n);
+  }
+
+  podsOfApi(n: number): string[] {
+    return podsOf(servicesOf(n, this.#turns.get(n))[PATHS.indexOf("/api")]);
+  }
+
+  /** Returns the new certificate's serial. */
+  async renew(n: number): Promise<string> {
+    const renewed = certificateOf(n);
+    await this.kube.patch(secrets, keyOf(n), { data: tlsSecret(nameOf(n), renewed).data });
+    return renewed.serial;
+  }
 }
 
-export function createIngress(kube, n) {
-  return kube.create(ingresses, { metadata: keyOf(n), spec: specOf(n, n) });
-}
-
-/** Points application `n`'s Ingress at another application's Service. */
-export function repoint(kube, n, backend) {
-  return kube.patch(ingresses, keyOf(n), { spec: specOf(n, backend) });
-}
-
-/** Applications 0 to `count` - 1, each with its Service, pods and Ingress. */
-export function createApplications(kube, count) {
-  return forEach(0, count, (n) => createBackend(kube, n).then(() => createIngress(kube, n)));
-}
-
-export function forEach(from, count, work) {
-  return pMap(Array(count).keys(), (index) => work(from + index), { concurrency: 10 });
+export function range(from: number, to: number): number[] {
+  return Array.from({ length: to - from }, (_, index) => from + index);
 }
