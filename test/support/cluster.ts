@@ -45,6 +45,7 @@ export class TestCluster extends TestApi {
     /** By their names in the chart's values. */
     this.ports = local.ports;
     this.caddyAdmin = local.caddyPod.adminSocket;
+    this.runDirectory = local.caddyPod.volume("run");
     this.podName = local.caddyPod.name;
     this.cloud = cloud;
     this.proxy = proxy;
