@@ -1,27 +1,38 @@
+import { readHosts } from "../../shared/installation/stored-config.ts";
+import type { Cluster } from "../../shared/kube/cluster.ts";
 import { compareText } from "../../shared/kube/objects.ts";
-import type { ConfigDocument } from "../../shared/protocol/document.ts";
+import type { Config } from "../../shared/protocol/hosts.ts";
 import type { Outcome } from "../../shared/protocol/outcome.ts";
-import { digestOf, shortDigest } from "../../shared/protocol/published.ts";
+import { type Published, shortDigest } from "../../shared/protocol/published.ts";
 import type { Trigger } from "../../shared/protocol/trigger.ts";
+import { ifDamaged } from "../../shared/shards/stored.ts";
 import type { Convergence } from "./converge.ts";
 import { describeRoutes } from "./describe-routes.ts";
 
-export function describeOutcome({ before, wrote, plan }: Convergence, { dryRun, cause }: Trigger): Outcome {
-  const { json, problems, revision, pin } = plan;
+export async function describeOutcome(
+  cluster: Cluster,
+  { before, wrote, plan }: Convergence,
+  { dryRun, cause }: Trigger,
+): Promise<Outcome> {
+  const { draft, problems, revision, pin } = plan;
   const changed = wrote || (dryRun && revision !== undefined);
-  const config = `config ${shortDigest(digestOf(json))}`;
+  const isSame = before?.digest === draft.digest;
+  const config = `config ${shortDigest(draft.digest)}`;
   let summary = changed ? `${dryRun ? "Would publish" : "Published"} ${config}` : `Up to date with ${config}`;
-  if (pin) summary = `Pinned by a ${pin.by}: ${before === json ? "nothing" : config} waits for "forecaddie resume"`;
+  if (pin) summary = `Pinned by a ${pin.by}: ${isSame ? "nothing" : config} waits for "forecaddie resume"`;
   else if (revision && !changed) summary = "Other invocations are publishing newer changes";
   // The diff is made only for a manual run: at thousands of routes it costs more than the rest of the work.
-  const changes = cause === "manual" && (changed || pin) ? describeChanges(before, json) : [];
-  return { changed, summary, changes, problems };
+  const wantsDiff = cause === "manual" && (changed || pin) && !isSame;
+  return { changed, summary, changes: wantsDiff ? await describeChanges(cluster, before, plan.config) : [], problems };
 }
 
-/** How two published documents differ, route by route. */
-export function describeChanges(before: string | undefined, after: string): string[] {
-  if (before === after) return [];
-  const [was, is] = [routesOf(before), routesOf(after)];
+/** How a config differs from another that is or was published, route by route. */
+export async function describeChanges(
+  cluster: Cluster,
+  before: Published | undefined,
+  after: Config,
+): Promise<string[]> {
+  const [was, is] = [await routesIn(cluster, before), new Set(describeRoutes(after.document))];
   const lines = [
     ...[...was.difference(is)].map((route) => `- ${route}`),
     ...[...is.difference(was)].map((route) => `+ ${route}`),
@@ -30,11 +41,13 @@ export function describeChanges(before: string | undefined, after: string): stri
   return lines.sort((a, b) => compareText(a.split(" ")[1] ?? "", b.split(" ")[1] ?? ""));
 }
 
-function routesOf(json: string | undefined): Set<string> {
+/** A config that is damaged, or was edited by hand, is about to be replaced. It counts as having no routes. */
+async function routesIn(cluster: Cluster, published: Published | undefined): Promise<Set<string>> {
+  if (!published) return new Set();
+  const hosts = await readHosts(cluster, published).catch(ifDamaged(new Map()));
   try {
-    return new Set(json === undefined ? [] : describeRoutes(JSON.parse(json) as ConfigDocument));
+    return new Set(describeRoutes({ document: JSON.parse(published.json), hosts }.document));
   } catch {
-    // Someone has edited the document by hand. It is about to be replaced, so it counts as having no routes.
     return new Set();
   }
 }

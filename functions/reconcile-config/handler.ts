@@ -14,6 +14,7 @@ import { converge } from "./converge.ts";
 import { checkPods, recordResync } from "./metrics.ts";
 import { pinConfig } from "./pin.ts";
 import { answerProbe, runProbe } from "./probe.ts";
+import { tendShards } from "./tend.ts";
 
 const cache = new WarmCache();
 
@@ -45,6 +46,10 @@ export async function reconcileConfig(cluster: Cluster, run: Run): Promise<Outco
     await reportProblems(cluster.kube, reporter, problems);
   }
   await answerProbe(cluster, trigger);
+  // The chart that first keeps a record of owners is also the first to grant the rights to shards.
+  if (trigger.cause !== "change" && !trigger.dryRun && inputs.hostRecord) {
+    await tendShards(cluster, run, result.plan.draft.hosts.shards);
+  }
   if (isResync) recordResync(run, result.plan, await checkPods(cluster, run));
-  return describeOutcome(result, trigger);
+  return describeOutcome(cluster, result, trigger);
 }

@@ -2,7 +2,7 @@ import pMap from "p-map";
 import { namespaceScopes } from "../kube/client.ts";
 import { type Cluster, readConfigMap } from "../kube/cluster.ts";
 import { ignoreStatus } from "../kube/errors.ts";
-import { CONFIG_NAME, HOSTS_NAME, OPTIONS_NAME, PROBE_NAME, SERVICE_NAME } from "../kube/names.ts";
+import { CONFIG_NAME, OPTIONS_NAME, PROBE_NAME, SERVICE_NAME } from "../kube/names.ts";
 import * as kinds from "../kube/objects.ts";
 import type { Options } from "../options/options.ts";
 import { awaitsUpgrade } from "../options/upgrade.ts";
@@ -74,7 +74,7 @@ function neededPermissions(namespace: string, options: Options): Permission[] {
     ...each("get", { resource: kinds.configMaps, namespace, name: OPTIONS_NAME }),
     ...each("get update", { resource: kinds.configMaps, namespace, name: CONFIG_NAME }),
     ...each("get update", { resource: kinds.configMaps, namespace, name: PROBE_NAME }),
-    ...(awaitsUpgrade(options) ? [] : each("get update", { resource: kinds.configMaps, namespace, name: HOSTS_NAME })),
+    ...(awaitsUpgrade(options) ? [] : each("get list update delete", { resource: kinds.configMaps, namespace })),
     ...each("create", { resource: kinds.configMaps, namespace }),
     ...each("get", { resource: kinds.services, namespace, name: SERVICE_NAME }),
     ...each("list", { resource: kinds.leases, namespace }),

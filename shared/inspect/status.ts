@@ -6,6 +6,7 @@ import { readSnapshot } from "../installation/health/snapshot.ts";
 import { checkWorkloads } from "../installation/health/workloads.ts";
 import { readInputs } from "../installation/inputs.ts";
 import { ownersOf, type Served } from "../installation/served.ts";
+import { findShardFault } from "../installation/stored-config.ts";
 import { namespaceScopes } from "../kube/client.ts";
 import { type Cluster, readPublished } from "../kube/cluster.ts";
 import { messageOf } from "../kube/errors.ts";
@@ -21,7 +22,7 @@ import { SYNC_FAILING } from "../protocol/dns.ts";
 import {
   chooseFormat,
   decodePublished,
-  digestOf,
+  draftOf,
   type Pin,
   pack,
   pinOf,
@@ -61,7 +62,7 @@ export async function survey(
   cluster: Cluster,
 ): Promise<{ status: ClusterStatus; routing?: Served & { model: Model } }> {
   const [config, snapshot] = await Promise.all([readPublished(cluster), readSnapshot(cluster)]);
-  const { published, faults } = describePublished(config);
+  const { published, faults } = await describePublished(cluster, config);
   const pods = judgeCaddyPods(snapshot).map((pod) => ({
     ...pod,
     current: !!published && pod.digest === published.digest,
@@ -71,11 +72,10 @@ export async function survey(
   const status: ClusterStatus = { published, pin: pinOf(config), pods, health, ...counts, faults };
   try {
     const inputs = await readInputs(cluster, config);
-    const { model, document, problems } = compile(inputs);
-    const json = JSON.stringify(document);
-    const wantedDigest = digestOf(json);
+    const { model, problems, ...wanted } = compile(inputs);
+    const { json, digest: wantedDigest, hosts } = draftOf(wanted);
     // This throws if the config is too large or has no usable format, just as it would in reconcile-config.
-    if (wantedDigest !== published?.digest) pack(json, chooseFormat(inputs.options.configFormats));
+    if (wantedDigest !== published?.digest) pack(json, chooseFormat(inputs.options.configFormats), hosts.root);
     const all = [...inputs.problems, ...problems, ...(await readOthersWarnings(cluster, inputs.namespaces))];
     const found = {
       wantedDigest,
@@ -105,12 +105,19 @@ function unconfirmedSharing(inputs: Served): NonNullable<ClusterStatus["unconfir
   });
 }
 
-function describePublished(config: ConfigMap | undefined): Pick<ClusterStatus, "published" | "faults"> {
+async function describePublished(
+  cluster: Cluster,
+  config: ConfigMap | undefined,
+): Promise<Pick<ClusterStatus, "published" | "faults">> {
   if (!config) return { faults: [`No config has been published: ConfigMap "${CONFIG_NAME}" is missing`] };
   try {
-    const { digest, format } = decodePublished(config);
+    const { digest, format, hosts } = decodePublished(config);
+    const fault = await findShardFault(cluster, hosts);
     const previousDigest = tryDecodePublished(config, "previous")?.digest;
-    return { published: { digest, format, publishedAt: publishedAtOf(config), previousDigest }, faults: [] };
+    return {
+      published: { digest, format, publishedAt: publishedAtOf(config), previousDigest },
+      faults: fault ? [fault] : [],
+    };
   } catch (error) {
     return { faults: [messageOf(error)] };
   }

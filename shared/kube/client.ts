@@ -104,9 +104,10 @@ export class KubeClient {
     return this.call({ method: "PATCH", path, query: { fieldManager }, headers, body: patch });
   }
 
-  /** An object that is already gone counts as deleted. */
-  async delete(resource: Resource, key: ObjectKey): Promise<void> {
-    await this.call({ method: "DELETE", path: pathOf(resource, key) }).catch(ignoreStatus(404));
+  /** An object that is already gone counts as deleted. Fails with 409 if one of the `preconditions` no longer holds. */
+  async delete(resource: Resource, key: ObjectKey, preconditions?: { resourceVersion?: string }): Promise<void> {
+    const body = preconditions && { preconditions };
+    await this.call({ method: "DELETE", path: pathOf(resource, key), body }).catch(ignoreStatus(404));
   }
 
   /** Any JSON request. A write may be retried although it was applied, so every write should carry a precondition. */

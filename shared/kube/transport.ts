@@ -58,7 +58,10 @@ function exchange(server: string, credentials: https.RequestOptions, request: Ku
     });
     outgoing.on("timeout", () => (response ?? outgoing).destroy(new Error(`silent for ${silenceMs / 1000} s`)));
     outgoing.on("error", reject);
-    outgoing.end(body === undefined ? undefined : JSON.stringify(body));
+    const text = body === undefined ? undefined : JSON.stringify(body);
+    // Node leaves the length out for DELETE, and the server would then not see the body.
+    if (text) outgoing.setHeader("content-length", Buffer.byteLength(text));
+    outgoing.end(text);
   });
 }
 

@@ -48,6 +48,33 @@ export async function* watch<T extends KubeObject>(
   }
 }
 
+/**
+ * Yields objects as they are added or modified, until the client's signal aborts. It lists nothing, so it leaves out
+ * those that exist at the start, and those that change while it is down. It never throws.
+ */
+export async function* watchChanges<T extends KubeObject>(
+  client: KubeClient,
+  resource: Resource<T>,
+  scope: Scope,
+): AsyncGenerator<T> {
+  for (let failures = 0; !client.signal?.aborted; await pause(backoffMs(failures++, 250, 5000), client.signal)) {
+    try {
+      // The first page of a listing tells the current resourceVersion.
+      let cursor: string = (await client.pages(resource, { ...scope, metadataOnly: true }).next()).value
+        .resourceVersion;
+      for (let started = 0; Date.now() - started >= SHORTEST_WATCH_MS; failures = 0) {
+        started = Date.now();
+        for await (const { type, object } of changes(client, resource, scope, cursor)) {
+          cursor = object.metadata.resourceVersion ?? cursor;
+          if (type === "ADDED" || type === "MODIFIED") yield object;
+        }
+      }
+    } catch {
+      // It starts again after a pause.
+    }
+  }
+}
+
 /** Passes on the events of one connection, and returns the resourceVersion from which the next one resumes. */
 async function* follow<T extends KubeObject>(
   stream: AsyncIterable<{ type: string; object: T }>,

@@ -1,9 +1,14 @@
-// How the published config is stored in the ConfigMaps `forecaddie-config` and `forecaddie-loaded`.
+// How the published config is stored in the ConfigMaps `forecaddie-config` and `forecaddie-loaded`. In format 1 they
+// hold all of it. In format 2 they are manifests: they hold the structure, and the root of a sharded map of the hosts.
 import { hash } from "node:crypto";
 import { gunzipSync, gzipSync } from "node:zlib";
 import { messageOf } from "../kube/errors.ts";
 import { PREFIX } from "../kube/names.ts";
 import type { ConfigMap } from "../kube/objects.ts";
+import type { Collection } from "../shards/encoding.ts";
+import { readRoot, rootKey } from "../shards/roots.ts";
+import { buildMap, type MapDraft, type Root, sizeOf } from "../shards/tree.ts";
+import type { Config, HostEntry } from "./hosts.ts";
 
 /** The formats of the published document that this release writes and reads, oldest first. */
 export const CONFIG_FORMATS = [1, 2];
@@ -11,17 +16,23 @@ export const CONFIG_FORMATS = [1, 2];
 /** Leaves room for metadata in a ConfigMap's 1 MiB. */
 const PUBLISHED_LIMIT_BYTES = 1_000_000;
 export const DECOMPRESSED_LIMIT_BYTES = 32 * 2 ** 20;
+/** The most JSON that all hosts together may have, since every sidecar holds them in memory. */
+export const HOSTS_LIMIT_BYTES = 256 * 2 ** 20;
+
+export const HOSTS: Collection<HostEntry> = { name: "hosts", pooled: "parts" };
 
 /** The ConfigMap holds the current config and, when there is room, the one before it, for a rollback. */
 export type Slot = "config" | "previous";
 
-/** A document as it is stored. */
+/** A config as it is stored, without its shards. */
 export interface Packed {
   format: number;
-  /** SHA-256 of the JSON text, in hexadecimal. */
+  /** SHA-256, in hexadecimal, of the document's JSON text and then of `hosts`, unless that is empty. */
   digest: string;
-  /** The JSON text, in gzip and base64. */
+  /** The document's JSON text, in gzip and base64. */
   body: string;
+  /** The root of the map `HOSTS`. It is empty in format 1. */
+  hosts: Root;
 }
 
 export interface Published extends Packed {
@@ -46,20 +57,34 @@ export function chooseFormat(accepted: number[]): number {
   );
 }
 
-export function digestOf(json: string): string {
-  return hash("sha256", json);
+export function digestOf(json: string, hosts: Root = []): string {
+  return hash("sha256", hosts.length > 0 ? json + JSON.stringify(hosts) : json);
 }
 
 export function shortDigest(digest: string): string {
   return digest.slice(0, 12);
 }
 
-export function pack(json: string, format: number): Packed {
-  const size = Buffer.byteLength(json);
+/** A whole config, ready to be published. */
+export interface ConfigDraft {
+  json: string;
+  digest: string;
+  hosts: MapDraft;
+}
+
+export function draftOf({ document, hosts }: Config): ConfigDraft {
+  const [json, map] = [JSON.stringify(document), buildMap(HOSTS, hosts)];
+  return { json, digest: digestOf(json, map.root), hosts: map };
+}
+
+/** Throws if the config is too large. */
+export function pack(json: string, format: number, hosts: Root = []): Packed {
+  const [size, { weight }] = [Buffer.byteLength(json), sizeOf(hosts)];
+  if (weight > HOSTS_LIMIT_BYTES) throw tooLarge(weight, "over all hosts", HOSTS_LIMIT_BYTES);
   if (size > DECOMPRESSED_LIMIT_BYTES) throw tooLarge(size, "uncompressed", DECOMPRESSED_LIMIT_BYTES);
   const gzip = gzipSync(json, { level: 3 });
   if (gzip.length > PUBLISHED_LIMIT_BYTES) throw tooLarge(gzip.length, "compressed", PUBLISHED_LIMIT_BYTES);
-  return { format, digest: digestOf(json), body: gzip.toString("base64") };
+  return { format, digest: digestOf(json, hosts), body: gzip.toString("base64"), hosts };
 }
 
 function tooLarge(size: number, state: string, limit: number): Error {
@@ -73,22 +98,34 @@ export function encodePublished(config: Packed, previous?: Packed): Pick<ConfigM
   const data: Record<string, string> = {};
   const binaryData: Record<string, string> = {};
   const fits = Buffer.byteLength(config.body + (previous?.body ?? ""), "base64") <= PUBLISHED_LIMIT_BYTES;
-  for (const [slot, packed] of Object.entries({ config, previous: fits ? previous : undefined })) {
+  for (const [slot, packed] of [
+    ["config", config],
+    ["previous", fits ? previous : undefined],
+  ] as const) {
     if (!packed) continue;
     data[`${slot}.format`] = String(packed.format);
     data[`${slot}.digest`] = packed.digest;
+    if (packed.hosts.length > 0) data[hostsKey(slot)] = JSON.stringify(packed.hosts);
     binaryData[`${slot}.json.gz`] = packed.body;
   }
   return { data, binaryData };
 }
 
-/** A slot's three entries as they are stored, unchecked. This is cheap, because nothing is decompressed. */
-export function storedEntries(configMap?: ConfigMap, slot: Slot = "config"): Partial<Record<keyof Packed, string>> {
-  const { data, binaryData } = configMap ?? {};
-  return { format: data?.[`${slot}.format`], digest: data?.[`${slot}.digest`], body: binaryData?.[`${slot}.json.gz`] };
+function hostsKey(slot: Slot): string {
+  return `${slot}.${rootKey(HOSTS.name)}`;
 }
 
-/** Decompresses and checks a document. Throws if it is damaged, or in a format that this release cannot read. */
+/** A slot's entries as they are stored, unchecked. This is cheap, because nothing is decompressed. */
+export function storedEntries(
+  configMap?: Pick<ConfigMap, "data" | "binaryData">,
+  slot: Slot = "config",
+): Partial<Record<keyof Packed, string>> {
+  const { data, binaryData } = configMap ?? {};
+  const [format, digest] = [data?.[`${slot}.format`], data?.[`${slot}.digest`]];
+  return { format, digest, body: binaryData?.[`${slot}.json.gz`], hosts: data?.[hostsKey(slot)] };
+}
+
+/** Decompresses and checks a slot, but not its shards. Throws if it is damaged, or in a format that this release cannot read. */
 export function decodePublished(configMap: ConfigMap, slot: Slot = "config"): Published {
   const refuse = (cause: string): Error => new Error(`ConfigMap "${configMap.metadata.name}" cannot be read: ${cause}`);
   const { format, digest, body } = storedEntries(configMap, slot);
@@ -103,8 +140,11 @@ export function decodePublished(configMap: ConfigMap, slot: Slot = "config"): Pu
     const limit = `it is over the limit of ${DECOMPRESSED_LIMIT_BYTES} bytes uncompressed`;
     throw refuse(error instanceof RangeError ? limit : `its gzip is damaged (${messageOf(error)})`);
   }
-  if (digestOf(json) !== digest) throw refuse("its content does not match its digest");
-  return { format: Number(format), digest, body, json };
+  const hosts = (Number(format) > 1 && readRoot(configMap, hostsKey(slot))) || [];
+  if (digestOf(json, hosts) !== digest) throw refuse("its content does not match its digest");
+  if (sizeOf(hosts).weight > HOSTS_LIMIT_BYTES)
+    throw refuse(`its hosts are over the limit of ${HOSTS_LIMIT_BYTES} bytes`);
+  return { format: Number(format), digest, body, hosts, json };
 }
 
 /** Like `decodePublished`, but returns undefined for a missing or damaged document. */

@@ -11,9 +11,9 @@ import { type Cluster, readConfigMap } from "../kube/cluster.ts";
 import { ignoreStatus } from "../kube/errors.ts";
 import { configMaps } from "../kube/objects.ts";
 import type { Collection, Shard } from "./encoding.ts";
-import { ShardedMap } from "./map.ts";
-import { decodeShard, encodeShard, readerOf, shardName } from "./stored.ts";
-import { type Branch, isLeaf, type Root } from "./tree.ts";
+import { ShardedMap, type ShardReader } from "./map.ts";
+import { decodeShard, encodeShard, ifDamaged, readerOf, shardName } from "./stored.ts";
+import { type Branch, isLeaf, type MapDraft, type Root } from "./tree.ts";
 
 export const SHARD_CONCURRENCY = 16;
 const DIRECTORY_WEIGHT = 4096;
@@ -24,6 +24,20 @@ const decoded = new LRUCache<string, object>({ maxSize: 96 * 2 ** 20 });
 const written = new LRUCache<string, Buffer>({ maxSize: 8 * 2 ** 20, sizeCalculation: (bytes) => bytes.length });
 
 export function openMap<V>(cluster: Cluster, collection: Collection<V>, root: Root): ShardedMap<V> {
+  return new ShardedMap(collection, root, cachingReader(cluster, collection));
+}
+
+/** The shards to write when a draft that `buildMap` made replaces the map at `root`. */
+export function unwritten<V>(
+  cluster: Cluster,
+  collection: Collection<V>,
+  root: Root,
+  draft: MapDraft,
+): Promise<Shard[]> {
+  return openMap(cluster, collection, root).lacks(draft).catch(ifDamaged(draft.shards));
+}
+
+export function cachingReader<V>(cluster: Cluster, collection: Collection<V>): ShardReader<V> {
   const limit = pLimit(SHARD_CONCURRENCY);
   const fetch = async (name: string): Promise<Buffer> => decodeShard(name, await readConfigMap(cluster, name));
   const reader = readerOf(collection, async (name) => written.get(name) ?? limit(fetch, name));
@@ -33,10 +47,7 @@ export function openMap<V>(cluster: Cluster, collection: Collection<V>, root: Ro
     decoded.set(key, content, { size: isLeaf(branch) ? branch.weight : DIRECTORY_WEIGHT });
     return content;
   };
-  return new ShardedMap(collection, root, {
-    leaf: (branch) => cached(branch, reader.leaf),
-    directory: (branch) => cached(branch, reader.directory),
-  });
+  return { leaf: (branch) => cached(branch, reader.leaf), directory: (branch) => cached(branch, reader.directory) };
 }
 
 /**

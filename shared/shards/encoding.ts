@@ -63,6 +63,7 @@ export function encodeLeaf<V>(collection: Collection<V>, items: { key: string; v
 
 export function decodeLeaf<V>(collection: Collection<V>, text: string): Map<string, V> {
   const { entries, pool } = JSON.parse(text) as { entries: [string, V][]; pool: unknown[] };
+  if (!entries.every(([key]) => typeof key === "string")) throw new Error("it has a key that is not text");
   return new Map(entries.map(([key, value]) => [key, mapPooled(collection, value, (index) => pool[Number(index)])]));
 }
 

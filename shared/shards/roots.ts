@@ -8,6 +8,12 @@ export function rootKey(collection: string): string {
   return `${collection}.root`;
 }
 
+/** The keys under which a ConfigMap holds roots, each with its collection's name. */
+export function rootKeysIn(holder: ConfigMap | undefined): { key: string; collection: string }[] {
+  const keys = Object.keys(holder?.data ?? {}).filter((key) => key.endsWith(rootKey("")));
+  return keys.map((key) => ({ key, collection: String(key.split(".").at(-2)) }));
+}
+
 /** The root under `key`, or undefined if there is no such key. Throws if it is damaged. */
 export function readRoot(holder: ConfigMap | undefined, key: string): Root | undefined {
   const text = holder?.data?.[key];

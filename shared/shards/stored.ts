@@ -22,6 +22,14 @@ export class ShardError extends Error {
   }
 }
 
+/** For a promise's `catch`: turns a ShardError into `fallback`, and rethrows the rest. */
+export function ifDamaged<T>(fallback: T): (error: unknown) => T {
+  return (error) => {
+    if (error instanceof ShardError) return fallback;
+    throw error;
+  };
+}
+
 export function shardName(collection: string, digest: string): string {
   return `forecaddie-shard-${collection}-${digest}`;
 }

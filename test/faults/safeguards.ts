@@ -84,8 +84,8 @@ export const SAFEGUARDS: Record<string, Safeguard> = {
   },
   "repair-of-damage": {
     file: "functions/reconcile-config/plan.ts",
-    remove: "const outdated = published?.json !== json || published.format !== format;",
-    put: 'const outdated = current?.data?.["config.digest"] !== pack(json, format).digest;',
+    remove: "const outdated = published?.digest !== draft.digest || published.format !== format;",
+    put: 'const outdated = current?.data?.["config.digest"] !== draft.digest;',
     exposedBy: ledBy("config corrupted"),
     finding: /published config: "missing or damaged.*/,
   },

@@ -13,7 +13,8 @@ import {
 import { type Problem, referenceTo } from "../../../shared/kube/problem.ts";
 import type { Options } from "../../../shared/options/options.ts";
 import type { ConfigDocument } from "../../../shared/protocol/document.ts";
-import { CONFIG_FORMATS, pack } from "../../../shared/protocol/published.ts";
+import type { Config } from "../../../shared/protocol/hosts.ts";
+import { CONFIG_FORMATS, draftOf, pack } from "../../../shared/protocol/published.ts";
 import { type Condition, conditionsOf } from "../../../shared/translate/ingress/conditions.ts";
 import { classOf, type Selection, select, selectionOf } from "../../../shared/translate/ingress/selection.ts";
 import { repeatable } from "../arguments.ts";
@@ -64,7 +65,7 @@ export function review(sources: Source[], flags: FileOptions): Review {
   const selection = selectionOf(options, manifests.list(ingressClasses));
   const served = select(selection, found);
   const owners = firstOwners(served, options);
-  const { model, document, problems } = compile({ served, services: manifests.list(services), options, owners });
+  const { model, document, hosts, problems } = compile({ served, services: manifests.list(services), options, owners });
   const ours = new Set(served.map(({ ingress }) => ingress));
   // A missing Service is an error only if the input has others in its namespace, since Services often live elsewhere.
   const complete = new Set(
@@ -83,7 +84,7 @@ export function review(sources: Source[], flags: FileOptions): Review {
     ...aboutOptions,
     ...found.filter((ingress) => !ours.has(ingress)).map((it) => manifests.place(notServed(it, selection), "warning")),
     ...problems.map(place),
-    ...sizeFindings(document, sources),
+    ...sizeFindings({ document, hosts }, sources),
     // An empty input may mean that the command in front of a pipe has failed.
     ...(counts.ingresses === 0 && admitted
       ? [overall(sources, "warning", "NoIngress", "The input holds no Ingress")]
@@ -131,9 +132,10 @@ function notServed(ingress: Ingress, selection: Selection): Problem {
   return { object, reason: "NotServed", message: `Not served: ${why}`, field: ["spec", "ingressClassName"] };
 }
 
-function sizeFindings(document: ConfigDocument, sources: Source[]): Finding[] {
+function sizeFindings(config: Config, sources: Source[]): Finding[] {
   try {
-    pack(JSON.stringify(document), Math.max(...CONFIG_FORMATS));
+    const { json, hosts } = draftOf(config);
+    pack(json, Math.max(...CONFIG_FORMATS), hosts.root);
     return [];
   } catch (error) {
     return [overall(sources, "error", "TooLarge", messageOf(error))];

@@ -1,12 +1,7 @@
-import { isDeepStrictEqual } from "node:util";
 import type { KubeClient } from "../../../shared/kube/client.ts";
 import { messageOf } from "../../../shared/kube/errors.ts";
-import { CONFIG_NAME, LOADED_NAME } from "../../../shared/kube/names.ts";
-import { type ConfigMap, configMaps } from "../../../shared/kube/objects.ts";
 import type { Problem } from "../../../shared/kube/problem.ts";
-import type { ConfigDocument } from "../../../shared/protocol/document.ts";
-import type { Packed, Slot } from "../../../shared/protocol/published.ts";
-import { ANNOTATIONS, decodePublished, shortDigest } from "../../../shared/protocol/published.ts";
+import { shortDigest } from "../../../shared/protocol/published.ts";
 import { log } from "../../../shared/runtime/log.ts";
 import { Refusal } from "../caddy/admin.ts";
 import type { Caddy, Stamp } from "../caddy/caddy.ts";
@@ -18,29 +13,17 @@ import type { SecretSource } from "../secrets/secret.ts";
 import type { SecretStore } from "../secrets/store.ts";
 import { type Served, selfSignedFor } from "../tls/certificates.ts";
 import { type KeyPair, keyPairOf } from "../tls/pem.ts";
-import { type Assembly, assemble, parseDocument } from "./assemble.ts";
+import { type Assembly, assemble } from "./assemble.ts";
 import { secretsOf } from "./context.ts";
-
-/** A config that was decoded, and that Caddy may still refuse. */
-export interface Candidate {
-  packed: Packed;
-  publishedAt: string | undefined;
-  document: ConfigDocument;
-}
+import { type Candidate, type ConfigSource, type Published, refusedMessage } from "./source.ts";
 
 export interface SidecarParts {
   layout: Layout;
   kube: KubeClient;
+  source: ConfigSource;
   caddy: Caddy;
   secrets: SecretStore;
   pods: PodTable;
-}
-
-/** The published config. `error` says why Caddy does not run it. */
-interface Published {
-  candidate?: Candidate;
-  digest?: string;
-  error?: string;
 }
 
 /** Keeps Caddy on the published config, or failing that on the last good one. */
@@ -56,8 +39,6 @@ export class Loader {
   private version: CaddyVersion | undefined;
   private selfSigned: KeyPair | undefined;
   private retryDue = false;
-  private configMap: ConfigMap | undefined;
-  private decodedContent: unknown[] | undefined = [];
   private readonly parts: SidecarParts;
   private readonly quarantine: Quarantine;
 
@@ -70,11 +51,6 @@ export class Loader {
     return this.running !== undefined && this.running.digest === this.published.digest && !this.published.error;
   }
 
-  /** Takes the published ConfigMap, or undefined if there is none. `sync` decodes only the latest of a burst. */
-  setPublished(configMap: ConfigMap | undefined): void {
-    this.configMap = configMap;
-  }
-
   /** Makes the next `sync` try a refused config again. The cause may be gone, as when a port was busy. */
   retryRefused(): void {
     this.retryDue = true;
@@ -83,7 +59,8 @@ export class Loader {
   async sync(): Promise<void> {
     this.running = await this.parts.caddy.stamp();
     this.served ??= await this.parts.caddy.served();
-    const published = this.decodeIfChanged();
+    const { published } = this.parts.source;
+    this.published = published;
     if (published.candidate && (!published.error || this.retryDue || !this.running)) {
       const before = published.error;
       published.error = await this.activate(published.candidate);
@@ -91,36 +68,14 @@ export class Loader {
       if (!published.error) return;
       if (published.error !== before) log("ERROR", published.error);
     }
-    for await (const candidate of this.fallbacks()) {
-      // If only the sidecar restarted, Caddy may run a newer config than these fallbacks. It must not be rolled back.
-      if (this.running && this.running.digest !== candidate.packed.digest) continue;
-      if (!(await this.activate(candidate))) return;
-    }
+    for await (const candidate of this.fallbacks()) if (!(await this.activate(candidate))) return;
   }
 
-  /** Decodes the ConfigMap only if the config in it has changed, and not if only its annotations have. */
-  private decodeIfChanged(): Published {
-    const { configMap } = this;
-    const digest = configMap?.data?.["config.digest"];
-    const content = configMap && [configMap.data?.["config.format"], digest, configMap.binaryData?.["config.json.gz"]];
-    if (isDeepStrictEqual(content, this.decodedContent)) return this.published;
-    this.decodedContent = content;
-    try {
-      if (!configMap) throw new Error(`ConfigMap "${CONFIG_NAME}" does not exist`);
-      this.published = { digest, candidate: decode(configMap, "config") };
-    } catch (error) {
-      this.published = { digest, error: messageOf(error) };
-      log("ERROR", messageOf(error));
-    }
-    return this.published;
-  }
-
+  /** If only the sidecar restarted, Caddy may run a newer config than the fallbacks. It must not be rolled back. */
   private async *fallbacks(): AsyncGenerator<Candidate> {
-    if (this.current) yield this.current;
-    const { kube, layout } = this.parts;
-    const loaded = await kube.get(configMaps, { namespace: layout.namespace, name: LOADED_NAME });
-    if (loaded) yield* decodeIfValid(loaded, "config");
-    if (this.configMap) yield* decodeIfValid(this.configMap, "previous");
+    const { current, running } = this;
+    if (current && (!running || running.digest === current.digest)) yield current;
+    yield* this.parts.source.fallbacks(running?.digest);
   }
 
   /** Fetches what a config needs, and loads it. Returns the reason if it is refused. Throws if Caddy is unreachable. */
@@ -177,26 +132,4 @@ export class Loader {
       throw error;
     });
   }
-}
-
-function decode(configMap: ConfigMap, slot: Slot): Candidate {
-  const { json, ...packed } = decodePublished(configMap, slot);
-  const publishedAt = configMap.metadata.annotations?.[ANNOTATIONS.publishedAt];
-  try {
-    return { packed, publishedAt, document: parseDocument(json) };
-  } catch (error) {
-    throw new Error(refusedMessage(packed, error));
-  }
-}
-
-function decodeIfValid(configMap: ConfigMap, slot: Slot): Candidate[] {
-  try {
-    return [decode(configMap, slot)];
-  } catch {
-    return [];
-  }
-}
-
-function refusedMessage({ digest }: Packed, error: unknown): string {
-  return `Config ${shortDigest(digest)} was refused: ${messageOf(error)}`;
 }

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import type { KubeClient } from "../../../shared/kube/client.ts";
 import { hasStatus } from "../../../shared/kube/errors.ts";
 import { LOADED_NAME } from "../../../shared/kube/names.ts";
@@ -6,10 +7,12 @@ import {
   ANNOTATIONS,
   CONFIG_FORMATS,
   encodePublished,
+  storedEntries,
   tryDecodePublished,
 } from "../../../shared/protocol/published.ts";
 import { encodeReport, type LoadReport, type Pod, REPORT_RENEWAL_MS } from "../../../shared/protocol/report.ts";
-import type { Candidate, Loader } from "../config/loader.ts";
+import type { Loader } from "../config/loader.ts";
+import type { Candidate } from "../config/source.ts";
 import type { SecretStore } from "../secrets/store.ts";
 
 export function reportOf(
@@ -51,8 +54,8 @@ function replaces(
   stored: ConfigMap,
   publishedDigest: string | undefined,
 ): boolean {
-  const digest = stored.data?.["config.digest"];
-  if (digest === packed.digest && stored.binaryData?.["config.json.gz"] === packed.body) return false;
+  const { digest } = storedEntries(stored);
+  if (isDeepStrictEqual(storedEntries(stored), storedEntries(encodePublished(packed)))) return false;
   if (digest !== packed.digest && packed.digest === publishedDigest) return true;
   return publishedAt > (stored.metadata.annotations?.[ANNOTATIONS.publishedAt] ?? "") || !tryDecodePublished(stored);
 }

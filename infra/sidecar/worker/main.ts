@@ -3,15 +3,15 @@
 
 import { KubeClient, namespaceScopes, type Scope } from "../../../shared/kube/client.ts";
 import { messageOf } from "../../../shared/kube/errors.ts";
-import { CONFIG_NAME, SERVICE_LABEL } from "../../../shared/kube/names.ts";
+import { SERVICE_LABEL } from "../../../shared/kube/names.ts";
 import type { KubeObject, Resource } from "../../../shared/kube/objects.ts";
-import { configMaps, endpointSlices, secrets as secretResource, services } from "../../../shared/kube/objects.ts";
+import { endpointSlices, secrets as secretResource, services } from "../../../shared/kube/objects.ts";
 import { reportProblems } from "../../../shared/kube/warnings.ts";
 import { type WatchEvent, watch } from "../../../shared/kube/watch.ts";
-import { ANNOTATIONS } from "../../../shared/protocol/published.ts";
 import { log } from "../../../shared/runtime/log.ts";
 import { Caddy } from "../caddy/caddy.ts";
 import { Loader } from "../config/loader.ts";
+import { ConfigSource } from "../config/source.ts";
 import { parseFlags } from "../flags.ts";
 import { PodTable } from "../pods/pod-table.ts";
 import { certificateMetrics, configMetrics, RequestMetrics } from "../reporting/metrics.ts";
@@ -34,11 +34,11 @@ const { layout, pod, watchNamespaces, tokenDirectory } = parseFlags(process.argv
 const kube = new KubeClient(podEndpoint(tokenDirectory));
 const [caddy, secrets] = [new Caddy(layout), new SecretStore(kube)];
 const pods = new PodTable(layout.runDirectory);
-const parts = { layout, kube, caddy, secrets, pods };
+const source = new ConfigSource(kube, layout.namespace);
+const parts = { layout, kube, source, caddy, secrets, pods };
 const loader = new Loader(parts);
 const [requests, acmeExpiry] = [new RequestMetrics(), new AcmeExpiry(layout.https)];
 
-let probe: string | undefined;
 let behindSince: number | undefined;
 let reportedProblems: string | undefined;
 let publishedBytes = 0;
@@ -51,7 +51,7 @@ const heartbeat = startHeartbeat(layout.runDirectory, () => {
 });
 
 const report = onDemand("Reporting", 5000, async () => {
-  const state = reportOf(loader, secrets, probe);
+  const state = reportOf(loader, secrets, source.probe);
   // The last good config is saved first, so that whoever sees the report can rely on it. The report is written even if
   // saving fails.
   await saveLastGood(kube, layout.namespace, loader).finally(() => writeReport(kube, pod, state));
@@ -96,16 +96,12 @@ function follow<T extends KubeObject>(
 }
 
 function followConfig(): Promise<void> {
-  const scope = { namespace: layout.namespace, fieldSelector: `metadata.name=${CONFIG_NAME}` };
-  return follow(configMaps, scope, ["synced"], (event) => {
-    if (event.type !== "changed" && event.type !== "deleted") return;
-    const configMap = event.type === "changed" ? event.object : undefined;
-    probe = configMap?.metadata.annotations?.[ANNOTATIONS.probe];
-    publishedBytes = configMap?.binaryData?.["config.json.gz"]?.length ?? 0;
+  const arrived = (bytes: number): void => {
+    publishedBytes = bytes;
     behindSince ??= Date.now();
-    loader.setPublished(configMap);
-    load();
-  });
+    heartbeat(bytes / BYTES_PER_MS);
+  };
+  return source.follow({ arrived, decoded: load });
 }
 
 async function followPods(namespace: string | undefined): Promise<void> {

@@ -28,7 +28,7 @@ async function serveWithoutAws(cluster) {
   const withHandler = (handler) => {
     const document = JSON.parse(good.json);
     document.caddy.apps.http.servers.ingress.routes.unshift({ handle: [handler] });
-    return encodePublished(pack(JSON.stringify(document), 1));
+    return encodePublished(pack(JSON.stringify(document), good.format, good.hosts));
   };
   return { key, good, publish, withHandler };
 }
