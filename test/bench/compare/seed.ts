@@ -18,6 +18,8 @@ const FOLDERS = {
   Ingress: "ingress",
 };
 
+const TRANSACTION_LIMIT = 128;
+
 export class Seeder {
   readonly #plane: ControlPlane;
   readonly #agent = new Agent({ keepAlive: true });
@@ -32,7 +34,15 @@ export class Seeder {
 
   /** Each group is one transaction, and so one resourceVersion. It must not hold two objects of a kind. */
   async write(groups: Iterable<object[]>) {
-    await pMap(groups, (group) => this.#writeGroup(group), { concurrency: 8 });
+    for (const batch of batchesOf(groups, 1000)) {
+      // The addresses go first. The API server would repair a Service whose address it has not seen yet.
+      const addresses = await pMap(
+        batch.flat().filter(({ kind }) => kind === "Service"),
+        (it) => this.#allocate(it),
+      );
+      for (const some of batchesOf(addresses, TRANSACTION_LIMIT)) await this.#put(some);
+      await pMap(batch, async (group) => this.#put(await pMap(group, (it) => this.#complete(it))), { concurrency: 8 });
+    }
   }
 
   namespace(name: string) {
@@ -42,13 +52,7 @@ export class Seeder {
     return this.#namespaces.get(name);
   }
 
-  async #writeGroup(group: object[]) {
-    const objects = [];
-    for (const object of group) {
-      await this.namespace(object.metadata.namespace);
-      if (object.kind === "Service") objects.push(await this.#allocate(object));
-      objects.push(await this.#complete(object));
-    }
+  async #put(objects: object[]) {
     const success = objects.map((object) => {
       const { namespace, name } = object.metadata;
       const key = ["/registry", FOLDERS[object.kind], namespace, name].filter(Boolean).join("/");
@@ -57,10 +61,11 @@ export class Seeder {
     const ports = { http: Number(new URL(this.#plane.etcdEndpoint).port) };
     const options = { agent: this.#agent, body: JSON.stringify({ success }), timeout: 0 };
     const { status, body } = await request(ports, "127.0.0.1/v3/kv/txn", options);
-    if (status !== 200) throw new Error(`etcd refuses ${group[0].metadata.name}: ${body}`);
+    if (status !== 200) throw new Error(`etcd refuses ${objects[0].metadata.name}: ${body}`);
   }
 
   async #complete(object) {
+    await this.namespace(object.metadata.namespace);
     if (!this.#models.has(object.kind)) this.#models.set(object.kind, this.#dryRun(object));
     const model = await this.#models.get(object.kind);
     const metadata = { ...model.metadata, ...object.metadata, ...identity() };
@@ -94,4 +99,14 @@ export class Seeder {
 
 function identity() {
   return { uid: randomUUID(), creationTimestamp: new Date().toISOString().replace(/\.\d+/, "") };
+}
+
+function* batchesOf<T>(items: Iterable<T>, size: number): Generator<T[]> {
+  let batch: T[] = [];
+  for (const item of items) {
+    if (batch.push(item) < size) continue;
+    yield batch;
+    batch = [];
+  }
+  if (batch.length > 0) yield batch;
 }
