@@ -223,3 +223,5 @@ ports:
   # The sidecar's, on loopback only.
   internal: 9766
   forwarder: 9767
+  # Where Caddy asks itself for certificates, on loopback only.
+  certificates: 9768

@@ -21,6 +21,8 @@ export interface Layout {
   metrics: Address;
   /** Where the sidecar answers DNS over TCP, and receives Caddy's request log over UDP. */
   internal: Address;
+  /** Where Caddy asks itself for certificates. It must be on loopback. */
+  certificates: Address;
   /** The hosts file, which is the same in Caddy's container. */
   hostsFile: string;
 }
@@ -49,11 +51,12 @@ export function parseFlags(args: string[]): Flags {
       "https-address": text(`:${DEFAULT_HTTPS_PORT}`),
       "metrics-address": text(":9765"),
       "internal-address": text(DEFAULT_INTERNAL_ADDRESS),
+      "certificates-address": text("127.0.0.1:9768"),
     },
   });
   const { namespace, "pod-name": name, "pod-uid": uid } = values;
   if (!namespace || !name) throw new Error("--namespace and --pod-name are required");
-  const address = (flag: `${"http" | "https" | "metrics" | "internal"}-address`): Address => {
+  const address = (flag: `${"http" | "https" | "metrics" | "internal" | "certificates"}-address`): Address => {
     const [, host = "", port] = /^\[?([^[\]]*?)\]?:(\d+)$/.exec(values[flag]) ?? [];
     if (!(Number(port) > 0 && Number(port) < 65536)) throw new Error(`--${flag} "${values[flag]}" is not HOST:PORT`);
     return { host, port: Number(port) };
@@ -66,6 +69,7 @@ export function parseFlags(args: string[]): Flags {
       https: address("https-address"),
       metrics: address("metrics-address"),
       internal: address("internal-address"),
+      certificates: address("certificates-address"),
       hostsFile: "/etc/hosts",
     },
     pod: { namespace, name, uid: uid || undefined },
@@ -82,7 +86,7 @@ export function adminSocket({ runDirectory }: Layout): string {
   return join(runDirectory, "admin.sock");
 }
 
-/** Where Caddy asks the sidecar about passwords, on-demand certificates and metrics. */
+/** Where Caddy asks the sidecar about passwords and metrics. */
 export function sidecarSocket({ runDirectory }: Layout): string {
   return join(runDirectory, "sidecar.sock");
 }

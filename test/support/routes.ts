@@ -9,7 +9,6 @@ import { remoteLookup } from "../../infra/sidecar/dns/external-names.ts";
 import { dnsServer } from "../../infra/sidecar/dns/server.ts";
 import { parseFlags } from "../../infra/sidecar/flags.ts";
 import { ABSENT } from "../../infra/sidecar/secrets/secret.ts";
-import { createSelfSigned } from "../../infra/sidecar/tls/self-signed.ts";
 import { render } from "../../shared/caddy/render.ts";
 import { NO_OWNERS } from "../../shared/model/owners.ts";
 import { warningsOf } from "../../shared/model/verdict.ts";
@@ -20,6 +19,7 @@ import { decideOwners } from "../../shared/translate/ingress/ownership/decide.ts
 import { parseIngresses } from "../../shared/translate/ingress/parse.ts";
 import { BACKEND, ingress } from "./builders.ts";
 import { test as base } from "./fixtures.ts";
+import { hostTlsOf } from "./host-tls.ts";
 import { serviceAddress, startBackend } from "./http.ts";
 import { freePort, temporaryDirectory } from "./programs.ts";
 import { startZone } from "./zone.ts";
@@ -81,12 +81,12 @@ export async function startRoutes(caddy) {
     ...["--namespace", "forecaddie", "--pod-name", "caddy", "--run-dir", temporaryDirectory()],
     ...["--http-address", `127.0.0.1:${caddy.http}`, "--https-address", `127.0.0.1:${caddy.https}`],
     ...["--metrics-address", `127.0.0.1:${await freePort()}`],
+    ...["--certificates-address", `127.0.0.1:${await freePort()}`],
     ...["--internal-address", `127.0.0.1:${await freePort()}`],
   ]);
   const zone = await startZone();
   const resolver = dnsServer({ pods: () => undefined, remote: remoteLookup(zone.resolver) });
   await listen(resolver, layout.internal.port);
-  const selfSigned = await createSelfSigned();
   const backends = [];
   /** Gives a Service its ClusterIP, and starts its backend there, once. */
   const run = async (object) => {
@@ -111,9 +111,7 @@ export async function startRoutes(caddy) {
       layout,
       version: caddy.version,
       secrets,
-      served: new Map(),
-      selfSigned,
-      now: Date.now(),
+      tls: await hostTlsOf(layout, document.tls, secrets),
     });
     for (const [path, text] of files) {
       mkdirSync(dirname(path), { recursive: true });

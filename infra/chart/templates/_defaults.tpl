@@ -14,6 +14,7 @@ autoscaling: { enabled: false, minReplicas: 2, maxReplicas: 10 }
 hostPort: { enabled: false, ports: { http: 80, https: 443 } }
 networkPolicy: { enabled: false, apiServerPorts: [443, 6443] }
 service: { keepUDPPort: true, targetPorts: { http: http, https: https } }
+ports: { certificates: 9768 }
 {{- end }}
 
 {{/* Takes (list values defaults). Unlike `merge`, it keeps a false or a 0. */}}

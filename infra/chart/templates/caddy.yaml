@@ -72,6 +72,7 @@ spec:
             - --https-address={{ include "forecaddie.address" (list . "https") }}
             - --metrics-address={{ include "forecaddie.address" (list . "metrics") }}
             - --internal-address=127.0.0.1:{{ .Values.ports.internal }}
+            - --certificates-address=127.0.0.1:{{ .Values.ports.certificates }}
             {{- with include "forecaddie.watchNamespaces" . | fromJsonArray }}
             - --watch-namespaces={{ join "," . }}
             {{- end }}

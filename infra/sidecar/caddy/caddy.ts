@@ -4,8 +4,6 @@ import { join } from "node:path";
 import type { Assembly, CaddyConfig } from "../config/assemble.ts";
 import { FILES_DIRECTORY } from "../config/context.ts";
 import { adminSocket, type Layout } from "../flags.ts";
-import type { Served } from "../tls/certificates.ts";
-import { type ConnectionPolicy, type LoadedPem, recoverServed } from "../tls/connection-policies.ts";
 import { CaddyAdmin, Refusal } from "./admin.ts";
 import { hasOpenConnections } from "./open-connections.ts";
 
@@ -23,7 +21,6 @@ export interface Stamp {
  * port. To make a load drain, the sidecar switches that listener to the other of these two spellings.
  */
 const SPARES = ["tcp/127.0.0.1:0", "tcp4/127.0.0.1:0"];
-const INGRESS = "apps/http/servers/ingress";
 
 /** The Caddy in this pod. */
 export class Caddy {
@@ -43,12 +40,6 @@ export class Caddy {
     const [digest, fingerprint, spare] =
       (await this.admin.read<string>("apps/http/servers/status/@id"))?.split(" ") ?? [];
     return digest && fingerprint ? { digest, fingerprint, spare: Number(spare) } : undefined;
-  }
-
-  async served(): Promise<Served> {
-    const pems = await this.admin.read<LoadedPem[]>("apps/tls/certificates/load_pem");
-    const policies = await this.admin.read<ConnectionPolicy[]>(`${INGRESS}/tls_connection_policies`);
-    return recoverServed(pems ?? [], policies ?? []);
   }
 
   /** Loads the config and returns its stamp. If Caddy already runs that config, it returns `running` itself. */
@@ -83,6 +74,7 @@ export class Caddy {
     for (const [path, content] of files) if (!existsSync(path)) writeFileSync(path, content, { mode: 0o600 });
     const { ingress, status } = config.apps.http.servers;
     const servers = {
+      ...config.apps.http.servers,
       ingress: { ...ingress, listen: [...ingress.listen, ...alsoListen] },
       status: { ...status, "@id": id },
     };

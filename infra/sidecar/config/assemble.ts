@@ -3,9 +3,7 @@ import type { ConfigDocument } from "../../../shared/protocol/document.ts";
 import { adaptServer, type CaddyVersion } from "../caddy/versions.ts";
 import { adminSocket, formatAddress, type Layout, sidecarSocket } from "../flags.ts";
 import type { SecretSource } from "../secrets/secret.ts";
-import { ASK_PATH, automationOf } from "../tls/acme.ts";
-import { type CertificateInputs, chooseCertificates, type Served } from "../tls/certificates.ts";
-import { connectionPolicies, loadedPems } from "../tls/connection-policies.ts";
+import type { HostTls } from "../tls/host-tls.ts";
 import { type Json, notAllowed, objectOf } from "./allowed-modules.ts";
 import { AssemblyContext } from "./context.ts";
 import { confinePlaceholders } from "./placeholders.ts";
@@ -21,13 +19,14 @@ export interface CaddyConfig extends Json {
 
 export interface Assembly {
   config: CaddyConfig;
-  served: Served;
   /** Content by path. These files must exist before Caddy loads the config. */
   files: Map<string, string>;
   problems: Problem[];
 }
 
-export interface AssemblyInputs extends CertificateInputs {
+export interface AssemblyInputs {
+  /** Already configured, and given every host. */
+  tls: HostTls;
   layout: Layout;
   version: CaddyVersion;
   secrets: SecretSource;
@@ -58,13 +57,12 @@ export function assemble(document: ConfigDocument, inputs: AssemblyInputs): Asse
   const { layout, version, secrets } = inputs;
   const context = new AssemblyContext(layout, secrets);
   const { http } = document.caddy.apps;
-  const served = chooseCertificates(document.tls, inputs, context);
-  const { automation, automate } = automationOf(document.tls, context);
+  const tls = inputs.tls.json(context);
   const ingress = {
     ...adaptServer(new RouteFiller(document.secretUses, context).server(http.servers.ingress), version, document),
     listen: [formatAddress(layout.http), formatAddress(layout.https)],
     automatic_https: { disable: true },
-    tls_connection_policies: connectionPolicies(document.tls, served, context),
+    tls_connection_policies: tls.policies,
   };
   const config = {
     admin: { listen: `unix/${adminSocket(layout)}`, config: { persist: false } },
@@ -74,18 +72,12 @@ export function assemble(document: ConfigDocument, inputs: AssemblyInputs): Asse
         ...http,
         http_port: layout.http.port,
         https_port: layout.https.port,
-        servers: { ingress, status: statusServer(layout) },
+        servers: { ingress, status: statusServer(layout), ...tls.servers },
       },
-      tls: {
-        certificates: { load_pem: loadedPems(served), automate },
-        automation,
-        // Caddy fetches OCSP staples while it loads, so one slow responder would hold up every route change.
-        disable_ocsp_stapling: !document.tls.ocspInterval,
-        disable_storage_clean: !document.tls.acme,
-      },
+      tls: tls.app,
     },
   };
-  return { config, served, files: context.files, problems: context.problems };
+  return { config, files: context.files, problems: context.problems };
 }
 
 /** Serves /healthz and /metrics. It exists only in a loaded config, so the readiness probe fails until there is one. */
@@ -101,7 +93,7 @@ function statusServer(layout: Layout): CaddyServer {
     automatic_https: { disable: true },
     routes: [
       { match: [{ path: ["/healthz"] }], handle: [{ handler: "static_response", body: "ok\n" }] },
-      { match: [{ path: ["/metrics", ASK_PATH] }], handle: [toSidecar] },
+      { match: [{ path: ["/metrics"] }], handle: [toSidecar] },
       { handle: [{ handler: "static_response", status_code: 404 }] },
     ],
   };

@@ -1,11 +1,11 @@
 import { hash } from "node:crypto";
 import { join } from "node:path";
 import { OPTIONS_NAME } from "../../../shared/kube/names.ts";
-import { configMaps, keyOf, type ObjectKey } from "../../../shared/kube/objects.ts";
+import { configMaps, type ObjectKey } from "../../../shared/kube/objects.ts";
 import { type ObjectReference, type Problem, referenceTo } from "../../../shared/kube/problem.ts";
 import type { ConfigDocument } from "../../../shared/protocol/document.ts";
 import type { Layout } from "../flags.ts";
-import type { SecretSource } from "../secrets/secret.ts";
+import { type SecretSource, secretProblem } from "../secrets/secret.ts";
 
 export const FILES_DIRECTORY = "files";
 
@@ -28,8 +28,7 @@ export class AssemblyContext {
   }
 
   warn(object: ObjectReference, reason: string, secret: ObjectKey, rest: string): void {
-    const name = secret.namespace === object.namespace ? secret.name : keyOf(secret);
-    this.problems.push({ object, reason, message: `Secret "${name}" ${rest}` });
+    this.problems.push(secretProblem(object, reason, secret, rest));
   }
 
   /**
@@ -46,14 +45,7 @@ export function inOwnNamespace(key: ObjectKey, { namespace }: Layout): ObjectKey
   return { namespace: key.namespace ?? namespace, name: key.name };
 }
 
-export function secretsOf({ tls, secretUses }: ConfigDocument, layout: Layout): ObjectKey[] {
-  return [
-    ...tls.certificates.flatMap(({ ingress, source }) =>
-      typeof source === "object" ? [{ namespace: ingress.namespace, name: source.secret }] : [],
-    ),
-    ...[...tls.clientAuth, ...secretUses].map(({ secret }) => secret),
-    ...[tls.defaultCertificate, tls.acme?.externalAccount?.secret].flatMap((key) =>
-      key ? [inOwnNamespace(key, layout)] : [],
-    ),
-  ];
+/** The Secrets that the document's handlers read. */
+export function secretsOf({ tls, secretUses }: ConfigDocument): ObjectKey[] {
+  return [...tls.clientAuth, ...secretUses].map(({ secret }) => secret);
 }

@@ -1,6 +1,9 @@
+import { isDeepStrictEqual } from "node:util";
+import pMap from "p-map";
 import type { KubeClient } from "../../../shared/kube/client.ts";
 import { messageOf } from "../../../shared/kube/errors.ts";
 import type { Problem } from "../../../shared/kube/problem.ts";
+import type { ConfigDocument } from "../../../shared/protocol/document.ts";
 import { shortDigest } from "../../../shared/protocol/published.ts";
 import { log } from "../../../shared/runtime/log.ts";
 import { Refusal } from "../caddy/admin.ts";
@@ -11,8 +14,8 @@ import type { PodTable } from "../pods/pod-table.ts";
 import { Quarantine } from "../secrets/quarantine.ts";
 import type { SecretSource } from "../secrets/secret.ts";
 import type { SecretStore } from "../secrets/store.ts";
-import { type Served, selfSignedFor } from "../tls/certificates.ts";
-import { type KeyPair, keyPairOf } from "../tls/pem.ts";
+import { tlsEntriesOf } from "../tls/format-1.ts";
+import { HostTls, type TlsEntry } from "../tls/host-tls.ts";
 import { type Assembly, assemble } from "./assemble.ts";
 import { secretsOf } from "./context.ts";
 import { type Candidate, type ConfigSource, type Published, refusedMessage } from "./source.ts";
@@ -33,11 +36,11 @@ export class Loader {
   /** The last config that Caddy accepted. */
   current: Candidate | undefined;
   published: Published = {};
-  served: Served | undefined;
+  readonly tls: HostTls;
   problems: Problem[] = [];
   loads = 0;
   private version: CaddyVersion | undefined;
-  private selfSigned: KeyPair | undefined;
+  private tlsEntries: Map<string, TlsEntry> | undefined;
   private retryDue = false;
   private readonly parts: SidecarParts;
   private readonly quarantine: Quarantine;
@@ -45,6 +48,7 @@ export class Loader {
   constructor(parts: SidecarParts) {
     this.parts = parts;
     this.quarantine = new Quarantine(parts.secrets.get);
+    this.tls = new HostTls(parts.layout, parts.secrets, this.quarantine.source);
   }
 
   get isCurrent(): boolean {
@@ -58,7 +62,8 @@ export class Loader {
 
   async sync(): Promise<void> {
     this.running = await this.parts.caddy.stamp();
-    this.served ??= await this.parts.caddy.served();
+    await this.parts.secrets.refresh();
+    await this.tls.refresh();
     const { published } = this.parts.source;
     this.published = published;
     if (published.candidate && (!published.error || this.retryDue || !this.running)) {
@@ -80,24 +85,31 @@ export class Loader {
 
   /** Fetches what a config needs, and loads it. Returns the reason if it is refused. Throws if Caddy is unreachable. */
   private async activate(candidate: Candidate): Promise<string | undefined> {
-    const { layout, secrets, pods } = this.parts;
+    const { secrets, pods } = this.parts;
     const { document, packed } = candidate;
-    const keys = secretsOf(document, layout);
-    // Each key pair is parsed as it arrives. Parsing a thousand in one go would block the event loop.
-    await secrets.fetch(keys, keyPairOf);
+    await secrets.use("handlers", secretsOf(document));
+    await this.setTls(document);
     await pods.add(document.backends);
     try {
       const assembly = await this.load(candidate);
       this.current = candidate;
-      this.served = assembly.served;
-      this.problems = assembly.problems;
+      this.problems = [...this.tls.problems, ...assembly.problems];
     } catch (error) {
       if (error instanceof Refusal) return refusedMessage(packed, error);
       throw error;
     }
-    secrets.keepOnly(keys);
     await pods.keepOnly(document.backends);
     return undefined;
+  }
+
+  private async setTls(document: ConfigDocument): Promise<void> {
+    const [before, entries] = [this.tlsEntries, tlsEntriesOf(document.tls)];
+    await this.tls.configure(document.tls);
+    const changed = [...entries].filter(([host, entry]) => !isDeepStrictEqual(entry, before?.get(host)));
+    await pMap(changed, ([host, entry]) => this.tls.set(host, entry), { concurrency: 16 });
+    for (const host of before?.keys() ?? []) if (!entries.has(host)) await this.tls.set(host, undefined);
+    if (!before) this.tls.prune();
+    this.tlsEntries = entries;
   }
 
   private async load({ document, packed }: Candidate): Promise<Assembly> {
@@ -105,16 +117,15 @@ export class Loader {
     // A Caddy with no config may be a new process, from another image.
     if (!this.running) this.version = undefined;
     this.version ??= await versionOf(caddy.admin);
-    this.selfSigned ??= await selfSignedFor(this.served);
-    const inputs = { layout, version: this.version, selfSigned: this.selfSigned, served: this.served ?? new Map() };
+    const inputs = { layout, version: this.version, tls: this.tls };
     const build = (secrets = this.quarantine.source): Assembly => {
       try {
-        return assemble(document, { ...inputs, secrets, now: Date.now() });
+        return assemble(document, { ...inputs, secrets });
       } catch (error) {
         throw new Refusal(messageOf(error));
       }
     };
-    const keys = secretsOf(document, layout);
+    const keys = [...secretsOf(document), ...this.tls.compiledSecrets];
     const attempt = async (): Promise<Assembly> => {
       const [assembly, started] = [build(), performance.now()];
       const stamp = await caddy.load(assembly, packed.digest, this.running);

@@ -1,7 +1,7 @@
 // The Prometheus text is written here without a library. With prom-client, the built worker took 5 MB more resident
 // memory at 1,000 Ingresses and about 20 MB more at 5,000, which every Caddy pod would pay.
 import type { Loader } from "../config/loader.ts";
-import type { Expiry } from "../tls/acme-expiry.ts";
+import type { Expiry } from "../tls/host-tls.ts";
 
 const BUCKETS = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10];
 const SWITCHING_PROTOCOLS = 101;
@@ -74,15 +74,12 @@ function histogram([labels, { buckets, seconds }]: [string, Counts]): string[] {
   return [...lines, `_sum{${labels}} ${seconds}`, `_count{${labels}} ${total}`];
 }
 
-export function certificateMetrics({ served }: Loader, automatic: Expiry[]): string {
+export function certificateMetrics(expiries: Iterable<Expiry>): string {
   const soonest = new Map<string, number>();
-  for (const { secret, pair } of served?.values() ?? []) {
-    const [namespace, name] = secret.split("/");
-    const labels = `{namespace="${namespace}",secret="${name}"}`;
-    if (secret) soonest.set(labels, Math.min(pair.notAfter / 1000, soonest.get(labels) ?? Number.POSITIVE_INFINITY));
+  for (const { namespace, secret, host, notAfter } of expiries) {
+    const labels = `{namespace="${namespace}",${secret ? `secret="${secret}"` : `host="${host}"`}}`;
+    soonest.set(labels, Math.min(notAfter / 1000, soonest.get(labels) ?? Number.POSITIVE_INFINITY));
   }
-  for (const { namespace, host, notAfter } of automatic)
-    soonest.set(`{namespace="${namespace}",host="${host}"}`, notAfter / 1000);
   const samples = [...soonest].map((sample) => sample.join(" "));
   return family("certificate_expiry_timestamp_seconds", "gauge", "When the certificate in use expires.", samples);
 }

@@ -1,4 +1,5 @@
-import type { ObjectKey } from "../../../shared/kube/objects.ts";
+import { keyOf, type ObjectKey } from "../../../shared/kube/objects.ts";
+import type { ObjectReference, Problem } from "../../../shared/kube/problem.ts";
 
 /** One version of a Secret. Each version is a new object, so parsed results can be cached by identity. */
 export interface HeldSecret {
@@ -15,6 +16,14 @@ export type SecretSource = (key: ObjectKey) => HeldSecret;
 export class SecretFault extends Error {}
 
 export const ABSENT: HeldSecret = { data: {}, fault: "does not exist" };
+export const FORBIDDEN: HeldSecret = { data: {}, fault: "is in a namespace that the sidecar may not read" };
+export const UNREADABLE: HeldSecret = { data: {}, fault: "cannot be read from the API server" };
+
+/** `rest` completes the sentence `Secret "name" …`. */
+export function secretProblem(object: ObjectReference, reason: string, secret: ObjectKey, rest: string): Problem {
+  const name = secret.namespace === object.namespace ? secret.name : keyOf(secret);
+  return { object, reason, message: `Secret "${name}" ${rest}` };
+}
 
 export function textOf({ data }: HeldSecret, key: string): string | undefined {
   return Object.hasOwn(data, key) ? Buffer.from(data[key] ?? "", "base64").toString() : undefined;

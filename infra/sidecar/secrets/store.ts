@@ -1,99 +1,150 @@
 import pMap from "p-map";
-import type { KubeClient } from "../../../shared/kube/client.ts";
-import { hasStatus, messageOf } from "../../../shared/kube/errors.ts";
-import { type KubeObject, keyOf, type ObjectKey, secrets, versionOf } from "../../../shared/kube/objects.ts";
-import { ABSENT, type HeldSecret, type SecretSource } from "./secret.ts";
+import { messageOf } from "../../../shared/kube/errors.ts";
+import { type KubeObject, keyOf, type ObjectKey, versionOf } from "../../../shared/kube/objects.ts";
+import type { SecretReader } from "./reader.ts";
+import { ABSENT, FORBIDDEN, type HeldSecret, type SecretSource, UNREADABLE } from "./secret.ts";
 
-const FORBIDDEN: HeldSecret = { data: {}, fault: "is in a namespace that the sidecar may not read" };
-const UNREADABLE: HeldSecret = { data: {}, fault: "cannot be read from the API server" };
 const CONCURRENCY = 16;
-/** A config waits this long at most for one Secret. */
-const READ_MS = 10_000;
+/** How often a forbidden Secret is asked for again. No watch reports a change of RBAC. */
+const FORBIDDEN_MS = 60_000;
 
-/** Holds the Secrets that the config refers to. Of all others, the sidecar watches only the metadata. */
+interface Holding {
+  key: ObjectKey;
+  owners: string[];
+  /** Absent until the first read has ended. */
+  secret?: HeldSecret;
+  reading?: Promise<void>;
+}
+
+/** Holds the Secrets that something uses. Of all others, the sidecar watches only the metadata. */
 export class SecretStore {
-  private readonly kube: KubeClient;
-  private readonly held = new Map<string, HeldSecret>();
-  private wanted = new Set<string>();
-  private readonly outdated = new Set<string>();
-  /** The Secrets whose last read failed. Loads do not wait for them again: `retry` finds out when they can be read. */
-  private readonly failed = new Map<string, { key: ObjectKey; cause: string }>();
+  private readonly read: SecretReader;
+  private readonly holdings = new Map<string, Holding>();
+  private readonly byOwner = new Map<string, Holding[]>();
+  private readonly outdated = new Set<Holding>();
+  /** Why a Secret's last read failed. Nothing waits for it again: `retry` finds out when it can be read. */
+  private readonly failed = new Map<Holding, string>();
+  /** When a Secret was found to be forbidden. */
+  private readonly forbidden = new Map<Holding, number>();
+  private readonly derived: SecretStore[] = [];
 
-  constructor(kube: KubeClient) {
-    this.kube = kube;
+  constructor(read: SecretReader) {
+    this.read = read;
   }
 
-  readonly get: SecretSource = (key) => this.held.get(keyOf(key)) ?? ABSENT;
+  readonly get: SecretSource = (key) => this.holdings.get(keyOf(key))?.secret ?? ABSENT;
 
-  /** Takes an event from the watch. Returns true if a Secret that the config uses must be fetched again. */
-  markIfChanged({ metadata }: KubeObject, deleted: boolean): boolean {
-    const key = keyOf(metadata);
-    if (!this.wanted.has(key)) return false;
-    if (!deleted && this.held.get(key)?.version === versionOf(metadata)) return false;
-    this.outdated.add(key);
-    return true;
+  /** A further store, which holds only what `keep` makes of each Secret. This one watches and retries for it. */
+  derive(keep: (key: ObjectKey, secret: HeldSecret) => Promise<HeldSecret>): SecretStore {
+    const store = new SecretStore(async (key) => keep(key, await this.read(key)));
+    this.derived.push(store);
+    return store;
+  }
+
+  /**
+   * Holds these Secrets for `owner`, in place of those that it had, and fetches the ones that are not held yet. An
+   * empty list releases them all. A Secret that cannot be read is held with a fault.
+   */
+  async use(owner: string, keys: ObjectKey[]): Promise<void> {
+    const before = new Set(this.byOwner.get(owner));
+    const now = new Set(keys.map((key) => this.holdingOf(key)));
+    for (const holding of now.difference(before)) holding.owners.push(owner);
+    for (const holding of before.difference(now)) this.release(holding, owner);
+    if (now.size > 0) this.byOwner.set(owner, [...now]);
+    else this.byOwner.delete(owner);
+    const unread = [...now].filter(({ secret }) => !secret);
+    await pMap(unread, (holding) => holding.reading ?? (holding.secret ? undefined : this.fetch(holding)), {
+      concurrency: CONCURRENCY,
+    });
+  }
+
+  ownersOf(key: ObjectKey): readonly string[] {
+    return this.holdings.get(keyOf(key))?.owners ?? [];
+  }
+
+  /** Fetches the Secrets that have changed, and returns their owners. If a read fails, the held version stays. */
+  async refresh(): Promise<Set<string>> {
+    const owners = new Set<string>();
+    const refresh = async (holding: Holding): Promise<void> => {
+      const before = holding.secret;
+      while (holding.reading) await holding.reading;
+      await this.fetch(holding);
+      if (holding.secret !== before) for (const owner of holding.owners) owners.add(owner);
+    };
+    await pMap([...this.outdated], refresh, { concurrency: CONCURRENCY });
+    return owners;
+  }
+
+  /** Takes an event from the watch. Returns true if a Secret that is in use has changed, so that `refresh` is due. */
+  markIfChanged(object: KubeObject, deleted: boolean): boolean {
+    const holding = this.holdings.get(keyOf(object.metadata));
+    const changed = holding !== undefined && (deleted || holding.secret?.version !== versionOf(object.metadata));
+    if (changed) this.outdated.add(holding);
+    return this.derived.map((store) => store.markIfChanged(object, deleted)).includes(true) || changed;
   }
 
   /** Names the Secrets whose last read failed, with the first one's cause. */
   get failure(): string | undefined {
-    const [name, ...others] = [...this.failed.keys()].sort();
+    const failed = [this, ...this.derived].flatMap((store) => [...store.failed]);
+    const causes = new Map(failed.map(([{ key }, cause]) => [keyOf(key), cause]));
+    const [name, ...others] = [...causes.keys()].sort();
     if (name === undefined) return undefined;
     const more = others.length > 0 ? ` and ${others.length} more` : "";
-    return `Secret "${name}"${more} cannot be read: ${this.failed.get(name)?.cause}`;
+    return `Secret "${name}"${more} cannot be read: ${causes.get(name)}`;
   }
 
   /**
-   * Fetches the Secrets that are new or changed. If a read fails, the previous version stays in use, if there is one.
-   */
-  async fetch(keys: ObjectKey[], prepare: (secret: HeldSecret) => void): Promise<void> {
-    const needed = new Map(keys.map((key) => [keyOf(key), key]));
-    for (const name of needed.keys()) this.wanted.add(name);
-    // A forbidden Secret is asked for each time, since no watch reports a change of RBAC.
-    const isUnread = (name: string): boolean => !this.held.has(name) || this.held.get(name) === FORBIDDEN;
-    const due = [...needed].filter(([name]) => this.outdated.has(name) || (isUnread(name) && !this.failed.has(name)));
-    const refresh = async ([name, key]: [string, ObjectKey]): Promise<void> => {
-      this.outdated.delete(name);
-      try {
-        const secret = await this.read(key);
-        prepare(secret);
-        this.held.set(name, secret);
-        this.failed.delete(name);
-      } catch (error) {
-        this.failed.set(name, { key, cause: messageOf(error) });
-        if (!this.held.has(name)) this.held.set(name, UNREADABLE);
-      }
-    };
-    await pMap(due, refresh, { concurrency: CONCURRENCY });
-  }
-
-  /**
-   * Tries the failed reads again, and returns whether any worked. It only marks those for the next `fetch`. If it
+   * Tries the failed reads again, and returns whether `refresh` is due. It only marks the Secrets for that. If it
    * stored them itself, a slow answer could overwrite a newer version.
    */
   async retry(): Promise<boolean> {
-    const isReadable = async ([name, { key }]: [string, { key: ObjectKey }]): Promise<boolean> => {
-      const secret = await this.read(key).catch(() => undefined);
-      if (secret) this.outdated.add(name);
-      return secret !== undefined;
+    let due = false;
+    for (const store of [this, ...this.derived]) {
+      const markIfReadable = async (holding: Holding): Promise<void> => {
+        const secret = await this.read(holding.key).catch(() => undefined);
+        if (secret === FORBIDDEN && store.forbidden.has(holding)) store.forbidden.set(holding, Date.now());
+        const same = secret === FORBIDDEN && !store.failed.has(holding);
+        if (!secret || same || holding.owners.length === 0) return;
+        store.outdated.add(holding);
+        due = true;
+      };
+      const forbidden = [...store.forbidden].filter(([, at]) => Date.now() - at > FORBIDDEN_MS);
+      const holdings = [...store.failed.keys(), ...forbidden.map(([holding]) => holding)];
+      await pMap(holdings, markIfReadable, { concurrency: CONCURRENCY });
+    }
+    return due;
+  }
+
+  private holdingOf(key: ObjectKey): Holding {
+    const holding = this.holdings.get(keyOf(key)) ?? { key, owners: [] };
+    this.holdings.set(keyOf(key), holding);
+    return holding;
+  }
+
+  private release(holding: Holding, owner: string): void {
+    holding.owners.splice(holding.owners.indexOf(owner), 1);
+    if (holding.owners.length > 0) return;
+    this.holdings.delete(keyOf(holding.key));
+    for (const marks of [this.outdated, this.failed, this.forbidden]) marks.delete(holding);
+  }
+
+  private fetch(holding: Holding): Promise<void> {
+    this.outdated.delete(holding);
+    const keep = (secret: HeldSecret): void => {
+      holding.secret = secret;
+      this.failed.delete(holding);
+      if (secret === FORBIDDEN && holding.owners.length > 0) this.forbidden.set(holding, Date.now());
+      else this.forbidden.delete(holding);
     };
-    return (await pMap([...this.failed], isReadable, { concurrency: CONCURRENCY })).includes(true);
-  }
-
-  keepOnly(keys: ObjectKey[]): void {
-    this.wanted = new Set(keys.map(keyOf));
-    for (const names of [this.held, this.outdated, this.failed]) {
-      for (const name of names.keys()) if (!this.wanted.has(name)) names.delete(name);
-    }
-  }
-
-  private async read(key: ObjectKey): Promise<HeldSecret> {
-    if (![key.namespace, key.name].every((part) => /^[a-z0-9][-a-z0-9.]{0,252}$/.test(part ?? ""))) return ABSENT;
-    try {
-      const secret = await this.kube.until(AbortSignal.timeout(READ_MS)).get(secrets, key);
-      return secret ? { version: versionOf(secret.metadata), data: secret.data ?? {} } : ABSENT;
-    } catch (error) {
-      if (hasStatus(error, 403)) return FORBIDDEN;
-      throw error;
-    }
+    const fail = (error: unknown): void => {
+      holding.secret ??= UNREADABLE;
+      if (holding.owners.length > 0) this.failed.set(holding, messageOf(error));
+    };
+    holding.reading = this.read(holding.key)
+      .then(keep, fail)
+      .finally(() => {
+        holding.reading = undefined;
+      });
+    return holding.reading;
   }
 }

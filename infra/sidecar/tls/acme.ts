@@ -1,10 +1,12 @@
-import { wildcardOf } from "../../../shared/options/addresses.ts";
 import type { AcmeSettings, TlsSettings } from "../../../shared/protocol/document.ts";
 import { type AssemblyContext, inOwnNamespace } from "../config/context.ts";
-import { formatAddress } from "../flags.ts";
 import { parser, SecretFault, textOf } from "../secrets/secret.ts";
+import { certificateSources, permissionUrl } from "./certificate-server.ts";
+import type { KeyFiles } from "./key-files.ts";
 
-export const ASK_PATH = "/on-demand";
+/** The settings that come from the options. */
+export type TlsOptions = Pick<TlsSettings, "defaultCertificate" | "ocspInterval" | "acme">;
+
 const MAC_KEY = "acmeEABMacKey";
 
 /** CAs print the key in either base64 alphabet, and Caddy reads only one. */
@@ -14,25 +16,17 @@ const macKeyOf = parser((secret) => {
   return Buffer.from(text, "base64").toString("base64url");
 });
 
-/** Caddy's `automation`, and the hosts whose certificates it obtains in advance. */
-export function automationOf(tls: TlsSettings, context: AssemblyContext): { automation: object; automate: string[] } {
-  const { acme, ocspInterval: ocsp_interval } = tls;
-  if (!acme)
-    return { automation: { ocsp_interval, policies: [{ disable_ocsp_stapling: !ocsp_interval }] }, automate: [] };
-  const issuers = [issuerOf(acme, context)];
-  const hosts = tls.certificates.filter(({ source }) => source === "acme").map(({ host }) => host);
-  if (!acme.onDemand) return { automation: { ocsp_interval, policies: [{ issuers }] }, automate: hosts };
-
-  const { host, port } = context.layout.metrics;
-  const endpoint = acme.onDemand.ask ?? `http://${formatAddress({ host: host || "127.0.0.1", port })}${ASK_PATH}`;
-  const on_demand = { permission: { module: "http", endpoint } };
-  return { automation: { ocsp_interval, on_demand, policies: [{ issuers, on_demand: true }] }, automate: [] };
-}
-
-/** Whether Caddy may obtain an on-demand certificate for this name. Caddy asks here unless `onDemandAsk` is set. */
-export function allowsOnDemand({ certificates }: TlsSettings, name: string): boolean {
-  const names = [name.toLowerCase(), wildcardOf(name.toLowerCase())];
-  return certificates.some(({ host, source }) => source === "acme" && names.includes(host));
+/** Caddy's `automation`. It names no host: the files say which have a Secret, and which may get an ACME certificate. */
+export function automationOf({ acme, ocspInterval }: TlsOptions, files: KeyFiles, context: AssemblyContext): object {
+  const { layout } = context;
+  const issuing = acme
+    ? { issuers: [issuerOf(acme, context)], on_demand: true }
+    : { disable_ocsp_stapling: !ocspInterval };
+  return {
+    ocsp_interval: ocspInterval,
+    on_demand: { permission: { module: "http", endpoint: acme?.onDemand?.ask ?? permissionUrl(layout) } },
+    policies: [{ ...issuing, get_certificate: certificateSources(layout, files) }],
+  };
 }
 
 function issuerOf({ email, directory, trustedRoots, externalAccount }: AcmeSettings, context: AssemblyContext): object {
@@ -52,14 +46,15 @@ function issuerOf({ email, directory, trustedRoots, externalAccount }: AcmeSetti
 }
 
 /** The external account binding. If its key is unusable it is left out, and what Caddy has stored keeps working. */
-function bindingOf(
+export function bindingOf(
   { keyId, secret }: NonNullable<AcmeSettings["externalAccount"]>,
   context: AssemblyContext,
+  warns = false,
 ): object | undefined {
   const key = inOwnNamespace(secret, context.layout);
   const macKey = macKeyOf(context.secret(key));
   if (!(macKey instanceof SecretFault)) return { key_id: keyId, mac_key: macKey };
   const effect = "so no ACME account can be bound to acmeEABKeyId.";
-  context.warn(context.options, "AcmeKeyUnusable", key, `${macKey.message}, ${effect}`);
+  if (warns) context.warn(context.options, "AcmeKeyUnusable", key, `${macKey.message}, ${effect}`);
   return undefined;
 }

@@ -1,102 +1,145 @@
 import { keyOf, type ObjectKey } from "../../../shared/kube/objects.ts";
-import type { ObjectReference } from "../../../shared/kube/problem.ts";
+import type { ObjectReference, Problem } from "../../../shared/kube/problem.ts";
 import { wildcardOf } from "../../../shared/options/addresses.ts";
-import type { TlsSettings } from "../../../shared/protocol/document.ts";
-import { type AssemblyContext, inOwnNamespace } from "../config/context.ts";
-import { SecretFault } from "../secrets/secret.ts";
-import { type KeyPair, keyPairOf } from "./pem.ts";
-import { createSelfSigned, SELF_SIGNED_NAME } from "./self-signed.ts";
+import { SecretFault, secretProblem } from "../secrets/secret.ts";
+import { acmeFile, defaultFile, FOLDERS, hostFile, type KeyFiles, pairFile, type StoredPair } from "./key-files.ts";
+import type { Candidate, KeyPairs } from "./key-pairs.ts";
+import { createSelfSigned } from "./self-signed.ts";
 
-export interface ServedCertificate {
-  /** `namespace/name`, or empty for the self-signed one. */
-  secret: string;
-  pair: KeyPair;
+/** Stands for a host: the certificate of the option `defaultCertificate`. The host "" is an Ingress's default one. */
+export const OPTION = "(option)";
+
+export interface Wish {
+  /** The object that asks for it, and gets its Warning. */
+  object: ObjectReference;
+  source: ObjectKey | "acme" | "default";
 }
 
-/**
- * The certificate of each host. The key "" holds the default, for hosts with no other. If the default came from an
- * Ingress, other namespaces must not use it, so the key `SELF_SIGNED_NAME` holds the self-signed certificate for them.
- */
-export type Served = ReadonlyMap<string, ServedCertificate>;
+/** A host's file. */
+export interface Placed extends Wish {
+  /** What the file holds. A default that has no usable Secret has no file. */
+  pair?: StoredPair;
+  /** Whether that is from the host's own Secret, and not a default. */
+  own: boolean;
+}
 
 /** A certificate that has just been issued may start a little ahead of this node's clock. */
 const CLOCK_SKEW_MS = 5 * 60_000;
-const NO_SECRET = "";
+// The message is the same with or without a last good certificate, so that pods do not undo each other's Events.
+const EFFECT = "Until that is mended, its last good certificate is served, or else the default one.";
 
-export interface CertificateInputs {
-  /** The certificates in use. If a Secret has become unusable, its hosts keep the certificate that they have here. */
-  served: Served;
-  selfSigned: KeyPair;
-  now: number;
-}
+/** Gives each host's file its Secret's certificate, or else the last good one from that Secret, or else a default. */
+export class Certificates {
+  readonly hosts = new Map<string, Placed>();
+  readonly problems = new Map<string, Problem>();
+  private readonly files: KeyFiles;
+  private readonly pairs: KeyPairs;
+  private selfSigned: StoredPair | undefined;
 
-interface DesiredCertificate {
-  host: string;
-  secret: ObjectKey;
-  object: ObjectReference;
-  /** The hosts whose certificates come from ACME, each with its namespace. */
-  acmeHosts: ReadonlyMap<string, string>;
-}
-
-/** A restarted worker keeps the self-signed certificate that Caddy already serves, so its start causes no reload. */
-export async function selfSignedFor(served: Served | undefined): Promise<KeyPair> {
-  return served?.values().find(({ secret }) => secret === NO_SECRET)?.pair ?? createSelfSigned();
-}
-
-/** Gives each host its Secret's certificate, or else the last good one from that Secret. */
-export function chooseCertificates(tls: TlsSettings, inputs: CertificateInputs, context: AssemblyContext): Served {
-  const { served: before, selfSigned, now } = inputs;
-  const served = new Map<string, ServedCertificate>();
-  const acmeHosts = new Map(
-    tls.certificates.flatMap(({ host, ingress, source }) => (source === "acme" ? [[host, ingress.namespace]] : [])),
-  );
-  const serve = (desired: DesiredCertificate): void => {
-    const certificate = choose(desired, before.get(desired.host), context, now);
-    if (certificate && !served.has(desired.host)) served.set(desired.host, certificate);
-  };
-  if (tls.defaultCertificate) {
-    const secret = inOwnNamespace(tls.defaultCertificate, context.layout);
-    serve({ host: "", secret, object: context.options, acmeHosts });
+  constructor(files: KeyFiles, pairs: KeyPairs) {
+    this.files = files;
+    this.pairs = pairs;
   }
-  const hasOperatorDefault = served.has("");
-  for (const { host, ingress, source } of tls.certificates) {
-    if (typeof source !== "object") continue;
-    serve({ host, secret: { namespace: ingress.namespace, name: source.secret }, object: ingress, acmeHosts });
+
+  /** Makes the self-signed certificate, unless an earlier worker has. */
+  async prepare(): Promise<void> {
+    this.selfSigned ??= this.files.readPair(defaultFile("selfSigned"))?.pair;
+    if (this.selfSigned) return;
+    const { leaf, certificate, key } = await createSelfSigned();
+    this.selfSigned = { ...leaf, id: "self-signed", secret: "" };
+    this.files.writePair(defaultFile("selfSigned"), this.selfSigned, certificate + key);
   }
-  const own = { secret: NO_SECRET, pair: selfSigned };
-  if (!served.has("")) served.set("", own);
-  else if (!hasOperatorDefault) served.set(SELF_SIGNED_NAME, own);
-  return served;
+
+  /** The host whose file answers a handshake for this name, if any. */
+  holderOf(name: string): string | undefined {
+    return [name, wildcardOf(name), OPTION, ""].find((host) => host !== undefined && this.hosts.get(host)?.pair);
+  }
+
+  /** The Secret must be held in `pairs`. */
+  place(host: string, wish: Wish | undefined, now: number): void {
+    const before = this.hosts.get(host);
+    this.problems.delete(host);
+    if (wish?.source === "acme" && before?.source !== "acme") this.files.write(acmeFile(host), "");
+    if (wish) this.hosts.set(host, { object: wish.object, source: wish.source, ...this.link(host, wish, now) });
+    else this.hosts.delete(host);
+    const pair = this.hosts.get(host)?.pair;
+    if (!pair) this.files.remove(fileOf(host));
+    if (!isDefault(host) && wish?.source !== "acme") this.files.remove(acmeFile(host));
+    if (!isDefault(host) || before?.pair?.id === pair?.id) return;
+    for (const [name, placed] of this.hosts) if (!placed.own && !isDefault(name)) this.place(name, placed, now);
+  }
+
+  /** The hosts whose Secret has expired, or has become valid, between these times. */
+  affectedByTime(from: number, to: number): string[] {
+    const passed = (time: number): boolean => from <= time && time <= to;
+    const affected = this.hosts.entries().filter(([, { source }]) => {
+      const candidate = typeof source === "object" && this.pairs.get(source);
+      if (!candidate || candidate instanceof SecretFault) return false;
+      return passed(candidate.pair.notAfter) || passed(candidate.pair.notBefore - CLOCK_SKEW_MS);
+    });
+    return [...affected.map(([host]) => host)];
+  }
+
+  /** Removes the files of hosts that only an earlier worker had. */
+  prune(): void {
+    const folders = { exact: "", wildcard: "*.", acmeExact: "", acmeWildcard: "*." };
+    const hosts = Object.entries(folders).flatMap(([folder, prefix]) =>
+      this.files.list(FOLDERS[folder as keyof typeof folders]).map((name) => prefix + name),
+    );
+    for (const host of [...hosts, ""]) if (!this.hosts.has(host)) this.place(host, undefined, 0);
+  }
+
+  private link(host: string, { object, source }: Wish, now: number): Pick<Placed, "pair" | "own"> {
+    const served = this.hosts.get(host)?.pair ?? this.files.readPair(fileOf(host))?.pair;
+    const own = typeof source === "object" ? this.ownPair(host, { object, source }, served, now) : undefined;
+    const [file, pair] = own ? [pairFile(own.id), own] : isDefault(host) ? [] : this.defaultFor(object.namespace);
+    if (file && pair?.id !== served?.id) this.files.link(file, fileOf(host));
+    return { pair, own: own !== undefined };
+  }
+
+  private ownPair(
+    host: string,
+    { object, source }: Wish & { source: ObjectKey },
+    served: StoredPair | undefined,
+    now: number,
+  ): StoredPair | undefined {
+    const offered = this.pairs.get(source);
+    const lastGood = served?.secret === keyOf(source) && covers(served, host) ? served : undefined;
+    const fault = offered instanceof SecretFault ? offered.message : faultOf(offered, host, now);
+    if (fault) this.problems.set(host, secretProblem(object, "CertificateUnusable", source, `${fault}. ${EFFECT}`));
+    if (offered instanceof SecretFault) return lastGood;
+    if (fault) return offered.verdict === "refused" && offered.pair.id === served?.id ? undefined : lastGood;
+    // An untried pair waits for its verdict, if there is something to lose.
+    return offered.verdict === "untried" && lastGood ? lastGood : offered.pair;
+  }
+
+  private defaultFor(namespace: string): [file: string, pair: StoredPair | undefined] {
+    const [option, ingress] = [this.hosts.get(OPTION), this.hosts.get("")];
+    if (option?.pair) return [defaultFile("option"), option.pair];
+    // An Ingress's default certificate is not for the hosts of other namespaces.
+    if (ingress?.pair && ingress.object.namespace === namespace) return [defaultFile("ingress"), ingress.pair];
+    return [defaultFile("selfSigned"), this.selfSigned];
+  }
 }
 
-function choose(
-  desired: DesiredCertificate,
-  last: ServedCertificate | undefined,
-  context: AssemblyContext,
-  now: number,
-): ServedCertificate | undefined {
-  const secret = keyOf(desired.secret);
-  const pair = keyPairOf(context.secret(desired.secret));
-  const fault = pair instanceof SecretFault ? pair.message : faultOf(pair, desired, now);
-  if (!fault) return { secret, pair: pair as KeyPair };
-  // The message is the same with or without a last good certificate, so that pods do not undo each other's Events.
-  const effect = "Until that is mended, its last good certificate is served, or else the default one.";
-  context.warn(desired.object, "CertificateUnusable", desired.secret, `${fault}. ${effect}`);
-  return last?.secret === secret ? last : undefined;
+export function isDefault(host: string): boolean {
+  return host === "" || host === OPTION;
 }
 
-function faultOf(
-  { names, notBefore, notAfter }: KeyPair,
-  { host, secret, acmeHosts }: DesiredCertificate,
-  now: number,
-): string | undefined {
+export function fileOf(host: string): string {
+  return isDefault(host) ? defaultFile(host === OPTION ? "option" : "ingress") : hostFile(host);
+}
+
+function covers({ names }: StoredPair, host: string): boolean {
+  return isDefault(host) || names.includes(host) || names.includes(wildcardOf(host) ?? host);
+}
+
+function faultOf({ pair, verdict }: Candidate, host: string, now: number): string | undefined {
+  const { names, notBefore, notAfter } = pair;
+  if (verdict === "refused") return "has a certificate or key that Caddy refuses";
   if (notAfter < now) return `has a certificate that expired on ${new Date(notAfter).toISOString()}`;
   if (notBefore > now + CLOCK_SKEW_MS)
     return `has a certificate that is not valid until ${new Date(notBefore).toISOString()}`;
-  if (host && !names.includes(host) && !names.includes(wildcardOf(host) ?? host)) {
-    return `has a certificate that is not for "${host}", but for ${names.slice(0, 5).join(", ") || "no name"}`;
-  }
-  // For an ACME host, Caddy picks any loaded certificate that has the host's name, so this one could be served there.
-  const taken = names.find((name) => (acmeHosts.get(name) ?? secret.namespace) !== secret.namespace);
-  return taken && `has a certificate that also names "${taken}", which another namespace holds`;
+  if (covers(pair, host)) return undefined;
+  return `has a certificate that is not for "${host}", but for ${names.slice(0, 5).join(", ") || "no name"}`;
 }

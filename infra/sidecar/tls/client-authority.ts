@@ -1,7 +1,10 @@
 // Decides who may sign client certificates, and enforces revocation lists, which Caddy does not read. Caddy's handlers
 // see only the client's own certificate, so a handler refuses that one if it is revoked. A revoked intermediate is
 // instead removed from the trusted certificates.
+import { hash } from "node:crypto";
 import { always, define, equals, fail, matches, subroute, when } from "../../../shared/caddy/routes/json.ts";
+import type { HostEntry } from "../../../shared/protocol/hosts.ts";
+import type { AssemblyContext } from "../config/context.ts";
 import { parser, SecretFault } from "../secrets/secret.ts";
 import { integerOf, TAG } from "./der.ts";
 import { type RevocationList, revocationsOf } from "./revocations.ts";
@@ -26,14 +29,49 @@ export const clientAuthorityOf = parser((secret): ClientAuthority => {
   return { anchors, revocations };
 });
 
+export type ClientAuth = NonNullable<HostEntry["clientAuth"]>;
+
+/** How a host's handshakes check clients. With no `ca`, they ask for no certificate. */
+export interface ClientVerifier {
+  namespace: string;
+  ca?: object;
+  fingerprint?: string;
+}
+
+type Pool = Omit<ClientVerifier, "namespace">;
+const pools = new WeakMap<ClientAuthority, Map<number | undefined, Pool>>();
+
+/** A host with an unusable CA asks for no certificate: its routes answer 503. */
+export function verifiersOf(
+  hosts: ReadonlyMap<string, ClientAuth>,
+  context: AssemblyContext,
+  warns = false,
+): Map<string, ClientVerifier> {
+  const verifierOf = ({ ingress, secret, depth }: Exclude<ClientAuth, "none">): ClientVerifier => {
+    const authority = clientAuthorityOf(context.secret(secret));
+    if (!(authority instanceof SecretFault)) return { namespace: ingress.namespace, ...poolOf(authority, depth) };
+    const effect = "Client certificates cannot be checked, so the routes answer 503.";
+    if (warns) context.warn(ingress, "ClientAuthorityUnusable", secret, `${authority.message}. ${effect}`);
+    return { namespace: ingress.namespace };
+  };
+  return new Map([...hosts].map(([host, auth]) => [host, auth === "none" ? { namespace: "" } : verifierOf(auth)]));
+}
+
+function poolOf(authority: ClientAuthority, depth: number | undefined): Pool | undefined {
+  const byDepth = pools.get(authority) ?? new Map<number | undefined, Pool>();
+  pools.set(authority, byDepth);
+  if (!byDepth.has(depth)) {
+    const ca = clientTrustPool(authority, depth);
+    byDepth.set(depth, { ca, fingerprint: ca && hash("sha256", JSON.stringify(ca)).slice(0, 32) });
+  }
+  return byDepth.get(depth);
+}
+
 /**
  * An intermediate that is not in `ca.crt` cannot be checked against the revocation lists. So none is allowed below an
  * anchor that has revoked something. If a list comes from such an intermediate, a chain may have only one of them.
  */
-export function clientTrustPool(
-  { anchors, revocations }: ClientAuthority,
-  depth: number | undefined,
-): object | undefined {
+function clientTrustPool({ anchors, revocations }: ClientAuthority, depth: number | undefined): object | undefined {
   const wrote = ({ fields: [, , , , subject] }: Anchor, { issuer }: RevocationList): boolean =>
     subject?.whole.equals(issuer) ?? false;
   const revokers = anchors.filter((anchor) => revocations.some((list) => wrote(anchor, list)));

@@ -1,96 +1,124 @@
-import { setImmediate as nextTurn } from "node:timers/promises";
+// Most hosts have no connection policy. Those that have one are all that a reload is needed for.
 import { wildcardOf } from "../../../shared/options/addresses.ts";
-import type { TlsSettings } from "../../../shared/protocol/document.ts";
-import type { AssemblyContext } from "../config/context.ts";
-import { SecretFault } from "../secrets/secret.ts";
-import type { Served, ServedCertificate } from "./certificates.ts";
-import { clientAuthorityOf, clientTrustPool } from "./client-authority.ts";
-import { parseKeyPair } from "./pem.ts";
-import { SELF_SIGNED_NAME } from "./self-signed.ts";
+import { type CachedPairs, isOdd, type Lookup, ODD_NAME } from "./cached-pairs.ts";
+import type { ClientVerifier } from "./client-authority.ts";
+import type { HostIndex } from "./host-index.ts";
 
-export interface ConnectionPolicy {
-  match?: { sni: string[] };
-  certificate_selection?: { any_tag: [string] };
-  fallback_sni?: string;
-  client_authentication?: object;
+/** Something of one host that only a reload can bring. */
+export interface Compiled {
+  fingerprint: string;
+  cause: string;
+  namespace: string;
 }
 
-export interface LoadedPem {
-  certificate: string;
-  key: string;
-  tags: [string];
+/** The fingerprint of a host whose loaded policy must go. */
+export const NO_POLICY = "none";
+export const SELF_SIGNED_TAG = "self-signed";
+
+interface Treatment {
+  lookup: Lookup;
+  verifier?: ClientVerifier;
 }
 
-/** Caddy keeps all certificates in one cache. Selecting by tag gives a host its own, even if another names the host. */
-function tagOf({ secret, pair }: ServedCertificate): string {
-  return `${secret}#${pair.fingerprint}`;
-}
+export class ConnectionPolicies {
+  private readonly cached: CachedPairs;
+  private readonly verifiers: ReadonlyMap<string, ClientVerifier>;
+  private readonly index: HostIndex;
+  private readonly policies = new Map<string, Treatment & Compiled>();
 
-export function loadedPems(served: Served): LoadedPem[] {
-  const byTag = new Map([...served.values()].map((certificate) => [tagOf(certificate), certificate.pair]));
-  return [...byTag].map(([tag, { certificate, key }]) => ({ certificate, key, tags: [tag] }));
-}
-
-/** Reads back the certificates that Caddy serves. A restarted sidecar needs them for Secrets that are now unusable. */
-export async function recoverServed(pems: LoadedPem[], policies: ConnectionPolicy[]): Promise<Served> {
-  const byTag = new Map<string, ServedCertificate>();
-  for (const { certificate, key, tags } of pems) {
-    byTag.set(tags[0], { secret: tags[0].split("#")[0] ?? "", pair: parseKeyPair(certificate, key) });
-    // Parsing a thousand in one go would block the heartbeat, and the supervisor would kill the worker.
-    await nextTurn();
-  }
-  const served = new Map<string, ServedCertificate>();
-  for (const { match, certificate_selection } of policies) {
-    const certificate = byTag.get(certificate_selection?.any_tag[0] ?? "");
-    if (certificate) for (const host of match?.sni ?? [""]) served.set(host, certificate);
-  }
-  return served;
-}
-
-/** Exact names come first, then wildcards, then the rest. Hosts that are treated alike share a policy. */
-export function connectionPolicies(tls: TlsSettings, served: Served, context: AssemblyContext): ConnectionPolicy[] {
-  const fallback = served.get("") as ServedCertificate;
-  const entries = new Map(tls.certificates.map((entry) => [entry.host, entry]));
-  const verifiers = clientVerifiers(tls, context);
-  const byTag = (certificate: ServedCertificate): ConnectionPolicy => ({
-    certificate_selection: { any_tag: [tagOf(certificate)] },
-  });
-  const byName: ConnectionPolicy = { fallback_sni: fallback.pair.names[0] };
-  const certificateOf = ({ host, ingress }: TlsSettings["certificates"][number]): ServedCertificate =>
-    served.get(host) ??
-    (fallback.secret.startsWith(`${ingress.namespace}/`) ? fallback : (served.get(SELF_SIGNED_NAME) ?? fallback));
-  const policyOf = (host: string): ConnectionPolicy => {
-    const entry = host ? (entries.get(host) ?? entries.get(wildcardOf(host) ?? host)) : undefined;
-    const automatic = entry ? entry.source === "acme" : tls.acme?.onDemand?.ask;
-    const client_authentication = verifiers.get(host) ?? verifiers.get(wildcardOf(host) ?? host) ?? verifiers.get("");
-    return { ...(automatic ? byName : byTag(entry ? certificateOf(entry) : fallback)), client_authentication };
-  };
-
-  const hosts = [...new Set([...entries.keys(), ...verifiers.keys()])].filter(Boolean);
-  const groups = Map.groupBy(hosts, (host) => `${host.startsWith("*")}${JSON.stringify(policyOf(host))}`);
-  const named = [...groups.values()]
-    .sort(([a = ""], [b = ""]) => Number(a.startsWith("*")) - Number(b.startsWith("*")))
-    .map((sni) => ({ match: { sni }, ...policyOf(sni[0] ?? "") }));
-  // No handshake reaches the last policy. It records the default certificate for `recoverServed`.
-  return [...named, policyOf(""), byTag(fallback)];
-}
-
-/** Each host's `client_authentication`. A host with an unusable CA asks for no certificate: its routes answer 503. */
-function clientVerifiers(
-  { clientAuth, noClientAuth = [] }: TlsSettings,
-  context: AssemblyContext,
-): Map<string, object> {
-  const verifiers = new Map<string, object>();
-  for (const { host, ingress, secret, depth } of clientAuth) {
-    const authority = clientAuthorityOf(context.secret(secret));
-    if (authority instanceof SecretFault) {
-      const effect = "Client certificates cannot be checked, so the routes answer 503.";
-      context.warn(ingress, "ClientAuthorityUnusable", secret, `${authority.message}. ${effect}`);
+  constructor(cached: CachedPairs, verifiers: ReadonlyMap<string, ClientVerifier>, index: HostIndex) {
+    this.cached = cached;
+    this.verifiers = verifiers;
+    this.index = index;
+    const reasons = new Map(cached.names);
+    for (const [name, reason] of cached.names) {
+      // A wildcard's policy would also catch the hosts under it that have another certificate.
+      for (const host of index.matching(name)) if (!reasons.has(host)) reasons.set(host, reason);
     }
-    if (verifiers.has(host)) continue;
-    const ca = authority instanceof SecretFault ? undefined : clientTrustPool(authority, depth);
-    verifiers.set(host, ca ? { mode: "verify_if_given", ca } : {});
+    for (const [host, { namespace }] of verifiers) reasons.set(host, { cause: "client-authority", namespace });
+    // Each name is compared with the policy that it would get otherwise, so the widest come first.
+    for (const [name, reason] of [...reasons].sort(([a], [b]) => rankOf(b) - rankOf(a) || (a < b ? -1 : 1))) {
+      const treatment = this.wanted(name);
+      const fingerprint = fingerprintOf(treatment);
+      // A host's own authority always has an entry, so that its rows wait until that is loaded.
+      if (verifiers.get(name)?.ca || fingerprint !== fingerprintOf(this.inherited(name)))
+        this.policies.set(name, { ...treatment, ...reason, fingerprint });
+    }
   }
-  for (const host of noClientAuth) if (!verifiers.has(host)) verifiers.set(host, {});
-  return verifiers;
+
+  /** See `HostTls.compiled`. */
+  compiled(loaded: ReadonlyMap<string, string>): Map<string, Compiled> {
+    const compiled = new Map<string, Compiled>();
+    for (const [host, { fingerprint, cause, namespace }] of this.policies)
+      compiled.set(host, { fingerprint, cause, namespace });
+    for (const [name, fingerprint] of loaded) {
+      if (compiled.has(name) || fingerprint === NO_POLICY) continue;
+      const [lookup = "", authority] = fingerprint.split(" ");
+      const harm = (host: string): string | undefined => this.harmOf(host, lookup, authority);
+      const others = this.index.matching(name).filter((host) => host !== name && !loaded.has(host));
+      // The hosts under a stale wildcard get entries too, so that their rows wait.
+      for (const host of [name, ...others]) {
+        const cause = compiled.has(host) ? undefined : harm(host);
+        if (cause) compiled.set(host, { fingerprint: NO_POLICY, cause, namespace: "" });
+      }
+    }
+    return compiled;
+  }
+
+  /** Exact names come first, then wildcards, then the rest. Hosts that are treated alike share a policy. */
+  json(): object[] {
+    const named = [...this.policies].filter(([name]) => name !== "").sort(([a], [b]) => rankOf(a) - rankOf(b));
+    const groups = Map.groupBy(named, ([name, { fingerprint }]) => `${rankOf(name)} ${fingerprint}`);
+    const rest = this.policies.get("") ?? { lookup: this.cached.usual };
+    return [
+      ...groups.values().map((group) => ({
+        match: { sni: group.map(([name]) => name) },
+        ...policyOf(group[0]?.[1] ?? rest),
+      })),
+      // With no name, Caddy would pick any cached certificate that has the pod's address.
+      { match: { sni_regexp: { pattern: "^$" } }, ...policyOf({ ...rest, lookup: "files" }) },
+      { match: { sni_regexp: { pattern: ODD_NAME } }, ...policyOf({ ...rest, lookup: SELF_SIGNED_TAG }) },
+      policyOf(rest),
+    ];
+  }
+
+  private wanted(name: string): Treatment {
+    const { verifiers, cached } = this;
+    const verifier = verifiers.get(name) ?? verifiers.get(wildcardOf(name) ?? name) ?? verifiers.get("");
+    const lookup = name === "" ? cached.usual : cached.lookupOf(name);
+    return { lookup: isOdd(name) && !cached.pairs.has(lookup) ? SELF_SIGNED_TAG : lookup, verifier };
+  }
+
+  private inherited(name: string): Treatment {
+    const wildcard = this.policies.get(wildcardOf(name) ?? name);
+    const rest = this.policies.get("");
+    return wildcard ?? { lookup: isOdd(name) ? SELF_SIGNED_TAG : this.cached.usual, verifier: rest?.verifier };
+  }
+
+  /** Why a policy that is no longer wanted must not stay loaded for this host. Undefined if it may. */
+  private harmOf(host: string, lookup: Lookup, authority: string | undefined): string | undefined {
+    const wanted = this.wanted(host);
+    const isFiles = lookup === "files" && wanted.lookup === "cache" && !this.cached.isAcme(host);
+    if (lookup !== wanted.lookup && !isFiles) return lookup === "files" ? "acme-replaced" : "stapled-certificate";
+    if (authority === wanted.verifier?.fingerprint) return undefined;
+    // A deleted host's authority only asks for a certificate that nothing looks at, unless another entry now answers.
+    const answered = host === "" || this.index.has(host) || this.index.has(wildcardOf(host) ?? host);
+    return answered || wanted.verifier?.ca ? "client-authority" : undefined;
+  }
+}
+
+function rankOf(name: string): number {
+  return name === "" ? 2 : Number(name.startsWith("*"));
+}
+
+function fingerprintOf({ lookup, verifier }: Treatment): string {
+  return verifier?.ca ? `${lookup} ${verifier.fingerprint}` : lookup;
+}
+
+/** No certificate has the tag "files", so selecting it skips the cache. */
+export function policyOf({ lookup, verifier }: Treatment): object {
+  return {
+    certificate_selection: lookup === "cache" ? undefined : { any_tag: [lookup] },
+    client_authentication: verifier?.ca && { mode: "verify_if_given", ca: verifier.ca },
+  };
 }

@@ -5,12 +5,20 @@ import { type HeldSecret, parser, SecretFault, textOf } from "../secrets/secret.
 export interface KeyPair {
   certificate: string;
   key: string;
-  /** A hash of the whole chain. */
-  fingerprint: string;
+  leaf: Leaf;
+}
+
+/** The certificate of a chain that the key belongs to. */
+export interface Leaf {
+  hash: string;
   /** Its DNS names, in lower case. */
   names: string[];
+  /** Every name under which Caddy's cache would hold it. That includes its common name. */
+  cacheNames: string[];
   notBefore: number;
   notAfter: number;
+  /** Whether it says where its OCSP answers come from. */
+  hasResponder: boolean;
 }
 
 const CURVES = ["prime256v1", "secp384r1", "secp521r1"];
@@ -25,16 +33,23 @@ export function parseKeyPair(chainText: string, keyText: string): KeyPair {
   const leaf = chain.find((certificate) => certificate.checkPrivateKey(key));
   if (!leaf) throw new SecretFault("has a tls.key that does not belong to its tls.crt");
   const certificate = [leaf, ...chain.filter((other) => other !== leaf)].join("");
-  const alternatives = [...(leaf.subjectAltName ?? "").matchAll(/(?:^|, )DNS:([\w*.-]+)(?=,|$)/g)];
-  // Clients no longer accept a common name, but people test with such certificates and skip the check.
-  const names = alternatives.length > 0 ? alternatives : [...(leaf.subject ?? "").matchAll(/^CN=(.+)$/gm)];
+  return { certificate, key: key.export({ type: "pkcs8", format: "pem" }).toString(), leaf: describe(leaf) };
+}
+
+function describe(leaf: X509Certificate): Leaf {
+  const all = (text: string | undefined, pattern: RegExp): string[] =>
+    [...(text ?? "").matchAll(pattern)].map(([, name = ""]) => name.toLowerCase());
+  const alternatives = all(leaf.subjectAltName, /(?:^|, )DNS:([\w*.-]+)(?=,|$)/g);
+  const common = all(leaf.subject, /(?:^| \+ )CN=(.+?)(?= \+ |$)/gm);
+  const anyKind = all(leaf.subjectAltName, /(?:^|, )[\w ]+:([\w*.-]+)(?=,|$)/g);
   return {
-    certificate,
-    key: key.export({ type: "pkcs8", format: "pem" }).toString(),
-    fingerprint: hash("sha256", certificate).slice(0, 32),
-    names: names.map(([, name = ""]) => name.toLowerCase()),
+    hash: hash("sha256", leaf.raw, "base64url"),
+    // Clients no longer accept a common name, but people test with such certificates and skip the check.
+    names: alternatives.length > 0 ? alternatives : common,
+    cacheNames: [...new Set([...anyKind, ...common])].filter((name) => /^[\w*.-]+$/.test(name)),
     notBefore: leaf.validFromDate.getTime(),
     notAfter: leaf.validToDate.getTime(),
+    hasResponder: /^OCSP - URI:/m.test(leaf.infoAccess ?? ""),
   };
 }
 

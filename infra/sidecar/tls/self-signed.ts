@@ -1,7 +1,7 @@
 import { KeyObject } from "node:crypto";
 import { type KeyPair, parseKeyPair } from "./pem.ts";
 
-export const SELF_SIGNED_NAME = "default.forecaddie.invalid";
+const SELF_SIGNED_NAME = "default.forecaddie.invalid";
 
 /**
  * Makes the certificate of hosts that have no other. The library costs 2 MB and about 0.1 s of CPU time to load, so it

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { rmSync } from "node:fs";
 import http from "node:http";
 import { isIPv6 } from "node:net";
-import type { Loader, SidecarParts } from "../config/loader.ts";
+import type { SidecarParts } from "../config/loader.ts";
 import { SIGN_IN_PATH } from "../config/secret-handlers.ts";
 import { remoteLookup } from "../dns/external-names.ts";
 import { dnsServer } from "../dns/server.ts";
@@ -11,10 +11,8 @@ import { sidecarSocket } from "../flags.ts";
 import { accountsOf } from "../passwords/htpasswd.ts";
 import { SignIn } from "../passwords/sign-in.ts";
 import { SecretFault } from "../secrets/secret.ts";
-import { ASK_PATH, allowsOnDemand } from "../tls/acme.ts";
 
 export interface Services extends SidecarParts {
-  loader: Loader;
   metrics(): Promise<string>;
   record(line: string): void;
 }
@@ -49,7 +47,7 @@ export async function listen(services: Services): Promise<void> {
 }
 
 async function answer({ url, headers }: http.IncomingMessage, services: Services, signIn: SignIn): Promise<Answer> {
-  const { pathname, searchParams } = new URL(url ?? "", "http://sidecar");
+  const { pathname } = new URL(url ?? "", "http://sidecar");
   switch (pathname) {
     case SIGN_IN_PATH: {
       const secret = services.secrets.get({ namespace: String(headers.namespace), name: String(headers.secret) });
@@ -57,13 +55,6 @@ async function answer({ url, headers }: http.IncomingMessage, services: Services
       if (accounts instanceof SecretFault) return { status: 503 };
       const verdict = await signIn.check(accounts, headers.authorization ?? "");
       return { status: verdict.status, headers: "user" in verdict ? { user: encodeURIComponent(verdict.user) } : {} };
-    }
-    case ASK_PATH: {
-      const { published, current } = services.loader;
-      const allows = [current, published.candidate].some(
-        (one) => one && allowsOnDemand(one.document.tls, searchParams.get("domain") ?? ""),
-      );
-      return { status: allows ? 200 : 403 };
     }
     case "/metrics":
       return { status: 200, headers: { "content-type": "text/plain; version=0.0.4" }, body: await services.metrics() };

@@ -16,8 +16,8 @@ import { parseFlags } from "../flags.ts";
 import { PodTable } from "../pods/pod-table.ts";
 import { certificateMetrics, configMetrics, RequestMetrics } from "../reporting/metrics.ts";
 import { reportOf, saveLastGood, writeReport } from "../reporting/reporter.ts";
+import { secretReader } from "../secrets/reader.ts";
 import { SecretStore } from "../secrets/store.ts";
-import { AcmeExpiry } from "../tls/acme-expiry.ts";
 import { podEndpoint } from "./api-server.ts";
 import { startHeartbeat } from "./heartbeat.ts";
 import { listen } from "./listeners.ts";
@@ -32,12 +32,12 @@ const REVIEW_MS = 60_000;
 
 const { layout, pod, watchNamespaces, tokenDirectory } = parseFlags(process.argv.slice(2));
 const kube = new KubeClient(podEndpoint(tokenDirectory));
-const [caddy, secrets] = [new Caddy(layout), new SecretStore(kube)];
+const [caddy, secrets] = [new Caddy(layout), new SecretStore(secretReader(kube))];
 const pods = new PodTable(layout.runDirectory);
 const source = new ConfigSource(kube, layout.namespace);
 const parts = { layout, kube, source, caddy, secrets, pods };
 const loader = new Loader(parts);
-const [requests, acmeExpiry] = [new RequestMetrics(), new AcmeExpiry(layout.https)];
+const requests = new RequestMetrics();
 
 let behindSince: number | undefined;
 let reportedProblems: string | undefined;
@@ -70,6 +70,7 @@ const load = onDemand("Loading the config", 500, async () => {
   if (!started) return;
   heartbeat(publishedBytes / BYTES_PER_MS);
   await loader.sync().finally(() => heartbeat(0));
+  if (loader.running) void loader.tls.loaded(load);
   if (loader.isCurrent) behindSince = undefined;
   report();
   warn();
@@ -127,7 +128,7 @@ function followSecrets(namespace: string | undefined): Promise<void> {
 
 async function metrics(): Promise<string> {
   const runtime = (await caddy.admin.metrics()).match(/^(# \w+ )?(go|process)_.*\n/gm)?.join("") ?? "";
-  const certificates = certificateMetrics(loader, await acmeExpiry.read(loader.current?.document.tls));
+  const certificates = certificateMetrics(loader.tls.expiries());
   const config = configMetrics(loader, behindSince, Number(process.env.FORECADDIE_RESTARTS ?? 0));
   return certificates + config + requests.text() + runtime;
 }
@@ -152,7 +153,7 @@ function review(): void {
   load();
 }
 
-await listen({ ...parts, loader, metrics, record: (line) => requests.record(line) });
+await listen({ ...parts, metrics, record: (line) => requests.record(line) });
 await Promise.all([
   followConfig(),
   ...namespaceScopes(watchNamespaces).map(followPods),

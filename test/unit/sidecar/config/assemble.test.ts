@@ -4,9 +4,9 @@ import { parseFlags } from "../../../../infra/sidecar/flags.ts";
 import { renewLinks } from "../../../../infra/sidecar/pods/expiring-links.ts";
 import { PodTable } from "../../../../infra/sidecar/pods/pod-table.ts";
 import { ABSENT } from "../../../../infra/sidecar/secrets/secret.ts";
-import { createSelfSigned } from "../../../../infra/sidecar/tls/self-signed.ts";
 import { decodePublished } from "../../../../shared/protocol/published.ts";
 import { decodeReport, encodeReport } from "../../../../shared/protocol/report.ts";
+import { hostTlsOf } from "../../../support/host-tls.ts";
 import {
   certificate,
   expect,
@@ -20,22 +20,28 @@ import {
 } from "../../../support/index.ts";
 import { HASHES, PASSWORD } from "../../../support/passwords.ts";
 
-const selfSigned = await createSelfSigned();
 const fixture = (name) => readFileSync(new URL(`../../fixtures/formats/${name}`, import.meta.url), "utf8");
 const layoutOf = (...args) => parseFlags(["--namespace=forecaddie", "--pod-name=pod", ...args]).layout;
-const assembled = (json, layout = layoutOf(), secrets = {}, version = "2.11.2") =>
-  assemble(parseDocument(json), {
-    layout,
-    version,
-    secrets: ({ name }) => secrets[name] ?? ABSENT,
-    served: new Map(),
-    selfSigned,
-    now: Date.now(),
-  });
+
+async function assembled(
+  json,
+  layout = layoutOf(`--run-dir=${temporaryDirectory()}`),
+  byName = {},
+  version = "2.11.2",
+) {
+  const [document, secrets] = [parseDocument(json), ({ name }) => byName[name] ?? ABSENT];
+  return assemble(document, { layout, version, secrets, tls: await hostTlsOf(layout, document.tls, secrets) });
+}
 
 /** Loads a stored document into Caddy, with one pod behind the Service `web`. */
 async function serve(json, { caddy, onTestFinished }, moreSecrets = {}) {
-  const ports = { http: caddy.http, https: caddy.https, metrics: await freePort(), internal: await freePort() };
+  const ports = {
+    http: caddy.http,
+    https: caddy.https,
+    metrics: await freePort(),
+    internal: await freePort(),
+    certificates: await freePort(),
+  };
   const addresses = Object.entries(ports).map(([name, port]) => `--${name}-address=127.0.0.1:${port}`);
   const layout = layoutOf(`--run-dir=${temporaryDirectory()}`, ...addresses);
   const pod = await startBackend({ service: "web", address: "127.0.0.1", port: await freePort() });
@@ -52,7 +58,7 @@ async function serve(json, { caddy, onTestFinished }, moreSecrets = {}) {
     staff: secret("staff", { auth: `ann:${HASHES.bcrypt}` }),
     ...moreSecrets,
   };
-  const { config, problems } = assembled(json, layout, secrets, caddy.version);
+  const { config, problems } = await assembled(json, layout, secrets, caddy.version);
   await caddy.load(config);
   expect(problems).toEqual([]);
 }
@@ -110,19 +116,19 @@ const FORBIDDEN = {
   "a backend that names a path": (_, document) => Object.assign(document.backends, { "../x:80": "default/web:" }),
 };
 
-test.for(Object.entries(FORBIDDEN))("a config with %s is refused", ([, edit]) => {
+test.for(Object.entries(FORBIDDEN))("a config with %s is refused", async ([, edit]) => {
   const document = JSON.parse(fixture("config-1.json"));
   edit(document.caddy, document);
-  expect(() => assembled(JSON.stringify(document))).toThrow("which the sidecar does not allow");
+  await expect(assembled(JSON.stringify(document))).rejects.toThrow("which the sidecar does not allow");
 });
 
-test("a Secret's content goes into certificate and authentication fields alone", () => {
+test("a Secret's content goes into certificate and authentication fields alone", async () => {
   const secrets = {
     shop: tlsSecret("shop", "shop.example.com"),
     staff: secret("staff", { auth: `ann:${HASHES.bcrypt}`, other: "hush" }),
   };
   const holders = new Set();
-  JSON.stringify(assembled(fixture("config-1.json"), layoutOf(), secrets).config, (field, value) => {
+  JSON.stringify((await assembled(fixture("config-1.json"), undefined, secrets)).config, (field, value) => {
     if (typeof value === "string" && /PRIVATE KEY|\$2y\$|hush/.test(value)) holders.add(field);
     return value;
   });
@@ -145,9 +151,9 @@ test("a bad flag is named", () => {
   expect(layoutOf("--http-address=[::1]:80").http).toEqual({ host: "::1", port: 80 });
 });
 
-test("underscoreHeaders is refused on the releases of Caddy that cannot let such headers through", () => {
+test("underscoreHeaders is refused on the releases of Caddy that cannot let such headers through", async () => {
   const naming = (...underscoreHeaders) =>
     JSON.stringify({ ...JSON.parse(fixture("config-1.json")), underscoreHeaders });
-  expect(() => assembled(naming("api_key"), layoutOf(), {}, "2.11.3")).toThrow("Caddy is 2.11.3 or 2.11.4");
-  expect(assembled(naming("x.trace"), layoutOf(), {}, "2.11.3")).toHaveProperty("config");
+  await expect(assembled(naming("api_key"), undefined, {}, "2.11.3")).rejects.toThrow("Caddy is 2.11.3 or 2.11.4");
+  expect(await assembled(naming("x.trace"), undefined, {}, "2.11.3")).toHaveProperty("config");
 });

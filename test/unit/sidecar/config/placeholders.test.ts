@@ -8,12 +8,11 @@ import { assemble, parseDocument } from "../../../../infra/sidecar/config/assemb
 import { dnsServer } from "../../../../infra/sidecar/dns/server.ts";
 import { type Layout, parseFlags } from "../../../../infra/sidecar/flags.ts";
 import { ABSENT } from "../../../../infra/sidecar/secrets/secret.ts";
-import { createSelfSigned } from "../../../../infra/sidecar/tls/self-signed.ts";
 import { literal } from "../../../../shared/caddy/routes/json.ts";
 import { startCaddy } from "../../../support/caddy.ts";
+import { hostTlsOf } from "../../../support/host-tls.ts";
 import { freePort, startBackend, temporaryDirectory } from "../../../support/index.ts";
 
-const selfSigned = await createSelfSigned();
 const MARKER = "marker-9f3a";
 const REFUSED = "which the sidecar does not allow";
 const outside = temporaryDirectory();
@@ -29,7 +28,13 @@ let loads = 0;
 
 beforeAll(async () => {
   caddy = await startCaddy({ MARKER });
-  const ports = { http: caddy.http, https: caddy.https, metrics: await freePort(), internal: await freePort() };
+  const ports = {
+    http: caddy.http,
+    https: caddy.https,
+    metrics: await freePort(),
+    internal: await freePort(),
+    certificates: await freePort(),
+  };
   const addresses = Object.entries(ports).map(([name, port]) => `--${name}-address=127.0.0.1:${port}`);
   ({ layout } = parseFlags(["--namespace=n", "--pod-name=p", `--run-dir=${temporaryDirectory()}`, ...addresses]));
   const backend = await startBackend({ service: "web", address: "127.0.0.1", port: backendPort });
@@ -55,9 +60,7 @@ async function ask(read, routes, bait = "", path = "/") {
     layout,
     version: caddy.version,
     secrets: () => ABSENT,
-    served: new Map(),
-    selfSigned,
-    now: Date.now(),
+    tls: await hostTlsOf(layout, JSON.parse(released).tls),
   };
   await caddy.load(assemble(read(documentOf([stamp, ...routes])), parts).config);
   const send = async () => {

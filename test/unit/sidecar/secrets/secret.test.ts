@@ -42,7 +42,7 @@ test("a chain in the wrong order, and keys in their older encodings, are put rig
     expect(pair).toMatchObject({
       certificate: cert + testAuthority().cert,
       key,
-      names: ["shop.example.com", "*.shop.example.com"],
+      leaf: { names: ["shop.example.com", "*.shop.example.com"] },
     });
   }
 });
