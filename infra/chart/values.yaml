@@ -29,6 +29,9 @@ functions:
   # Lets the functions read node addresses, which status needs with a NodePort Service or host ports.
   readNodes: true
 
+# From Kubernetes 1.30: a ValidatingAdmissionPolicy that keeps the functions and the sidecars to their own ConfigMaps.
+admissionPolicy: true
+
 # The forwarder and the sidecar, built from the Dockerfile.
 image:
   repository: ""

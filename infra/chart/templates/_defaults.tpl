@@ -10,6 +10,7 @@ reads such a value starts with it.
 {{/* As in values.yaml. */}}
 {{- define "forecaddie.laterValues" -}}
 kind: Deployment
+admissionPolicy: true
 autoscaling: { enabled: false, minReplicas: 2, maxReplicas: 10 }
 hostPort: { enabled: false, ports: { http: 80, https: 443 } }
 networkPolicy: { enabled: false, apiServerPorts: [443, 6443] }

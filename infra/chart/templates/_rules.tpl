@@ -38,6 +38,7 @@ functions:
   own:
     - { apiGroups: [""], resources: [events], verbs: [list, create, update, delete] }
     - { apiGroups: [""], resources: [services], resourceNames: [forecaddie], verbs: [get] }
+    # Shards are named by their digests, so no name can be given here. admission.yaml narrows this.
     - { apiGroups: [""], resources: [configmaps], verbs: [get, list, create, update, delete] }
     - { apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list] }
     - { apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list] }

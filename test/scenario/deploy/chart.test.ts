@@ -138,17 +138,45 @@ test("with watched namespaces, no part reads anything in another", async ({ api 
   }
 });
 
-test.for(["forwarder", "functions"])("the cluster denies Secrets to the %s", async (part, { cluster }) => {
-  const namespaces = ["default", "forecaddie"];
-  await cluster.apply(namespaces.map((namespace) => secret("tls", { key: "a" }, { namespace })));
+/** Returns a function that calls the core API as one of the chart's parts, and gives the status. */
+async function callerAs(cluster, part: string) {
   const { agent } = await cluster.kube.endpoint.requestOptions();
   const headers = { authorization: `Bearer ${await cluster.tokenFor("forecaddie", `forecaddie-${part}`)}` };
   const kube = new KubeClient({ server: cluster.server, requestOptions: async () => ({ agent, headers }) });
-  const statusOf = (path, query, method = "GET", body = undefined) =>
+  return (path, query?, method = "GET", body = undefined) =>
     kube.call({ method, path: `/api/v1${path}`, query, body }).then(
       () => 200,
       ({ status }) => status,
     );
+}
+
+test.for([
+  [
+    "functions",
+    ["PUT config", "PUT hosts", "POST shard-hosts-2", "PUT shard-hosts-1", "DELETE shard-hosts-1"],
+    ["PUT options", "DELETE options", "DELETE hosts", "DELETE config", "PUT loaded", "DELETE loaded", "POST other"],
+  ],
+  ["sidecar", ["PUT loaded"], ["PUT config", "POST shard-hosts-2", "PUT shard-hosts-1", "DELETE shard-hosts-1"]],
+])("the %s can write only its own ConfigMaps", async ([part, allowed, denied], { cluster }) => {
+  const named = (name) => ({ apiVersion: "v1", kind: "ConfigMap", metadata: { namespace: "forecaddie", name } });
+  await cluster.apply(named("forecaddie-shard-hosts-1"));
+  await cluster.loaded();
+  const statusOf = await callerAs(cluster, part);
+  const isAllowed = async (attempt: string) => {
+    const [method, name] = attempt.replace(" ", " forecaddie-").split(" ");
+    const path = `/namespaces/forecaddie/configmaps${method === "POST" ? "" : `/${name}`}`;
+    return { 200: true, 403: false }[
+      await statusOf(path, { dryRun: "All" }, method, method === "DELETE" ? undefined : named(name))
+    ];
+  };
+  const answers = async () => Promise.all([...allowed, ...denied].map(async (it) => [it, await isAllowed(it)]));
+  await expect.poll(answers).toEqual([...allowed.map((it) => [it, true]), ...denied.map((it) => [it, false])]);
+});
+
+test.for(["forwarder", "functions"])("the cluster denies Secrets to the %s", async (part, { cluster }) => {
+  const namespaces = ["default", "forecaddie"];
+  await cluster.apply(namespaces.map((namespace) => secret("tls", { key: "a" }, { namespace })));
+  const statusOf = await callerAs(cluster, part);
   expect(await statusOf("/services")).toBe(200);
   const refused = [await statusOf("/secrets"), await statusOf("/secrets", { watch: "1" })];
   for (const namespace of namespaces) {
