@@ -13,11 +13,11 @@ import { auditShards, listShards } from "../../shared/shards/audit.ts";
 import { SHARD_CONCURRENCY } from "../../shared/shards/cluster.ts";
 import type { Shard } from "../../shared/shards/encoding.ts";
 import { readRoot, rootKeysIn } from "../../shared/shards/roots.ts";
-import { SHARD_LABEL, shardName, WRITTEN_AT } from "../../shared/shards/stored.ts";
+import { SHARD_LABEL, shardName, WRITER_LIMIT_MS, WRITTEN_AT } from "../../shared/shards/stored.ts";
 import type { Root } from "../../shared/shards/tree.ts";
 
-/** The function's timeout, then the API server's for a last request, and some more for clocks that differ. */
-export const SHARD_GRACE_MS = 150_000;
+/** It also covers a writer's last request, which the API server ends after a minute, and clocks that differ a little. */
+export const SHARD_GRACE_MS = WRITER_LIMIT_MS + 90_000;
 /** With less time left than this, the remaining garbage waits for the next resync. */
 const RESERVE_MS = 5000;
 const HOLDERS = [CONFIG_NAME, LOADED_NAME, HOSTS_NAME];

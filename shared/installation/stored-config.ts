@@ -19,5 +19,6 @@ export async function findShardFault(cluster: Cluster, root: Root): Promise<stri
   if (root.length === 0) return undefined;
   const { faults } = await auditShards(cluster, await listShards(cluster), [{ collection: HOSTS.name, root }]);
   const [first, ...others] = [...faults.values()].sort();
-  return others.length > 0 ? `${first}, and ${others.length} more shards are missing or damaged` : first;
+  if (others.length === 0) return first;
+  return `${first}, and ${others.length} more ${others.length === 1 ? "is" : "are"} missing or damaged`;
 }

@@ -11,6 +11,8 @@ import { type Branch, parseRoot } from "./tree.ts";
 export const SHARD_LABEL = `${PREFIX}/shard`;
 /** When a writer last needed the shard. */
 export const WRITTEN_AT = `${PREFIX}/written-at`;
+/** Whoever writes shards must store their root within this time, or give up. `invoke --local` runs the longest. */
+export const WRITER_LIMIT_MS = 5 * 60_000;
 const BODY_KEY = "shard.gz";
 
 /** A shard is missing or damaged. If the root was read a while ago, it may have been replaced since. */

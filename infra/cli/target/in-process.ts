@@ -6,13 +6,14 @@ import { messageOf } from "../../../shared/kube/errors.ts";
 import type { Run } from "../../../shared/lambda/run.ts";
 import type { Report } from "../../../shared/protocol/outcome.ts";
 import type { ManualPayload } from "../../../shared/protocol/trigger.ts";
+import { WRITER_LIMIT_MS } from "../../../shared/shards/stored.ts";
 import type { Invocation } from "../control-plane/invoke.ts";
 import { CliError, EXIT } from "../errors.ts";
 import type { Target } from "./target.ts";
 
 /** The functions that need only the cluster, and nothing from AWS. */
 const RECONCILERS = new Map(Object.entries({ "reconcile-config": reconcileConfig, "sync-status": syncStatus }));
-const TIMEOUT_MS = 5 * 60_000;
+const TIMEOUT_MS = WRITER_LIMIT_MS;
 
 /** The target for `--local`, which runs the functions' code in this process. */
 export function inProcessTarget(cluster: Cluster): Target {

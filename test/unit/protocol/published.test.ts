@@ -6,7 +6,9 @@ import {
   chooseFormat,
   DECOMPRESSED_LIMIT_BYTES,
   decodePublished,
+  draftOf,
   encodePublished,
+  HOSTS_LIMIT_BYTES,
   pack,
   tryDecodePublished,
 } from "../../../shared/protocol/published.ts";
@@ -57,4 +59,18 @@ test("a format is published only if the cluster's sidecars accept it", () => {
   const future = stored("{}");
   future.data["config.format"] = "3";
   expect(() => decodePublished(future)).toThrow("it is in format 3");
+});
+
+test("the digest covers the hosts, so a root that is edited, dropped or read as format 1 is refused", () => {
+  const [one, other] = ["a", "b"].map((host) => draftOf({ document: {}, hosts: new Map([[host, {}]]) }));
+  const manifest = { metadata: { name: "forecaddie-config" }, ...encodePublished(pack(one.json, 2, one.hosts.root)) };
+  expect(decodePublished(manifest)).toMatchObject({ digest: one.digest, hosts: one.hosts.root });
+  const edited = (data) => () => decodePublished({ ...manifest, data: { ...manifest.data, ...data } });
+  for (const root of [JSON.stringify(other.hosts.root), undefined]) {
+    expect(edited({ "config.hosts.root": root })).toThrow("does not match its digest");
+  }
+  expect(edited({ "config.format": "1" })).toThrow("does not match its digest");
+  expect(edited({ "config.hosts.root": "[1]" })).toThrow("config.hosts.root is damaged");
+  const heavy = [{ ...one.hosts.root[0], weight: HOSTS_LIMIT_BYTES + 1 }];
+  expect(() => pack(one.json, 2, heavy)).toThrow("over all hosts, over the limit");
 });

@@ -5,6 +5,7 @@ import { ROOT } from "../../../../infra/aws/package.ts";
 import { settingsOf } from "../../../../infra/aws/settings.ts";
 import { deploy } from "../../../../infra/local/cloud/deployment.ts";
 import { allows } from "../../../../infra/local/cloud/iam.ts";
+import { WRITER_LIMIT_MS } from "../../../../shared/shards/stored.ts";
 import { temporaryDirectory } from "../../../support/programs.ts";
 
 function deployed(parameters = {}, ...services: string[]) {
@@ -25,6 +26,11 @@ test("the parameters decide which functions have rules", () => {
   expect(woken(deployed())).toEqual(new Set(["reconcile-config", "sync-status", "resync"]));
   expect(woken(deployed({ dnsZones: "Z1" }))).toContain("sync-dns");
   expect(woken(deployed({ hub: "local" }))).toContain("federate");
+});
+
+test("reconcile-config is ended before the shards that it wrote can be collected", () => {
+  const { target } = deployed().rules.find((rule) => rule.target.key === "reconcile-config");
+  expect(target.timeoutSeconds * 1000).toBeLessThanOrEqual(WRITER_LIMIT_MS);
 });
 
 test("a role reaches only the configured zones", () => {
