@@ -1,13 +1,60 @@
-import type { CaddyRoute, Mapping } from "../../shared/caddy/routes/json.ts";
-import { parseRows, type Row } from "../../shared/caddy/routes/row.ts";
-import { FALLBACK, rowAbove } from "../../shared/caddy/routes/tables.ts";
+import { isDeepStrictEqual } from "node:util";
+import { type CaddyRoute, type Mapping, UNAVAILABLE } from "../../shared/caddy/routes/json.ts";
+import { type Columns, parseRow } from "../../shared/caddy/routes/row.ts";
+import { FALLBACK, rowAbove } from "../../shared/caddy/tables/lookup.ts";
 import type { ConfigDocument } from "../../shared/protocol/document.ts";
+import type { Config, Parts, PathTest } from "../../shared/protocol/hosts.ts";
+import { digestOf, shortDigest } from "../../shared/protocol/published.ts";
 
-/** The ids of the profiles that have no filters. */
+/** A route as a user would name it, and its row. */
+type Described = [rule: string, row: string];
+
+/** In format 1: the ids of the profiles that have no filters. */
 const UNANNOTATED = ["pods", "direct", "named", "missing", "closed"];
 
-/** A sorted line for each route, read back from a document's tables, so that two documents can be compared. */
-export function describeRoutes(document: ConfigDocument): string[] {
+/** A sorted line for each route, read back from a config's rows, so that two configs can be compared. */
+export function describeRoutes({ document, hosts }: Config): string[] {
+  const routes = tableRoutes(document);
+  for (const [host, { rows = [], parts }] of hosts) {
+    for (const row of rows) routes.push([describeTest(host || "*", row, { ...document.parts, ...parts }), row.text]);
+  }
+  const plain = [...UNANNOTATED, document.usualProfile, ...closedProfiles(document.parts)];
+  return routes.flatMap((route) => describeRoute(route, plain)).sort();
+}
+
+function closedProfiles(parts: Parts = {}): string[] {
+  return Object.keys(parts).filter((id) => isDeepStrictEqual(parts[id], { profile: [UNAVAILABLE] }));
+}
+
+function describeTest(host: string, { type, path, expression = "" }: PathTest, parts: Parts): string {
+  if (type === "exact") return `${host}${path} (Exact)`;
+  if (type === "prefix") return `${host}${path} (Prefix)`;
+  if (type === "text") return path ? `${host}${path} (text)` : `${host} (defaultBackend)`;
+  const part = parts[expression];
+  return `${host}${path}${part && "expression" in part ? part.expression : ""} (expression)`;
+}
+
+function describeRoute([rule, row]: Described, plain: (string | undefined)[]): string[] {
+  if (!row) return [];
+  const { main, second, values } = parseRow(row);
+  const notes = [
+    main.insecure && "HTTPS only",
+    !plain.includes(main.profile) && `settings ${shortDigest(digestOf(JSON.stringify([main.profile, values])))}`,
+    second && `canary ${describeTarget(second)}`,
+  ];
+  const target = main.service || !plain.includes(main.profile) ? describeTarget(main) : "503 (closed)";
+  return [
+    [`${rule} -> ${target}`, `from Ingress ${main.namespace}/${main.ingress}`, ...notes.filter(Boolean)].join(", "),
+  ];
+}
+
+function describeTarget({ address, namespace, service }: Columns): string {
+  if (address) return `Service ${namespace}/${service} at ${address}`;
+  return service ? `503 (Service ${namespace}/${service} cannot be used)` : "a redirect";
+}
+
+/** The routes in the tables of format 1. */
+function tableRoutes(document: ConfigDocument): Described[] {
   const routes = document.caddy.apps.http.servers.ingress.routes as CaddyRoute[];
   const tables = routes
     .flatMap(({ handle = [] }) => handle)
@@ -20,24 +67,14 @@ export function describeRoutes(document: ConfigDocument): string[] {
     const [row] = mapping.outputs;
     if (row !== null && "input" in mapping && !isExact(source)) prefixRows.set(mapping.input, row);
   }
-  return entries.flatMap(({ source, mapping }) => describeMapping(source, mapping, prefixRows)).sort();
+  return entries.map(({ source, mapping }) => {
+    const row = mapping.outputs[0] ?? ("input" in mapping ? rowAbove(mapping.input, prefixRows) : undefined);
+    return [describeRule(source, mapping), row ?? ""];
+  });
 }
 
 function isExact(source: string): boolean {
   return source.includes("{http.regexp.0}");
-}
-
-function describeMapping(source: string, mapping: Mapping, prefixRows: Map<string, string>): string[] {
-  const row = mapping.outputs[0] ?? ("input" in mapping ? rowAbove(mapping.input, prefixRows) : undefined);
-  const [main, canary] = parseRows(row ?? "");
-  if (!main) return [];
-  const notes = [
-    main.insecure && "HTTPS only",
-    !UNANNOTATED.includes(main.profile) && `settings ${main.profile}`,
-    canary && `canary ${describeTarget(canary)}`,
-  ];
-  const origin = `from Ingress ${main.namespace}/${main.ingress}`;
-  return [[`${describeRule(source, mapping)} -> ${describeTarget(main)}`, origin, ...notes.filter(Boolean)].join(", ")];
 }
 
 function describeRule(source: string, mapping: Mapping): string {
@@ -47,10 +84,4 @@ function describeRule(source: string, mapping: Mapping): string {
   if (!("input" in mapping)) return `${host}${path.replace(/^\(\?is:(.*)\)$/s, "$1") || "/"} (expression)`;
   if (isExact(source)) return `${host}${path} (Exact)`;
   return path === FALLBACK ? `${host} (defaultBackend)` : `${host}${path || "/"} (Prefix)`;
-}
-
-function describeTarget({ profile, address, namespace, service }: Row): string {
-  if (address) return `Service ${namespace}/${service} at ${address}`;
-  if (service) return `503 (Service ${namespace}/${service} cannot be used)`;
-  return profile === "closed" ? "503 (closed)" : "a redirect";
 }

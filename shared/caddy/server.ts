@@ -1,6 +1,8 @@
 import type { Options } from "../options/options.ts";
 import { DEFAULT_HTTP_PORT, DEFAULT_HTTPS_PORT } from "../protocol/document.ts";
-import type { RenderedRoutes } from "./routes/index.ts";
+import { clientRoutes } from "./routes/client.ts";
+import { headerRoutes } from "./routes/headers.ts";
+import type { CaddyRoute } from "./routes/json.ts";
 import { ROW } from "./routes/row.ts";
 import { podPlaceholders } from "./routes/upstream.ts";
 
@@ -24,8 +26,12 @@ const DRAIN_ROUTE = {
   handle: [{ handler: "headers", response: { set: { Connection: ["close"] } } }],
 };
 
-/** One server for both ports, so that Caddy holds the tables once. */
-export function renderServer({ routes, namedRoutes }: RenderedRoutes, options: Options): Record<string, unknown> {
+/** One server for both ports, so that Caddy holds the routes once. */
+export function renderServer(
+  routes: object[],
+  namedRoutes: Record<string, CaddyRoute>,
+  options: Options,
+): Record<string, unknown> {
   const logged = options.accessLogs || options.metrics;
   const trusting = options.trustedProxies.length > 0;
   return {
@@ -47,6 +53,8 @@ export function renderServer({ routes, namedRoutes }: RenderedRoutes, options: O
       podPlaceholders(),
       ...(options.http3 ? [http3Route(options)] : []),
       ...(logged ? [logRoute(options)] : []),
+      ...headerRoutes(options),
+      ...clientRoutes(options),
       ...routes,
     ],
     named_routes: namedRoutes,

@@ -30,6 +30,13 @@ function findFault(expression: string): string {
   }
 }
 
+const groups = new LRUCache<string, number>({ max: 20_000, memoMethod: (text) => RE2JS.compile(text).groupCount() });
+
+/** How many captures a usable expression has. */
+export function groupsOf(expression: string): number {
+  return groups.memo(expression);
+}
+
 /** Matches as a route's expression does: from the start, in any letter case. */
 export function matchesExpression(expression: string, path: string): boolean {
   return RE2JS.compile(expression, RE2JS.CASE_INSENSITIVE | RE2JS.DOTALL)

@@ -10,8 +10,6 @@ export interface Model {
   owners: HostOwners;
   /** Ordered by the age of their objects, oldest first. */
   certificates: Certificate[];
-  /** Whether certificates can be obtained by ACME. */
-  acme: boolean;
   /** One entry for each host that asks for client certificates. The first entry that covers a host applies. */
   clientAuth: ClientAuth[];
   /** The hosts that ask for no client certificate, although another namespace's wildcard above them does. */

@@ -66,3 +66,7 @@ export const serverOptions = {
   debug: flag(false, "Turns on Caddy's debug log."),
   experimentalSmartSort: flag(false, "Has no effect: the longest path always wins."),
 };
+
+export function usesAcme({ email, acmeCA }: { email?: string; acmeCA?: string }): boolean {
+  return Boolean(email || acmeCA);
+}

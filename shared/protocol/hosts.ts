@@ -38,6 +38,7 @@ export interface Row extends PathTest {
 export interface PathTest {
   /** `prefix` matches whole segments, `text` any path that starts with `path`, and `anyCase` also ignores case. */
   type: "exact" | "prefix" | "text" | "anyCase";
+  /** Empty, with the type `text`, for a fallback. */
   path: string;
   /** For `anyCase`: the id of an expression that must match what follows `path`. */
   expression?: string;
@@ -68,3 +69,20 @@ export interface ServicePort {
   /** `address` is dialled, and not the pods. */
   direct?: true;
 }
+
+/** A part's id, and a backend's key, have this many hexadecimal digits: too many for a tenant to forge another's. */
+export const ID_DIGITS = 20;
+/** The longest `path` of an `anyCase` test. */
+export const LONGEST_START = 48;
+
+/** The names by which the structure's routes and the sidecar's look-up call each other. */
+export const LOOKUP = {
+  /** The sidecar replaces a route that has only this handler by routes that find the request's row. */
+  findRow: "forecaddie_find_row",
+  /** The same, for routes that run the row's profile. */
+  runProfile: "forecaddie_run_profile",
+  /** If the path may need resolving, the structure sets this variable to `=` and the path's head. */
+  headVariable: "head",
+  /** The structure's named route that resolves the path. */
+  resolveRoute: "resolve",
+} as const;

@@ -5,7 +5,6 @@ import { awaitsUpgrade } from "../../options/upgrade.ts";
 import { check, type Reaction } from "../routes/check.ts";
 import { clientHeaders, expand, PLACEHOLDERS, SCHEME } from "../routes/client.ts";
 import { dropReserved } from "../routes/headers.ts";
-import { HOST } from "../routes/host.ts";
 import { HAS_COOKIES, keepCookieRoutes } from "../routes/interim.ts";
 import {
   always,
@@ -18,41 +17,68 @@ import {
   not,
   redirect,
   requestHeaders,
+  SCRATCH_HEADER,
   setVars,
   subroute,
   when,
 } from "../routes/json.ts";
 import type { Rendering } from "../routes/plan.ts";
-import { AUTH_ADDRESS, ROW, type RowData } from "../routes/row.ts";
+import { HOST, ROW } from "../routes/row.ts";
+import type { RowData } from "../routes/row-data.ts";
 import { NO_IDLE_CONNECTIONS } from "../routes/second-proxy.ts";
 import { remoteOnly, upstreamAddress, upstreamKind } from "../routes/upstream.ts";
-import { renderUri, SCRATCH_HEADER } from "../routes/uri.ts";
+import { renderUri } from "../routes/uri.ts";
 
-/** How a route reaches its authentication service. */
+/** How a route reaches its authentication service. The texts are placeholders, or are ready to stand beside some. */
 interface Connection {
-  /** `dns` dials the URL's host. The others dial the address in the row, and `route` always speaks plain HTTP to it. */
-  place: "dns" | "service" | "route";
+  /** The address to dial, by the scheme in use. */
+  dial: Partial<Record<Scheme, string>>;
+  /** The URL's host, and the same with an IPv6 address in brackets. */
+  host: string;
+  hostHeader: string;
+  /** The service was found through one of our routes, and is spoken to in plain HTTP whatever the URL says. */
+  plainHttp?: boolean;
   /** The address is a name from outside the cluster's own DNS, and may resolve to anything. */
   named?: boolean;
   inCluster?: boolean;
   h2c?: boolean;
 }
 
+type Scheme = "http" | "https";
 type Authentication = Filter<"authentication"> & { connection?: Connection };
 
 export function split({ type, password, service, location }: Authentication, row: RowData): Authentication {
-  if (password) row.useSecret("basic-auth", password.secret);
-  if (!service) return { type, password };
-  row.authAddress = location?.backend && upstreamAddress(location.backend);
-  const caSecret = service.caSecret && row.useSecret("backend-tls", service.caSecret);
-  return { type, password, service: { ...service, caSecret }, connection: connectionOf(service, location) };
+  const secret = password && row.useSecret("basic-auth", password.secret);
+  // A table's profile serves every namespace that has a Secret of this name, which keeps the config small.
+  const checked = password && secret && !row.inTable ? { ...password, secret } : password;
+  if (!service) return { type, password: checked };
+  const { url, caSecret, signIn, requestRedirect } = service;
+  const moved = {
+    ...service,
+    url: { scheme: url.scheme, ...row.uri(url) },
+    caSecret: caSecret && row.useSecret("backend-tls", caSecret),
+    signIn: row.template(signIn),
+    requestRedirect: row.template(requestRedirect),
+  };
+  return { type, password: checked, service: moved, connection: connectionOf(service, location, row) };
 }
 
-function connectionOf({ url }: AuthService, location: Authentication["location"]): Connection {
+function connectionOf({ url }: AuthService, location: Authentication["location"], row: RowData): Connection {
   const { backend, plainHttp, inCluster } = location ?? {};
-  if (!backend) return { place: "dns", named: !isIP(url.host ?? ""), inCluster };
+  const host = url.host ? row.value(url.host) : HOST;
+  const hostHeader = url.host?.includes(":") ? `[${host}]` : host;
+  const addressFor = (scheme: Scheme): string =>
+    backend
+      ? row.value(upstreamAddress(backend))
+      : `${hostHeader}:${row.value(String(url.port ?? (scheme === "https" ? 443 : 80)))}`;
+  const dial = Object.fromEntries(schemesOf(url).map((scheme) => [scheme, addressFor(scheme)]));
+  if (!backend) return { dial, host, hostHeader, named: !isIP(url.host ?? ""), inCluster };
   const named = upstreamKind(backend) === "named";
-  return { place: plainHttp ? "route" : "service", named, inCluster: true, h2c: backend.h2c };
+  return { dial, host, hostHeader, plainHttp, named, inCluster: true, h2c: backend.h2c };
+}
+
+function schemesOf({ scheme }: AuthService["url"]): Scheme[] {
+  return scheme ? [scheme] : ["http", "https"];
 }
 
 export function routes({ password, service, connection }: Authentication, rendering: Rendering): CaddyRoute[] {
@@ -62,8 +88,8 @@ export function routes({ password, service, connection }: Authentication, render
     const secret = { namespace: password.secret.namespace ?? ROW.namespace, name: password.secret.name };
     checks.push(always({ handler: "forecaddie_basic_auth", ...password, secret }));
   }
-  if (service) {
-    checks.push(...serviceRoutes(service, connection ?? connectionOf(service, undefined), options));
+  if (service && connection) {
+    checks.push(...serviceRoutes(service, connection, options));
     checks.push(when(HAS_COOKIES, share(keepCookieRoutes())));
   }
   const { allow, orAuthenticated } = filterOf(filters, "addresses") ?? {};
@@ -85,11 +111,10 @@ const HAS_BODY: Matcher[] = [
 function serviceRoutes(auth: AuthService, connection: Connection, options: Options): CaddyRoute[] {
   const { url, method } = auth;
   const { prepare, uri } = renderUri(url);
-  const schemes = url.scheme ? [url.scheme] : (["http", "https"] as const);
   // Caddy keeps the request's body for the backend only if the authentication request uses GET or HEAD.
   const keepsBody = method === "GET" || method === "HEAD";
   const methods = Object.entries(keepsBody ? { [method]: [{}] } : { GET: HAS_BODY, [method]: [not(...HAS_BODY)] });
-  const asks = schemes.flatMap((scheme) =>
+  const asks = schemesOf(url).flatMap((scheme) =>
     methods.map(([used, matchers]) => {
       const match = matchers.map((matcher) => ({ ...matcher, ...(url.scheme ? {} : equals(SCHEME, scheme)) }));
       return when(match, ask(auth, { scheme, connection, rewrite: { method: used, uri } }, options));
@@ -97,7 +122,7 @@ function serviceRoutes(auth: AuthService, connection: Connection, options: Optio
   );
   return [
     // Under a wildcard the client chooses the host's first label, so it is checked before it is dialled.
-    ...(url.host ? [] : [when(not(matches(HOST, "^[a-z0-9][-a-z0-9.]*$")), fail(400))]),
+    ...(connection.host !== HOST ? [] : [when(not(matches(HOST, "^[a-z0-9][-a-z0-9.]*$")), fail(400))]),
     ...prepare,
     ...asks,
     ...(prepare.length > 0 ? [always(requestHeaders({ delete: [SCRATCH_HEADER] }))] : []),
@@ -105,21 +130,19 @@ function serviceRoutes(auth: AuthService, connection: Connection, options: Optio
 }
 
 interface Attempt {
-  scheme: "http" | "https";
+  scheme: Scheme;
   connection: Connection;
   rewrite: object;
 }
 
 function ask(auth: AuthService, { scheme, connection, rewrite }: Attempt, options: Options): Handler {
-  const { place, named, h2c } = connection;
-  const { host = HOST, port } = auth.url;
-  const name = host.includes(":") ? `[${host}]` : host;
-  const secure = scheme === "https" && place !== "route";
+  const { dial, host, plainHttp, named, h2c } = connection;
+  const secure = scheme === "https" && !plainHttp;
   const client = clientHeaders(options);
   const { requestUri, method, hostHeader } = PLACEHOLDERS;
   const set = {
     ...client.set,
-    Host: [name],
+    Host: [connection.hostHeader],
     "X-Original-Url": [`${SCHEME}://${hostHeader}${requestUri}`],
     "X-Original-Uri": [requestUri],
     "X-Original-Method": [method],
@@ -133,7 +156,7 @@ function ask(auth: AuthService, { scheme, connection, rewrite }: Attempt, option
   const dropped = [...client.delete, "Content-Length", "Expect", "Upgrade", "Connection", SCRATCH_HEADER];
   const proxy = {
     handler: "reverse_proxy",
-    upstreams: [{ dial: `tcp/${place === "dns" ? `${name}:${port ?? (secure ? 443 : 80)}` : AUTH_ADDRESS}` }],
+    upstreams: [{ dial: `tcp/${dial[scheme]}` }],
     transport: {
       protocol: "http",
       ...NO_IDLE_CONNECTIONS,

@@ -1,13 +1,23 @@
 import { type Filter, filterOf, type ValueMatch } from "../../model/filters.ts";
-import { type CaddyRoute, equals, literal, type Matcher, matches, not, when } from "../routes/json.ts";
+import { type CaddyRoute, equals, literal, type Matcher, matches, not, subroute, when } from "../routes/json.ts";
 import type { ProxyPlan, Rendering } from "../routes/plan.ts";
-import { pickSide, SIDE, SIDES } from "../routes/proxy.ts";
+import type { RowData } from "../routes/row-data.ts";
+import { isSplit, pickSide, SIDE, SIDES } from "../routes/weights.ts";
 import { attributesOf } from "./cookie-affinity.ts";
 
-export function proxy({ rules, sticky }: Filter<"backendChoice">, plan: ProxyPlan, rendering: Rendering): void {
-  const { filters, secondShare = 0 } = rendering;
+type Choice = Filter<"backendChoice">;
+
+export function split(filter: Choice, row: RowData): Choice {
+  const rules = filter.rules.map(({ when, backend }) => ({
+    when: "equals" in when ? { ...when, equals: row.value(when.equals) } : when,
+    backend,
+  }));
+  return { ...filter, rules };
+}
+
+export function proxy({ rules, sticky }: Choice, plan: ProxyPlan, { filters, threshold }: Rendering): void {
   const affinity = filterOf(filters, "cookieAffinity");
-  if (affinity && sticky && secondShare > 0 && secondShare < 1) plan.overrides.push(...keepSide(affinity));
+  if (affinity && sticky && threshold) plan.overrides.push(when(isSplit(threshold), subroute(keepSide(affinity))));
   // The first rule that matches must win, and each override replaces those before it.
   for (const rule of rules.toReversed())
     plan.overrides.push(pickSide(matcherOf(rule.when), SIDES[rule.backend ? 1 : 0]));
@@ -15,7 +25,7 @@ export function proxy({ rules, sticky }: Filter<"backendChoice">, plan: ProxyPla
 
 function matcherOf(match: ValueMatch): Matcher {
   const value = `{http.request.${match.in}.${match.name}}`;
-  if ("equals" in match) return equals(value, literal(match.equals));
+  if ("equals" in match) return equals(value, match.equals);
   return { header: { [match.name]: [] }, ...matches(value, match.pattern) };
 }
 

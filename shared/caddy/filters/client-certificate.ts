@@ -2,11 +2,16 @@ import type { Filter } from "../../model/filters.ts";
 import { CERTIFICATE_HEADERS } from "../../options/headers.ts";
 import { expand } from "../routes/client.ts";
 import { dropReserved } from "../routes/headers.ts";
-import { HOST } from "../routes/host.ts";
 import { always, type CaddyRoute, equals, fail, matches, not, redirect, requestHeaders, when } from "../routes/json.ts";
 import type { Rendering } from "../routes/plan.ts";
+import { HOST } from "../routes/row.ts";
+import type { RowData } from "../routes/row-data.ts";
 
 const CLIENT = "http.request.tls.client";
+
+export function split(filter: Filter<"clientCertificate">, row: RowData): Filter<"clientCertificate"> {
+  return { ...filter, errorPage: row.template(filter.errorPage) };
+}
 
 /** The handshake has checked any certificate that the client showed, against the authority of the name in SNI. */
 export function routes(

@@ -16,17 +16,17 @@ import {
   when,
 } from "../routes/json.ts";
 import type { ProxyPlan } from "../routes/plan.ts";
-import { COOKIE_PATH, type RowData } from "../routes/row.ts";
+import type { RowData } from "../routes/row-data.ts";
 import { BY_HASH, HASH_HEADER } from "./hash-affinity.ts";
 
 /** "; Secure" if the client used HTTPS, and otherwise empty. */
 const SECURE = "{client.secure}";
 
-type Cookie = Filter<"cookieAffinity">;
+/** `routePath` is the placeholder of the path that the cookie has by default. */
+type Cookie = Filter<"cookieAffinity"> & { routePath?: string };
 
 export function split(cookie: Cookie, row: RowData, { match }: Route): Cookie {
-  row.cookiePath = cookiePathOf(match.path);
-  return cookie;
+  return cookie.path ? cookie : { ...cookie, routePath: row.value(cookiePathOf(match.path)) };
 }
 
 export function routes(cookie: Cookie): CaddyRoute[] {
@@ -47,7 +47,7 @@ function cookiePathOf({ type, value: path }: PathMatch): string {
 }
 
 export function attributesOf(
-  { path, domain, sameSite, secure, maxAge }: Cookie,
+  { path, routePath, domain, sameSite, secure, maxAge }: Cookie,
   text: (text: string) => string,
 ): string {
   const optional = [
@@ -56,7 +56,7 @@ export function attributesOf(
     secure && "Secure",
     sameSite && `SameSite=${sameSite}`,
   ];
-  return [`Path=${path ? text(path) : COOKIE_PATH}`, "HttpOnly", ...optional.filter(Boolean)].join("; ");
+  return [`Path=${path ? text(path) : routePath}`, "HttpOnly", ...optional.filter(Boolean)].join("; ");
 }
 
 /**

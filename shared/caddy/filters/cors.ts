@@ -9,6 +9,14 @@ import {
   subroute,
   when,
 } from "../routes/json.ts";
+import type { RowData } from "../routes/row-data.ts";
+
+export function split(filter: Filter<"cors">, row: RowData): Filter<"cors"> {
+  if (row.inTable) return filter;
+  const { methods, headers, exposeHeaders } = filter;
+  const moved = { methods: row.value(methods), headers: row.value(headers) };
+  return { ...filter, ...moved, exposeHeaders: exposeHeaders && row.value(exposeHeaders) };
+}
 
 export function routes({
   origins,

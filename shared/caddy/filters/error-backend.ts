@@ -1,19 +1,21 @@
 import type { Filter } from "../../model/filters.ts";
 import { mainBackend, type Route } from "../../model/route.ts";
 import { clientHeaders } from "../routes/client.ts";
-import { always, equals, fail, type Handler, PASS_ERROR_ON, subroute, when } from "../routes/json.ts";
+import { always, type CaddyRoute, equals, fail, type Handler, PASS_ERROR_ON, subroute, when } from "../routes/json.ts";
 import type { ProxyPlan, Rendering } from "../routes/plan.ts";
-import { TRANSPORT } from "../routes/proxy.ts";
-import { ROW, type RowData, selectRow } from "../routes/row.ts";
+import { h2cTransport, TRANSPORT } from "../routes/proxy.ts";
+import { ROW, selectRow } from "../routes/row.ts";
+import type { RowData } from "../routes/row-data.ts";
 import { KEEP_DIAL_ADDRESSES } from "../routes/second-proxy.ts";
 import { proxyRoutes, type Reach, reachOf } from "../routes/upstream.ts";
 
-/** `port` is the port of the route's own backend. The error backend gets it in `X-Service-Port`. */
-type Errors = Filter<"errorBackend"> & { reach?: Reach; port?: number };
+/** `port` stands for the port of the route's own backend. The error backend gets it in `X-Service-Port`. */
+type Errors = Filter<"errorBackend"> & { reach?: Reach; port?: string };
 
 export function split({ backend, ...settings }: Errors, row: RowData, route: Route): Errors {
   row.errorBackend = backend;
-  return backend ? { ...settings, reach: reachOf(backend), port: mainBackend(route)?.port } : settings;
+  if (!backend) return settings;
+  return { ...settings, reach: reachOf(backend, row), port: row.value(String(mainBackend(route)?.port ?? "")) };
 }
 
 export function wrap({ reach, port, statuses }: Errors, routes: object[], rendering: Rendering): object[] {
@@ -37,7 +39,7 @@ export function proxy(
 /** With a `status`, asks the error backend for that error's page. Without one, sends it the original request. */
 function askErrorBackend(
   { kind, h2c }: Reach,
-  port: number | undefined,
+  port: string | undefined,
   status: string | undefined,
   { options, share }: Rendering,
 ): Handler {
@@ -50,12 +52,15 @@ function askErrorBackend(
     "X-Namespace": [ROW.namespace],
     "X-Ingress-Name": [ROW.ingress],
     "X-Service-Name": [ROW.service],
-    "X-Service-Port": [String(port ?? "")],
+    "X-Service-Port": [port ?? ""],
   };
   const dropped = status ? [...client.delete, "Content-Length", "Expect", "Upgrade", "Connection"] : client.delete;
   const rewrite = status && { method: "GET", uri: "/?" };
-  const transport = { ...TRANSPORT, versions: h2c ? ["h2c"] : undefined };
-  const settings = { transport, rewrite, headers: { request: { set, delete: dropped } } };
-  const routes = proxyRoutes({ kind, address: ROW.address, proxy: settings }, options);
+  const settings = { rewrite, headers: { request: { set, delete: dropped } } };
+  const over = (transport: object): CaddyRoute[] => proxyRoutes({ kind, proxy: { transport, ...settings } }, options);
+  const routes = [
+    ...h2cTransport(h2c, TRANSPORT).map(({ match = {}, transport }) => when(match, subroute(over(transport)))),
+    ...over(TRANSPORT),
+  ];
   return share([when(selectRow("error")), always(KEEP_DIAL_ADDRESSES), ...routes]);
 }

@@ -3,10 +3,10 @@ import { ACME_CHALLENGES } from "../../model/paths.ts";
 import type { Route } from "../../model/route.ts";
 import type { Options } from "../../options/options.ts";
 import { SCHEME } from "../routes/client.ts";
-import { HOST } from "../routes/host.ts";
 import { type CaddyRoute, equals, type Handler, not, redirect, subroute, when } from "../routes/json.ts";
 import type { Rendering } from "../routes/plan.ts";
-import type { RowData } from "../routes/row.ts";
+import { HOST, ROW } from "../routes/row.ts";
+import type { RowData } from "../routes/row-data.ts";
 
 type HttpsRedirect = Filter<"httpsRedirect">;
 
@@ -22,7 +22,12 @@ export function prepare(_: HttpsRedirect, { filters, options }: Rendering): Cadd
   return [when({ ...equals(SCHEME, "http"), ...not(endedByProxy) }, toHttps(options))];
 }
 
-export function toHttps({ publicHttpsPort }: Options): Handler {
+/** The one route for all the rows that ask for the redirect. */
+export function redirectToHttps(options: Options): CaddyRoute {
+  return when(equals(ROW.insecure, SCHEME), toHttps(options));
+}
+
+function toHttps({ publicHttpsPort }: Options): Handler {
   const location = `https://${HOST}${publicHttpsPort === 443 ? "" : `:${publicHttpsPort}`}{http.request.uri}`;
   return subroute([when(not({ path: [`${ACME_CHALLENGES}*`] }), redirect(308, location))]);
 }

@@ -2,8 +2,8 @@ import type { Filter } from "../../model/filters.ts";
 import { expand, PLACEHOLDERS, SCHEME } from "../routes/client.ts";
 import { equals } from "../routes/json.ts";
 import type { ProxyPlan } from "../routes/plan.ts";
-import { h2cTransports, TRANSPORT } from "../routes/proxy.ts";
-import type { RowData } from "../routes/row.ts";
+import { h2cTransport, TRANSPORT } from "../routes/proxy.ts";
+import type { RowData } from "../routes/row-data.ts";
 
 type Transport = Filter<"transport">;
 type Transports = ReturnType<ProxyPlan["transports"]>;
@@ -15,7 +15,7 @@ export function split(filter: Transport, row: RowData): Transport {
 }
 
 export function proxy(filter: Transport, plan: ProxyPlan): void {
-  plan.transports = (h2c) => (h2c && !filter.protocol ? h2cTransports(transportOf(filter)) : transportsOf(filter));
+  plan.transports = (h2c) => [...h2cTransport(!filter.protocol && h2c, transportOf(filter)), ...transportsOf(filter)];
   // Caddy would send a TLS backend the backend's own address as the Host.
   if (filter.tls) plan.setHeaders.Host = [PLACEHOLDERS.hostHeader];
 }

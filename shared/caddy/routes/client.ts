@@ -1,6 +1,5 @@
 import type { Template, TemplatePart, Variable } from "../../model/template.ts";
 import type { Options } from "../../options/options.ts";
-import { HOST } from "./host.ts";
 import {
   always,
   type CaddyRoute,
@@ -12,7 +11,7 @@ import {
   responseHeaders,
   when,
 } from "./json.ts";
-import { captureOf, ROW } from "./row.ts";
+import { HOST, ROW, valueAt } from "./row.ts";
 
 /** The scheme that the client used, which a load balancer may have changed on the way. */
 export const SCHEME = "{client.scheme}";
@@ -42,12 +41,12 @@ export const PLACEHOLDERS: Record<Variable, string> = {
 
 const SOURCES = { header: "header", cookie: "cookie", query: "uri.query" };
 
-/** A template for a field in which Caddy expands placeholders once. */
+/** A template for a field in which Caddy expands placeholders once. If it has captures, it comes from `RowData`. */
 export function expand(template: Template, text: (text: string) => string = literal): string {
   const expandPart = (part: TemplatePart): string => {
     if (typeof part === "string") return text(part);
     if ("variable" in part) return PLACEHOLDERS[part.variable];
-    return "capture" in part ? captureOf(part.capture) : `{http.request.${SOURCES[part.from]}.${part.name}}`;
+    return "capture" in part ? valueAt(part.capture) : `{http.request.${SOURCES[part.from]}.${part.name}}`;
   };
   return template.map(expandPart).join("");
 }

@@ -50,6 +50,9 @@ export function respond(status: number, body?: string): Handler {
   return { handler: "static_response", status_code: status, body };
 }
 
+export const NOT_FOUND = always(respond(404, "404 Not Found\n"));
+export const UNAVAILABLE = always(respond(503, "503 Service Unavailable\n"));
+
 /** Unlike `respond`, this is logged, and an error backend can render it. */
 export function fail(status: number | string): Handler {
   return { handler: "error", status_code: status };
@@ -58,7 +61,7 @@ export function fail(status: number | string): Handler {
 /** For a subroute's error routes: raises the caught error again, unchanged. */
 export const PASS_ERROR_ON: Handler = { ...fail("{http.error.status_code}"), error: "{http.error.message}" };
 
-export function redirect(status: number, location: string): Handler {
+export function redirect(status: number | string, location: string): Handler {
   return { handler: "static_response", status_code: status, headers: { Location: [location] } };
 }
 
@@ -67,6 +70,15 @@ export type Mapping = { input: string; outputs: [string | null] } | { input_rege
 /** Defines a placeholder. Caddy looks it up when it is read, and again on every read. */
 export function define(placeholder: string, source: string, mappings: Mapping[], otherwise: string): Handler {
   return { handler: "map", source, destinations: [placeholder], mappings, defaults: [otherwise] };
+}
+
+/** Caddy can search and replace only in a header, so a text is put into this one to be edited. */
+export const SCRATCH_HEADER = "X-Forecaddie-Scratch";
+export const SCRATCH = `{http.request.header.${SCRATCH_HEADER}}`;
+
+/** Puts a text into `SCRATCH_HEADER`, and applies Caddy's header replacements to it. The caller deletes the header. */
+export function inScratch(text: string, edits: object[]): Handler {
+  return requestHeaders({ set: { [SCRATCH_HEADER]: [text] }, replace: { [SCRATCH_HEADER]: edits } });
 }
 
 /** Escapes a user's text, for a field in which Caddy expands placeholders once. */

@@ -1,19 +1,20 @@
 // A profile is the handlers that all routes with equal filters and the same kinds of backend share.
 
-import { type Filter, type FilterType, filterOf } from "../../model/filters.ts";
+import { type Filter, type FilterType, filterOf, jsonOf } from "../../model/filters.ts";
 import { type Route, shareOf } from "../../model/route.ts";
 import { requestFieldsIn } from "../../model/template.ts";
 import * as files from "../filters/index.ts";
 import { expand } from "./client.ts";
 import { proxyHeaderRoutes } from "./headers.ts";
-import { always, type CaddyRoute, define, respond, when } from "./json.ts";
+import { always, type CaddyRoute, define, UNAVAILABLE, when } from "./json.ts";
 import type { FilterRenderer, Profile, Rendering } from "./plan.ts";
 import { backendRoutes, defaultPlan } from "./proxy.ts";
-import { type RowData, selectParts } from "./row.ts";
+import { selectValues } from "./row.ts";
+import type { RowData } from "./row-data.ts";
 import { reachOf } from "./upstream.ts";
+import { thresholdOf } from "./weights.ts";
 
 const RENDERERS: { [Type in FilterType]: FilterRenderer<Filter<Type>> } = { ...files };
-const MISSING = { kind: "missing" } as const;
 
 function rendererOf({ type }: Filter): FilterRenderer<Filter> {
   return RENDERERS[type];
@@ -24,28 +25,37 @@ export function profileOf(route: Route, row: RowData): Profile {
   if (route.backends.length > 2) throw new Error("A row has room for only two backends");
   if (route.closed) {
     row.insecure = filterOf(route.filters, "httpsRedirect") !== undefined;
-    return { filters: [], backends: [] };
+    return { filters: [], backends: [], values: 0 };
   }
+  const second = route.backends[1];
+  const threshold = second && row.value(thresholdOf(shareOf(second, route)));
   const filters: Filter[] = [];
   for (const filter of route.filters) {
     const { split } = rendererOf(filter);
     const kept = split ? split(filter, row, route) : filter;
     if (kept) filters.push(kept);
   }
-  const backends = route.backends.map(({ backend }) => ("why" in backend ? MISSING : reachOf(backend)));
-  const second = route.backends[1];
-  return { filters, backends, secondShare: second && shareOf(second, route) };
+  const backends = route.backends.map(({ backend }) => reachOf(backend, row));
+  return { filters, backends, threshold, values: row.values.length };
 }
 
-/** The routes of a profile, which always answer. `row` is that of any route that has the profile. */
-export function profileRoutes(rendering: Rendering, row: RowData, inline: boolean): object[] {
-  const { filters, backends, options } = rendering;
-  if (filters.length + backends.length === 0) return [always(respond(503, "503 Service Unavailable\n"))];
+/** Equal for profiles that have the same routes. */
+export function keyOfProfile({ filters, backends }: Profile): string {
+  let key = "";
+  for (const { kind, h2c } of backends) key += `${kind} ${h2c} `;
+  for (const filter of filters) key += jsonOf(filter);
+  return key;
+}
+
+/** The routes of a profile, which always answer. */
+export function profileRoutes(rendering: Rendering, inline: boolean): object[] {
+  const { filters, backends, values, options } = rendering;
+  if (filters.length + backends.length === 0) return [UNAVAILABLE];
   const routes = [
+    ...(values > 0 ? [when(selectValues(values))] : []),
     ...absentCookies(filters),
     ...proxyHeaderRoutes(filterOf(filters, "trustProxies")?.ranges, options),
     ...filters.flatMap((filter) => rendererOf(filter).prepare?.(filter, rendering) ?? []),
-    ...(row.captures > 0 || row.authAddress || row.cookiePath ? [when(selectParts(row.captures))] : []),
     ...requestRoutes(rendering, inline),
   ];
   return filters.reduce((inner, filter) => rendererOf(filter).wrap?.(filter, inner, rendering) ?? inner, routes);

@@ -1,73 +1,91 @@
-import type { Backend } from "../../model/backend.ts";
-import type { LocalName } from "../../model/filters.ts";
-import type { SecretUse } from "../../protocol/document.ts";
+// The text of a row: what Caddy knows of one route. It is some columns, and for a few routes further parts after them.
+// The sidecar imports this file too, since it puts pods' addresses into a row and makes Caddy read its columns.
 import { type Matcher, matches } from "./json.ts";
 
-/** What the tables hold for a route. No column may have a space, a brace or a dollar sign. */
-export interface Row {
+/** Each is followed by a space, and holds no space, brace, slash, tilde or dollar sign. */
+export interface Columns {
   /** The id of the profile whose handlers run. */
   profile: string;
   /** The scheme that is redirected to HTTPS, if any. */
   insecure: "http" | "";
+  /** Empty if the Service cannot be used. */
   address: string;
   namespace: string;
   ingress: string;
   service: string;
+  /** How the backend is reached, unless that is over its pods. This column and the next three are empty in format 1. */
+  via: "" | "direct" | "named" | "missing";
+  /** Whether the backend's port asks for HTTP/2 without TLS. */
+  h2c: "" | "h2c";
+  /** The Service port's key in the sidecar's table of pods. */
+  backend: string;
+  /** The state of that entry. It is published empty, and the sidecar fills it in to save Caddy a second look-up. */
+  pods: string;
 }
 
-/** The placeholders of the request's row. All are empty when no route matched. */
-export const ROW: Record<keyof Row, string> = {
-  profile: "{http.regexp.row.1}",
-  insecure: "{http.regexp.row.2}",
-  address: "{http.regexp.row.3}",
-  namespace: "{http.regexp.row.4}",
-  ingress: "{http.regexp.row.5}",
-  service: "{http.regexp.row.6}",
+export const NO_COLUMNS: Columns = {
+  profile: "",
+  insecure: "",
+  address: "",
+  namespace: "",
+  ingress: "",
+  service: "",
+  via: "",
+  h2c: "",
+  backend: "",
+  pods: "",
 };
 
-const WHOLE_ROW = "{http.vars.row}";
-const COLUMNS = Object.keys(ROW).fill("([^ ]*) ").join("");
+const NAMES = Object.keys(NO_COLUMNS) as (keyof Columns)[];
+
+/** The placeholders of the request's row. All are empty when no route matched. */
+export const ROW = Object.fromEntries(NAMES.map((name, index) => [name, `{http.regexp.row.${index + 1}}`])) as Record<
+  keyof Columns,
+  string
+>;
+
+/** The request's host in lower case, with no port and no trailing dot. Finding the row sets it. */
+export const HOST = "{http.vars.host}";
+export const WHOLE_ROW = "{http.vars.row}";
+/** An expression that sets `ROW`, in a matcher that is named "row". */
+export const COLUMNS = "([^ ]*) ".repeat(NAMES.length);
 
 /** Separates a row's parts. No capture can contain it, because a matched path has no doubled slash. */
-const SEPARATOR = "~//~";
+export const SEPARATOR = "~//~";
 
-/** What a route's filters put into its row. All but `insecure` goes into further parts, after the columns. */
-export interface RowData {
-  insecure: boolean;
-  errorBackend?: Backend;
-  authAddress?: string;
-  cookiePath?: string;
-  /** How many of the path's captures are passed on. */
-  captures: number;
-  /** Asks the sidecar for a Secret, and returns its name with the namespace filled in. */
-  useSecret(use: SecretUse["use"], secret: LocalName): LocalName;
+/** In format 2, this stands in a value for one of the path's captures. No capture can contain it either. */
+export function captureMark(number: number): string {
+  return `\x02//${number}`;
 }
 
-export const AUTH_ADDRESS = "{http.regexp.part.1}";
-export const COOKIE_PATH = "{http.regexp.part.2}";
-
-export function captureOf(number: number): string {
-  return `{http.regexp.part.${number + 2}}`;
+export interface RowParts {
+  main: Columns;
+  /** The columns for the route's second backend, and for its error backend. */
+  second?: Columns;
+  error?: Columns;
+  /** Texts that the route's handlers read with `valueAt`. */
+  values: string[];
 }
 
-export function formatRow({ profile, insecure, address, namespace, ingress, service }: Row): string {
-  return `${profile} ${insecure} ${address} ${namespace} ${ingress} ${service} `;
+export function formatRow({ main, second, error, values }: RowParts): string {
+  const format = (columns?: Columns): string => (columns ? NAMES.map((name) => `${columns[name]} `).join("") : "");
+  if (!second && !error && values.length === 0) return format(main);
+  return [format(main), format(second), format(error), ...values].join(SEPARATOR);
 }
 
-export function formatParts(second: Row | undefined, error: Row | undefined, data: RowData): string {
-  const { authAddress, cookiePath, captures } = data;
-  if (!(second || error || authAddress || cookiePath || captures)) return "";
-  const parts = [second && formatRow(second), error && formatRow(error), authAddress, cookiePath];
-  return ["", ...parts, ...Array.from({ length: captures }, (_, index) => `$${index + 1}`)].join(SEPARATOR);
-}
-
-/** A row, and that of its second backend if it has one. */
-export function parseRows(text: string): Row[] {
-  const parts = text.split(SEPARATOR).slice(0, 2).filter(Boolean);
-  return parts.map((part) => {
-    const columns = part.split(" ");
-    return Object.fromEntries(Object.keys(ROW).map((name, index) => [name, columns[index]])) as unknown as Row;
-  });
+/** It reads the first release's rows too, which have only the first six columns. */
+export function parseRow(text: string): RowParts {
+  const [main = "", second, error, ...values] = text.split(SEPARATOR);
+  const parse = (part: string): Columns => {
+    const cells = part.split(" ");
+    return Object.fromEntries(NAMES.map((name, index) => [name, cells[index] ?? ""])) as unknown as Columns;
+  };
+  return {
+    main: parse(main),
+    second: second ? parse(second) : undefined,
+    error: error ? parse(error) : undefined,
+    values,
+  };
 }
 
 /** Points `ROW` at the columns for the route's main backend, its second one, or its error backend. */
@@ -76,7 +94,12 @@ export function selectRow(which: "main" | "second" | "error"): Matcher {
   return matches(WHOLE_ROW, `^${skipped}${COLUMNS}`, "row");
 }
 
-/** Sets `AUTH_ADDRESS`, `COOKIE_PATH` and the captures. */
-export function selectParts(captures: number): Matcher {
-  return matches(WHOLE_ROW, `(?s)^(?:[^~]*${SEPARATOR}){3}([^~]*)${`${SEPARATOR}(.*?)`.repeat(captures + 1)}$`, "part");
+/** Sets the placeholders of a row that has this many values. */
+export function selectValues(count: number): Matcher {
+  return matches(WHOLE_ROW, `(?s)^(?:[^~]*${SEPARATOR}){2}[^~]*${`${SEPARATOR}(.*?)`.repeat(count)}$`, "value");
+}
+
+/** The placeholder of a row's value. The first is number 1. */
+export function valueAt(number: number): string {
+  return `{http.regexp.value.${number}}`;
 }

@@ -1,5 +1,5 @@
 import { isIP } from "node:net";
-import type { Backend } from "../../model/backend.ts";
+import type { Backend, MissingBackend } from "../../model/backend.ts";
 import type { Options } from "../../options/options.ts";
 import { awaitsUpgrade } from "../../options/upgrade.ts";
 import {
@@ -10,25 +10,39 @@ import {
   PODS_LINK,
   SLOTS,
 } from "../../protocol/pods.ts";
-import { always, type CaddyRoute, define, fail, type Handler, type Matcher, setVars, when } from "./json.ts";
+import {
+  always,
+  type CaddyRoute,
+  define,
+  equals,
+  fail,
+  type Handler,
+  type Mapping,
+  type Matcher,
+  not,
+  setVars,
+  subroute,
+  when,
+} from "./json.ts";
+import { ROW } from "./row.ts";
+import type { RowData } from "./row-data.ts";
 
 /** `pods` balances over pods, `direct` dials the Service's address, and `named` dials a name that must be resolved. */
 export type UpstreamKind = "pods" | "direct" | "named";
 
-/** All that a profile may know of a backend. Its address is in the row. */
+/** All that a profile may know of a backend. In format 2 it knows nothing, so a Service's change needs no reload. */
 export interface Reach {
-  kind: UpstreamKind;
-  h2c?: boolean;
+  kind: UpstreamKind | "missing" | "inRow";
+  h2c?: boolean | "inRow";
 }
 
-export function reachOf(backend: Backend): Reach {
-  return { kind: upstreamKind(backend), h2c: backend.h2c };
+export function reachOf(backend: Backend | MissingBackend | undefined, { inTable }: RowData): Reach {
+  if (!inTable) return { kind: "inRow", h2c: "inRow" };
+  return !backend || "why" in backend ? { kind: "missing" } : { kind: upstreamKind(backend), h2c: backend.h2c };
 }
 
 export interface ProxySettings {
-  kind: UpstreamKind;
-  /** The result of `upstreamAddress`, or a placeholder for it. */
-  address: string;
+  kind: Reach["kind"];
   /** A Caddy selection policy. By default, a pod is picked at random. */
   selection?: object;
   /** Further keys of the `reverse_proxy` handler. */
@@ -47,9 +61,10 @@ const DIALS_ONLY = { retry_match: [{ not: [{}] }] };
 /** For a proxy that depends on the sidecar. It retries for long enough that the sidecar's worker can be replaced. */
 export const UNTIL_SIDECAR_RETURNS = { retries: 8, try_duration: "5s", try_interval: "200ms" };
 
-const STATE = "{http.matchers.file.relative}";
+/** The name of the backend's file in the sidecar's table, or empty if it has none. */
+const STATE = "{http.vars.pods}";
 
-/** The Service's own address, dialled when its pods are not. It is also the backend's key in the sidecar's table. */
+/** The Service's own address, dialled when its pods are not. In format 1 it is the backend's key in the pod table. */
 export function upstreamAddress({ type, address, port, targetPort }: Backend): string {
   const dialled = type === "headless" && typeof targetPort === "number" ? targetPort : port;
   return `${address.includes(":") ? `[${address}]` : address}:${dialled}`;
@@ -73,7 +88,7 @@ export function remoteOnly(proxy: Handler & { transport: object }, options: Opti
 
 /** Routes that end in proxying the request to the backend. */
 export function proxyRoutes(settings: ProxySettings, options: Options): CaddyRoute[] {
-  const { kind, address, selection, proxy, unavailable = fail(503) } = settings;
+  const { kind, selection, proxy, unavailable = fail(503) } = settings;
   // Caddy closes an old config's idle connections only if the transport is spelt out.
   const common = {
     handler: "reverse_proxy",
@@ -81,12 +96,15 @@ export function proxyRoutes(settings: ProxySettings, options: Options): CaddyRou
     stream_close_delay: options.streamCloseDelay,
     ...proxy,
   };
-  const direct = { ...common, upstreams: [{ dial: `tcp/${address}` }], load_balancing: retries(2) };
-  if (kind !== "pods") return [always(kind === "named" ? remoteOnly(direct, options) : direct)];
+  const direct = { ...common, upstreams: [{ dial: `tcp/${ROW.address}` }], load_balancing: retries(2) };
+  const others = { direct, named: remoteOnly(direct, options), missing: unavailable };
+  if (kind !== "pods" && kind !== "inRow") return [always(others[kind])];
+  const unusual = Object.entries(others).map(([via, handler]) => when(equals(ROW.via, via), handler));
   return [
-    ...lookUp(address),
+    ...(kind === "inRow" ? [when(not(equals(ROW.via, "")), subroute(unusual))] : []),
+    ...readState(kind === "inRow" ? ROW.backend : ROW.address),
     ...(selection ? [] : [when(inState("few"), { ...common, ...listedPods() })]),
-    when(inState("few", "many"), { ...common, ...podsInDns(address, selection) }),
+    when(inState("few", "many"), { ...common, ...podsInDns(ROW.address, selection) }),
     when(inState("none"), unavailable),
     always(direct),
   ];
@@ -94,35 +112,39 @@ export function proxyRoutes(settings: ProxySettings, options: Options): CaddyRou
 
 /** The states are those of the sidecar's table: see shared/protocol/pods.ts. */
 function inState(...states: string[]): Matcher {
-  return { vars: { pods: states } };
+  return equals("{pods.state}", ...states);
 }
 
-/** Reads the backend's state from the sidecar's table. The second matcher clears the state of an earlier look-up. */
-function lookUp(address: string): CaddyRoute[] {
+/** Takes the backend's state from the row, or else from the sidecar's table. */
+function readState(key: string): CaddyRoute[] {
   const find = (pattern: string): Matcher => ({
     file: { root: DEFAULT_RUN_DIRECTORY, try_files: [pattern], try_policy: "first_exist_fallback" },
   });
-  return [
-    always(setVars({ backend: address })),
-    when([find(`/${PODS_LINK}/{pods.folder}/*`), find("/")], setVars({ pods: "{pods.state}" })),
-  ];
+  // The second matcher clears the result of an earlier look-up.
+  const lookUp = subroute([
+    always(setVars({ backend: key })),
+    when([find(`/${PODS_LINK}/{pods.folder}/*`), find("/")], setVars({ pods: "{pods.found}" })),
+  ]);
+  return [always(setVars({ pods: ROW.pods })), when(equals(STATE, ""), lookUp)];
 }
 
 /** Defines the placeholders that `proxyRoutes` reads, once for the whole server. Each is computed only when read. */
 export function podPlaceholders(): CaddyRoute {
   const backend = "{http.vars.backend}";
   const folder = define("{pods.folder}", backend, [{ input_regexp: "^\\[(.*)\\](.*)", outputs: ["$1$2"] }], backend);
+  const name: Mapping = { input_regexp: "^/[^/]*/[^/]*/([a-z].*)", outputs: ["$1"] };
+  const found = define("{pods.found}", "{http.matchers.file.relative}", [name], "");
   const fields = {
     handler: "map",
     source: STATE,
     destinations: ["{pods.state}", "{pods.label}", "{pods.port}"],
     mappings: [
       // The common case comes first, because a search for plain text is faster.
-      { input_regexp: "/few,", outputs: ["few", null, null] },
-      { input_regexp: "^/[^/]*/[^/]*/([a-z]+),?([^,]*),?([^,]*)", outputs: ["$1", "$2", "$3"] },
+      { input_regexp: "^few,", outputs: ["few", null, null] },
+      { input_regexp: "^([a-z]+),?([^,]*),?([^,]*)", outputs: ["$1", "$2", "$3"] },
     ],
   };
-  return always(folder, fields, slotTable());
+  return always(folder, found, fields, slotTable());
 }
 
 const slots = Array.from({ length: SLOTS }, (_, slot) => `{pod.${slot}}`);

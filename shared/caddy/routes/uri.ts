@@ -2,11 +2,27 @@ import type { Uri } from "../../model/filters.ts";
 import { DOT_SEGMENT, SESSION_PARAMETER, UNRESOLVABLE } from "../../model/spellings.ts";
 import { isVariable, type Template, type TemplatePart } from "../../model/template.ts";
 import { expand } from "./client.ts";
-import { always, type CaddyRoute, fail, type Handler, matches, requestHeaders, when } from "./json.ts";
+import {
+  always,
+  type CaddyRoute,
+  equals,
+  fail,
+  type Handler,
+  inScratch,
+  matches,
+  requestHeaders,
+  SCRATCH,
+  SCRATCH_HEADER,
+  subroute,
+  when,
+} from "./json.ts";
 
-/** Caddy can search and replace only in a header, so a path is put into this one to be edited. */
-export const SCRATCH_HEADER = "X-Forecaddie-Scratch";
-const SCRATCH = `{http.request.header.${SCRATCH_HEADER}}`;
+/** `GET http://host` asks for "/", and `GET http:admin` for nothing that can be routed. */
+export const EMPTY_PATH = when(
+  equals("{http.request.uri.path}", ""),
+  { handler: "rewrite", uri: "/" },
+  subroute([when(matches("{http.request.uri}", "^[^/]"), fail(400))]),
+);
 
 const CLEAN_PATH = "{http.regexp.clean.0}";
 /** Caddy decodes a rewrite's path and splits it at `?` and `#`, and the text has been decoded once already. */
@@ -38,7 +54,7 @@ export function renderUri({ path, query }: Uri): { prepare: CaddyRoute[]; uri: s
 
 /** Puts a decoded path into `SCRATCH_HEADER`, edited and ready for a rewrite. */
 function edited(path: string, edits: object[]): Handler {
-  return requestHeaders({ set: { [SCRATCH_HEADER]: [path] }, replace: { [SCRATCH_HEADER]: [...edits, ...ESCAPES] } });
+  return inScratch(path, [...edits, ...ESCAPES]);
 }
 
 /** Caddy escapes each placeholder in a query itself, except the request's own query. So none is escaped here. */

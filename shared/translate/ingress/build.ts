@@ -17,7 +17,7 @@ import { isAdmitted, withoutHeldHosts } from "./ownership/admission.ts";
 import { parseIngresses } from "./parse.ts";
 import { reservedByService, reserveHeaders, type ServiceHeaders } from "./reserved-headers.ts";
 import { isChallenge, type ParsedIngress } from "./rules.ts";
-import { planTls, type TlsPlan, usesAcme } from "./tls.ts";
+import { planTls, type TlsPlan } from "./tls.ts";
 
 /** The result does not depend on the order of the inputs. */
 export function buildModel(inputs: ModelInputs): Model {
@@ -52,7 +52,7 @@ export function buildModel(inputs: ModelInputs): Model {
   // The first entry that covers a host applies, so the wildcards, which sort first, go last.
   const clientAuth = hosts.flatMap(clientAuthOf).reverse();
   const noClientAuth = exemptFromClientAuth(hosts, clientAuth, owners);
-  return { hosts, owners, certificates: tls.certificates, acme: usesAcme(options), clientAuth, noClientAuth, verdicts };
+  return { hosts, owners, certificates: tls.certificates, clientAuth, noClientAuth, verdicts };
 }
 
 /** A refused Ingress is not admitted, but its closed rules are served. */

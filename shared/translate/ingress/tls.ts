@@ -5,6 +5,7 @@ import type { Certificate } from "../../model/model.ts";
 import type { HostOwners } from "../../model/owners.ts";
 import { plainHost, wildcardOf } from "../../options/addresses.ts";
 import type { Options } from "../../options/options.ts";
+import { usesAcme } from "../../options/server.ts";
 
 /** An Ingress and the hosts that it serves. */
 export interface TlsUser {
@@ -30,10 +31,6 @@ interface Request {
   secret: string | undefined;
   user: User;
   entry: number;
-}
-
-export function usesAcme({ email, acmeCA }: Options): boolean {
-  return Boolean(email || acmeCA);
 }
 
 /** `users` is oldest first. */

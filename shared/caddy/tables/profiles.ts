@@ -1,28 +1,15 @@
 import { hash } from "node:crypto";
-import { jsonOf } from "../../model/filters.ts";
 import type { Options } from "../../options/options.ts";
-import { always, type CaddyRoute, equals, type Handler, matches, not, respond, subroute, when } from "./json.ts";
-import type { Profile } from "./plan.ts";
-import { profileRoutes } from "./profile.ts";
-import { ROW, type RowData } from "./row.ts";
+import { dispatch } from "../routes/dispatch.ts";
+import { always, type CaddyRoute, equals, type Handler, NOT_FOUND, not, subroute, when } from "../routes/json.ts";
+import type { Profile } from "../routes/plan.ts";
+import { keyOfProfile, profileRoutes } from "../routes/profile.ts";
+import { ROW } from "../routes/row.ts";
 
 interface Entry {
   id: string;
   profile: Profile;
-  /** The row data of the first route that had this profile. */
-  row: RowData;
   uses: number;
-}
-
-/** Up to this many profiles are tried one after the other. */
-const FAN_OUT = 8;
-const NOT_FOUND = always(respond(404, "404 Not Found\n"));
-
-function keyOf({ filters, backends, secondShare }: Profile): string {
-  let key = `${secondShare ?? ""}`;
-  for (const { kind, h2c } of backends) key += h2c ? ` ${kind}+h2c` : ` ${kind}`;
-  for (const filter of filters) key += jsonOf(filter);
-  return key;
 }
 
 /** The id of a profile that has no filters and at most one ordinary backend. Most routes have one of these. */
@@ -39,10 +26,10 @@ export class Profiles {
   /** The names of `namedRoutes`, by their JSON. */
   readonly #names = new Map<string, string>();
 
-  idOf(profile: Profile, row: RowData): string {
+  idOf(profile: Profile): string {
     const plain = plainId(profile);
-    const key = plain ?? keyOf(profile);
-    const entry = this.#byKey.get(key) ?? { id: plain ?? this.#newId(key), profile, row, uses: 0 };
+    const key = plain ?? keyOfProfile(profile);
+    const entry = this.#byKey.get(key) ?? { id: plain ?? this.#newId(key), profile, uses: 0 };
     if (entry.uses++ === 0) this.#byKey.set(key, entry);
     return entry.id;
   }
@@ -60,9 +47,15 @@ export class Profiles {
   render(options: Options): object[] {
     const [first, ...others] = [...this.#byKey.values()].sort((a, b) => b.uses - a.uses);
     if (!first) return [NOT_FOUND];
-    const routesOf = ({ profile, row }: Entry, inline = false): object[] =>
-      profileRoutes({ ...profile, options, share: (routes) => this.#share(routes) }, row, inline);
-    const rest = subroute([...dispatch(others, 0, routesOf), NOT_FOUND]);
+    const routesOf = ({ profile }: Entry, inline = false): object[] =>
+      profileRoutes({ ...profile, options, share: (routes) => this.#share(routes) }, inline);
+    const rest = subroute([
+      ...dispatch(
+        ROW.profile,
+        others.map((entry) => [entry.id, routesOf(entry)]),
+      ),
+      NOT_FOUND,
+    ]);
     return [when(not(equals(ROW.profile, first.id)), rest), ...routesOf(first, true)];
   }
 
@@ -76,15 +69,4 @@ export class Profiles {
     }
     return { handler: "invoke", name };
   }
-}
-
-/** Caddy cannot pick a route by name at request time, so the profiles form a tree over their ids' characters. */
-function dispatch(profiles: Entry[], depth: number, routesOf: (profile: Entry) => object[]): CaddyRoute[] {
-  const leaf = (profile: Entry): CaddyRoute => when(equals(ROW.profile, profile.id), subroute(routesOf(profile)));
-  if (profiles.length <= FAN_OUT) return profiles.map(leaf);
-  return [...Map.groupBy(profiles, ({ id }) => id.slice(0, depth + 1))].flatMap(([start, group]) =>
-    group.length === 1
-      ? group.map(leaf)
-      : when(matches(ROW.profile, `^${start}`), subroute(dispatch(group, depth + 1, routesOf))),
-  );
 }

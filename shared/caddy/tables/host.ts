@@ -1,8 +1,17 @@
 import type { HostRoutes } from "../../model/model.ts";
-import { always, type CaddyRoute, define, equals, matches, not, requestHeaders, setVars, when } from "./json.ts";
+import {
+  always,
+  type CaddyRoute,
+  define,
+  equals,
+  matches,
+  not,
+  requestHeaders,
+  setVars,
+  when,
+} from "../routes/json.ts";
+import { HOST } from "../routes/row.ts";
 
-/** The request's host in lower case, with no port and no trailing dot. */
-export const HOST = "{http.vars.host}";
 /** The wildcard that covers the request's host. It is defined only if the config has a wildcard host. */
 export const WILDCARD = "{table.wildcard}";
 

@@ -2,21 +2,19 @@ import { matchesEverything } from "../../model/matching.ts";
 import { ANY_HOST, type HostRoutes } from "../../model/model.ts";
 import { depthOf } from "../../model/paths.ts";
 import type { PathMatch, Route } from "../../model/route.ts";
-import { HOST, RESTORE_HOST, readHost, WILDCARD } from "./host.ts";
 import {
   always,
   type CaddyRoute,
   define,
-  equals,
-  fail,
   type Handler,
   type Mapping,
-  matches,
   quoteRegex,
   setVars,
-  subroute,
   when,
-} from "./json.ts";
+} from "../routes/json.ts";
+import { HOST } from "../routes/row.ts";
+import { EMPTY_PATH } from "../routes/uri.ts";
+import { RESTORE_HOST, readHost, WILDCARD } from "./host.ts";
 import { spellingRoutes } from "./spellings.ts";
 
 /** The request's path, as routes match it. */
@@ -83,14 +81,8 @@ function readPath(hosts: HostLookup[]): CaddyRoute[] {
       else whole = true;
     }
   }
-  // `GET http://host` asks for "/", and `GET http:admin` for nothing that can be routed.
-  const empty = when(
-    equals("{http.request.uri.path}", ""),
-    { handler: "rewrite", uri: "/" },
-    subroute([when(matches("{http.request.uri}", "^[^/]"), fail(400))]),
-  );
   const segments = when({ path_regexp: { pattern: `(?s)^${"(/[^/]+)?".repeat(depth)}${whole ? ".*" : ""}` } });
-  return [empty, segments];
+  return [EMPTY_PATH, segments];
 }
 
 function lookupOf({ host, routes: own, rest }: HostRoutes, rowOf: RowOf): HostLookup {

@@ -1,0 +1,49 @@
+import type { ObjectKey } from "../kube/objects.ts";
+import type { Options } from "../options/options.ts";
+import { usesAcme } from "../options/server.ts";
+import { type AcmeSettings, type ConfigDocument, DEFAULT_HTTP_PORT } from "../protocol/document.ts";
+import type { CaddyRoute } from "./routes/json.ts";
+import { renderServer } from "./server.ts";
+
+/** How long the old config keeps serving after a reload. It is long enough for a client's new TLS handshake. */
+const DRAIN_MS = 1000;
+
+/** A document that names no host. `routes` find the request's row and run its profile. */
+export function documentOf(
+  routes: object[],
+  namedRoutes: Record<string, CaddyRoute>,
+  options: Options,
+): ConfigDocument {
+  const servers = { ingress: renderServer(routes, namedRoutes, options) };
+  const shutdown_delay = `${options.reloadDrainMs ?? DRAIN_MS}ms`;
+  return {
+    caddy: { apps: { http: { http_port: DEFAULT_HTTP_PORT, shutdown_delay, servers } } },
+    backends: {},
+    tls: {
+      certificates: [],
+      clientAuth: [],
+      defaultCertificate: options.defaultCertificate ? secretKey(options.defaultCertificate) : undefined,
+      ocspInterval: options.ocspCheckInterval,
+      acme: usesAcme(options) ? acmeSettings(options) : undefined,
+    },
+    secretUses: [],
+    underscoreHeaders: options.underscoreHeaders.length > 0 ? options.underscoreHeaders : undefined,
+    logs: { debug: options.debug, access: options.accessLogs, metrics: options.metrics },
+  };
+}
+
+function acmeSettings(options: Options): AcmeSettings {
+  const keyId = options.acmeEABKeyId;
+  return {
+    email: options.email,
+    directory: options.acmeCA,
+    trustedRoots: options.acmeTrustedRoots,
+    externalAccount: keyId ? { keyId, secret: secretKey(options.acmeEABSecret) } : undefined,
+    onDemand: options.onDemandTLS ? { ask: options.onDemandAsk } : undefined,
+  };
+}
+
+function secretKey(text: string): ObjectKey {
+  const [name = "", namespace] = text.split("/").reverse();
+  return { namespace, name };
+}

@@ -1,0 +1,90 @@
+import type { Backend } from "../../model/backend.ts";
+import { groupsOf } from "../../model/expressions.ts";
+import type { LocalName, Uri } from "../../model/filters.ts";
+import type { Route } from "../../model/route.ts";
+import { DOT_SEGMENT } from "../../model/spellings.ts";
+import type { Template, TemplatePart } from "../../model/template.ts";
+import type { SecretUse } from "../../protocol/document.ts";
+import { literal } from "./json.ts";
+import { captureMark, SEPARATOR, valueAt } from "./row.ts";
+
+/** Caddy reads a long row in several look-ups for each request, so text beyond these limits stays in the profile. */
+const MOST_VALUES = 32;
+const MOST_CHARACTERS = 8192;
+
+/** What a table of format 1 can hold. Caddy expands braces and dollar signs in it. */
+const PLAIN_VALUE = /^[-\w/~.:@=,+[\]]*$/;
+
+/**
+ * Gathers what a route's filters move into its row. They get placeholders in return, so routes that differ only in such
+ * values share one profile. In a template that comes back from here, the capture number N is the row's Nth value.
+ */
+export class RowData {
+  /** The row is for a table of format 1, where every change reloads. So only what saves space is moved there. */
+  readonly inTable: boolean;
+  readonly values: string[] = [];
+  readonly secretUses: SecretUse[] = [];
+  insecure = false;
+  errorBackend: Backend | undefined;
+  readonly #route: Pick<Route, "source" | "match">;
+  #characters = 0;
+
+  constructor(route: Pick<Route, "source" | "match">, inTable: boolean) {
+    this.#route = route;
+    this.inTable = inTable;
+  }
+
+  /** Asks the sidecar for a Secret, and returns its name with the namespace filled in. */
+  useSecret(use: SecretUse["use"], { namespace, name }: LocalName): Required<LocalName> {
+    const ingress = this.#route.source.object;
+    const secret = { namespace: namespace ?? ingress.namespace, name };
+    this.secretUses.push({ secret, use, ingress });
+    return secret;
+  }
+
+  /** Stands for `text` in a field that Caddy expands once. */
+  value(text: string): string {
+    return this.#holds(text) ? valueAt(this.#add(text).capture) : literal(text);
+  }
+
+  /** Moves the text and the captures into values. The variables between them stay. */
+  template<T extends Template | undefined>(template: T): T {
+    return template?.map((part) => this.#move(part)) as T;
+  }
+
+  uri({ path, query }: Uri): Uri {
+    // A path that has a dot segment once its placeholders are expanded gets 400. One that is written so is sent as is.
+    const written =
+      path?.every((part) => typeof part === "string") && new RegExp(DOT_SEGMENT).test(`/${path.join("")}`);
+    // Caddy encodes whatever a placeholder puts into a query. So only the words are moved, which need no encoding.
+    const words = query?.flatMap((part): Template => {
+      if (typeof part !== "string") return [this.#move(part)];
+      return part.split(/([-\w.~]+)/).flatMap((piece, index) => (index % 2 ? this.#move(piece) : piece || []));
+    });
+    return { path: written ? path : this.template(path), query: words };
+  }
+
+  /** A capture is always a value of its own. Beside other text, a client could make it spell the separator. */
+  #move(part: TemplatePart): TemplatePart {
+    if (typeof part === "string") return !this.inTable && this.#holds(part) ? this.#add(part) : part;
+    return "capture" in part ? this.#add(this.#markOf(part.capture)) : part;
+  }
+
+  /** A capture that the path's expression lacks is empty. */
+  #markOf(capture: number): string {
+    const { type, value } = this.#route.match.path;
+    if (type !== "regex" || capture > groupsOf(value)) return "";
+    return this.inTable ? `$${capture}` : captureMark(capture);
+  }
+
+  #holds(text: string): boolean {
+    if (this.values.length >= MOST_VALUES || this.#characters + text.length > MOST_CHARACTERS) return false;
+    if ((text + SEPARATOR).indexOf(SEPARATOR) < text.length) return false;
+    return this.inTable ? PLAIN_VALUE.test(text) : text.isWellFormed() && !/\p{Cc}/u.test(text);
+  }
+
+  #add(text: string): { capture: number } {
+    this.#characters += text.length;
+    return { capture: this.values.push(text) };
+  }
+}
