@@ -36,19 +36,18 @@ export const NO_COLUMNS: Columns = {
   pods: "",
 };
 
-const NAMES = Object.keys(NO_COLUMNS) as (keyof Columns)[];
+export const ROW_COLUMNS = Object.keys(NO_COLUMNS) as (keyof Columns)[];
 
 /** The placeholders of the request's row. All are empty when no route matched. */
-export const ROW = Object.fromEntries(NAMES.map((name, index) => [name, `{http.regexp.row.${index + 1}}`])) as Record<
-  keyof Columns,
-  string
->;
+export const ROW = Object.fromEntries(
+  ROW_COLUMNS.map((name, index) => [name, `{http.regexp.row.${index + 1}}`]),
+) as Record<keyof Columns, string>;
 
 /** The request's host in lower case, with no port and no trailing dot. Finding the row sets it. */
 export const HOST = "{http.vars.host}";
 export const WHOLE_ROW = "{http.vars.row}";
 /** An expression that sets `ROW`, in a matcher that is named "row". */
-export const COLUMNS = "([^ ]*) ".repeat(NAMES.length);
+export const COLUMNS = "([^ ]*) ".repeat(ROW_COLUMNS.length);
 
 /** Separates a row's parts. No capture can contain it, because a matched path has no doubled slash. */
 export const SEPARATOR = "~//~";
@@ -68,7 +67,8 @@ export interface RowParts {
 }
 
 export function formatRow({ main, second, error, values }: RowParts): string {
-  const format = (columns?: Columns): string => (columns ? NAMES.map((name) => `${columns[name]} `).join("") : "");
+  const format = (columns?: Columns): string =>
+    columns ? ROW_COLUMNS.map((name) => `${columns[name]} `).join("") : "";
   if (!second && !error && values.length === 0) return format(main);
   return [format(main), format(second), format(error), ...values].join(SEPARATOR);
 }
@@ -78,7 +78,7 @@ export function parseRow(text: string): RowParts {
   const [main = "", second, error, ...values] = text.split(SEPARATOR);
   const parse = (part: string): Columns => {
     const cells = part.split(" ");
-    return Object.fromEntries(NAMES.map((name, index) => [name, cells[index] ?? ""])) as unknown as Columns;
+    return Object.fromEntries(ROW_COLUMNS.map((name, index) => [name, cells[index] ?? ""])) as unknown as Columns;
   };
   return {
     main: parse(main),
