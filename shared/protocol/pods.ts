@@ -19,7 +19,7 @@ export const PODS_LINK = "pods";
 export const STALE_FOLDER = "stale";
 export const NO_PODS_STATE = "none";
 /** In format 2, a hash of the Service port names a backend's folder. In format 1, its address does. */
-export const BACKEND_KEY = /^[\da-f]{12,16}$/;
+export const BACKEND_KEY = /^[\da-f]{12,32}$/;
 export const POD_ZONE = "pods.forecaddie.invalid.";
 
 /** A file name lists up to this many pods. */

@@ -1,5 +1,5 @@
 // Checks a host's entry in a published config, before anything of it becomes a file's name.
-import { type Columns, formatRow, parseRow } from "../../../shared/caddy/routes/row.ts";
+import { type Columns, formatRow, parseRow, ROW_COLUMNS } from "../../../shared/caddy/routes/row.ts";
 import { type HostEntry, ID_DIGITS, LONGEST_START, type Parts, type PathTest } from "../../../shared/protocol/hosts.ts";
 import { notAllowed } from "../config/allowed-modules.ts";
 import { HOST_NAME } from "./names.ts";
@@ -45,14 +45,15 @@ export function checkEntry(host: string, entry: HostEntry, common: Parts): void 
       refuse(`a test of the type ${JSON.stringify(type)} for the path ${JSON.stringify(path)}`);
     if (expression !== undefined && !hasPart(expression, "expression")) refuse("an expression that is not published");
   };
+  const checkColumns = (columns: Columns): void => {
+    const invalid = ROW_COLUMNS.find((name) => !COLUMN_FORMS[name](columns[name]));
+    if (invalid) refuse(`a row with an invalid "${invalid}"`);
+    if (columns.backend && !entry.backends?.[columns.backend]) refuse("a backend that is not published");
+  };
   const checkText = (text: string): void => {
     const row = parseRow(text);
     if (text.length > LONGEST_ROW || formatRow(row) !== text) refuse("a row that does not have a row's form");
-    for (const columns of [row.main, row.second, row.error].filter((one) => one !== undefined)) {
-      for (const [name, isValid] of Object.entries(COLUMN_FORMS))
-        if (!isValid(columns[name as keyof Columns])) refuse(`a row with an invalid "${name}"`);
-      if (columns.backend && !entry.backends?.[columns.backend]) refuse("a backend that is not published");
-    }
+    for (const columns of [row.main, row.second, row.error]) if (columns) checkColumns(columns);
     if (!hasPart(row.main.profile, "profile")) refuse("a profile that is not published");
     // biome-ignore lint/suspicious/noControlCharactersInRegex: a capture's mark starts with one.
     const isText = (value: string): boolean => value.isWellFormed() && /^(?:\x02\/\/[1-9]|\P{Cc}*)$/u.test(value);

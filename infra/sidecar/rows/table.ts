@@ -67,7 +67,10 @@ export async function writeTable(directory: string, entry: HostEntry, listPods: 
   /** A row that is too long for one name is written in pieces, each of which leads to the next. */
   const writeRow = (first: string, text: string): void => {
     const { via, backend } = parseRow(text).main;
-    if (backend && !via && fits(rowName(text))) return listPods(backend, (pods) => new RowFile(first, text, pods));
+    if (backend && !via && fits(rowName(text))) {
+      listPods(backend, (pods) => new RowFile(first, text, pods));
+      return;
+    }
     let [folder, rest] = [first, rowName(text).slice(ROW_MARK.length)];
     while (!fits(ROW_MARK + rest)) {
       const { read } = new TextEncoder().encodeInto(rest, new Uint8Array(PIECE_BYTES));
