@@ -32,7 +32,7 @@ export async function describeChanges(
   before: Published | undefined,
   after: Config,
 ): Promise<string[]> {
-  const [was, is] = [await routesIn(cluster, before), new Set(describeRoutes(after.document))];
+  const [was, is] = [await routesIn(cluster, before), new Set(describeRoutes(after))];
   const lines = [
     ...[...was.difference(is)].map((route) => `- ${route}`),
     ...[...is.difference(was)].map((route) => `+ ${route}`),
@@ -46,7 +46,7 @@ async function routesIn(cluster: Cluster, published: Published | undefined): Pro
   if (!published) return new Set();
   const hosts = await readHosts(cluster, published).catch(ifDamaged(new Map()));
   try {
-    return new Set(describeRoutes({ document: JSON.parse(published.json), hosts }.document));
+    return new Set(describeRoutes({ document: JSON.parse(published.json), hosts }));
   } catch {
     return new Set();
   }

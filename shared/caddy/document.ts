@@ -5,9 +5,6 @@ import { type AcmeSettings, type ConfigDocument, DEFAULT_HTTP_PORT } from "../pr
 import type { CaddyRoute } from "./routes/json.ts";
 import { renderServer } from "./server.ts";
 
-/** How long the old config keeps serving after a reload. It is long enough for a client's new TLS handshake. */
-const DRAIN_MS = 1000;
-
 /** A document that names no host. `routes` find the request's row and run its profile. */
 export function documentOf(
   routes: object[],
@@ -15,7 +12,7 @@ export function documentOf(
   options: Options,
 ): ConfigDocument {
   const servers = { ingress: renderServer(routes, namedRoutes, options) };
-  const shutdown_delay = `${options.reloadDrainMs ?? DRAIN_MS}ms`;
+  const shutdown_delay = `${options.reloadDrainMs}ms`;
   return {
     caddy: { apps: { http: { http_port: DEFAULT_HTTP_PORT, shutdown_delay, servers } } },
     backends: {},

@@ -58,8 +58,12 @@ export const serverOptions = {
   ),
   streamCloseDelay: text(duration.default("4h"), "How long a WebSocket outlives the config that it was opened under."),
   reloadDrainMs: number(
-    z.number().int().min(0).max(10_000).optional(),
-    "How long the old config stays after a reload, to move keep-alive clients over. By default 500, or 1000 once any host has TLS.",
+    z.number().int().min(0).max(10_000).default(1000),
+    "How long the old config stays after a reload, to move keep-alive clients over.",
+  ),
+  reloadsPerMinute: number(
+    z.number().int().min(1).max(6000).default(12),
+    "How many reloads each namespace may cause at once, and then in each minute. Only the hosts that need one wait.",
   ),
   accessLogs: flag(false, "Writes a JSON line for each request to Caddy's standard output."),
   metrics: flag(false, "Adds requests by Ingress, status and latency to the metrics on port 9765."),

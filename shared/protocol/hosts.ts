@@ -1,5 +1,6 @@
 // What format 2 of the published config holds for each host. A change to one of these needs no reload of Caddy, unless
 // it brings a part, a Secret for a handler or a client authority that Caddy has not loaded.
+import { hash } from "node:crypto";
 import type { ConfigDocument, HostCertificate, HostClientAuth, SecretUse } from "./document.ts";
 
 /** A whole published config. In format 1, `document` holds everything and `hosts` is empty. */
@@ -72,6 +73,11 @@ export interface ServicePort {
 
 /** A part's id, and a backend's key, have this many hexadecimal digits: too many for a tenant to forge another's. */
 export const ID_DIGITS = 20;
+
+export function idOf(content: object): string {
+  return hash("sha256", JSON.stringify(content)).slice(0, ID_DIGITS);
+}
+
 /** The longest `path` of an `anyCase` test. */
 export const LONGEST_START = 48;
 

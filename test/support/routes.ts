@@ -1,14 +1,11 @@
-// Real Caddy with the real model, renderer and sidecar assembly, but no cluster: a load takes milliseconds.
+// Real Caddy with the real model, renderer and sidecar's installer, but no cluster: a load takes milliseconds.
 
-import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
-import { dirname } from "node:path";
+import { readFileSync } from "node:fs";
 import { expect } from "vitest";
 import { listen } from "../../infra/local/ports.ts";
-import { assemble, parseDocument } from "../../infra/sidecar/config/assemble.ts";
 import { remoteLookup } from "../../infra/sidecar/dns/external-names.ts";
 import { dnsServer } from "../../infra/sidecar/dns/server.ts";
 import { parseFlags } from "../../infra/sidecar/flags.ts";
-import { ABSENT } from "../../infra/sidecar/secrets/secret.ts";
 import { render } from "../../shared/caddy/render.ts";
 import { NO_OWNERS } from "../../shared/model/owners.ts";
 import { warningsOf } from "../../shared/model/verdict.ts";
@@ -19,16 +16,15 @@ import { decideOwners } from "../../shared/translate/ingress/ownership/decide.ts
 import { parseIngresses } from "../../shared/translate/ingress/parse.ts";
 import { BACKEND, ingress } from "./builders.ts";
 import { test as base } from "./fixtures.ts";
-import { hostTlsOf } from "./host-tls.ts";
 import { serviceAddress, startBackend } from "./http.ts";
+import { installerFor, publishedForm } from "./installer.ts";
 import { freePort, temporaryDirectory } from "./programs.ts";
 import { startZone } from "./zone.ts";
 
 export function optionsOf(values = {}) {
-  const texts = Object.entries({ configFormats: [1, 2], reloadDrainMs: 0, ...values }).map(([name, value]) => [
-    name,
-    typeof value === "string" ? value : JSON.stringify(value),
-  ]);
+  const texts = Object.entries({ configFormats: [1, 2], reloadDrainMs: 0, reloadsPerMinute: 6000, ...values }).map(
+    ([name, value]) => [name, typeof value === "string" ? value : JSON.stringify(value)],
+  );
   return parseOptions(Object.fromEntries(texts)).options;
 }
 
@@ -87,6 +83,7 @@ export async function startRoutes(caddy) {
   const zone = await startZone();
   const resolver = dnsServer({ pods: () => undefined, remote: remoteLookup(zone.resolver) });
   await listen(resolver, layout.internal.port);
+  const installer = installerFor(layout, caddy);
   const backends = [];
   /** Gives a Service its ClusterIP, and starts its backend there, once. */
   const run = async (object) => {
@@ -102,25 +99,11 @@ export async function startRoutes(caddy) {
   const serve = async (objects, values = {}, record = undefined) => {
     await Promise.all(objects.map(run));
     const built = modelOf(objects, values, record);
-    const document = parseDocument(JSON.stringify(render(built.model, built.options).document));
-    const secrets = ({ namespace, name }) =>
-      objects.find(
-        ({ kind, metadata }) => kind === "Secret" && metadata.name === name && metadata.namespace === namespace,
-      ) ?? ABSENT;
-    const { config, files } = assemble(document, {
-      layout,
-      version: caddy.version,
-      secrets,
-      tls: await hostTlsOf(layout, document.tls, secrets),
-    });
-    for (const [path, text] of files) {
-      mkdirSync(dirname(path), { recursive: true });
-      writeFileSync(path, text);
-    }
-    await caddy.load(config);
+    const config = publishedForm(render(built.model, built.options));
+    await installer.install(config, objects);
     // The old config's sockets close a moment after the load returns, and would reset a connection that they took.
     await expect.poll(() => [caddy.http, caddy.https].map(listenersOn), { interval: 2 }).toEqual([1, 1]);
-    return { ...built, document };
+    return { ...built, ...config };
   };
   const status = async (url: string, options?: object) => (await caddy.get(url, options)).status;
   const echo = async (url: string, options?: object) => (await caddy.get(url, options)).echo;
@@ -130,7 +113,7 @@ export async function startRoutes(caddy) {
     return answer.echo?.service ?? answer.status;
   };
   const stop = () => Promise.all([...backends, zone, resolver].map((server) => server.close()));
-  return { ...caddy, layout, names: zone.names, serve, status, echo, outcome, stop };
+  return { ...caddy, ...installer, layout, names: zone.names, serve, status, echo, outcome, stop };
 }
 
 export const test = base.extend({

@@ -1,7 +1,7 @@
 import { hash } from "node:crypto";
-import { existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
-import type { Assembly, CaddyConfig } from "../config/assemble.ts";
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { basename, join } from "node:path";
+import type { Assembly, CaddyConfig, Contents } from "../config/assemble.ts";
 import { FILES_DIRECTORY } from "../config/context.ts";
 import { adminSocket, type Layout } from "../flags.ts";
 import { CaddyAdmin, Refusal } from "./admin.ts";
@@ -9,9 +9,7 @@ import { hasOpenConnections } from "./open-connections.ts";
 
 /** A label that each load puts into Caddy's config. From it, a restarted sidecar learns which config Caddy runs. */
 export interface Stamp {
-  /** The digest of the published config. */
-  digest: string;
-  /** The hash of the assembled config, which also covers the Secrets in it. */
+  /** The name of the file that holds the config's `Contents`. */
   fingerprint: string;
   spare: number;
 }
@@ -37,36 +35,42 @@ export class Caddy {
 
   /** Undefined while Caddy runs no config from a sidecar. Throws while Caddy cannot be reached. */
   async stamp(): Promise<Stamp | undefined> {
-    const [digest, fingerprint, spare] =
-      (await this.admin.read<string>("apps/http/servers/status/@id"))?.split(" ") ?? [];
-    return digest && fingerprint ? { digest, fingerprint, spare: Number(spare) } : undefined;
+    const [fingerprint, spare] = (await this.admin.read<string>("apps/http/servers/status/@id"))?.split(" ") ?? [];
+    return fingerprint ? { fingerprint, spare: Number(spare) } : undefined;
   }
 
-  /** Loads the config and returns its stamp. If Caddy already runs that config, it returns `running` itself. */
-  async load(assembly: Assembly, digest: string, running: Stamp | undefined): Promise<Stamp> {
-    const fingerprint = hash("sha256", JSON.stringify(assembly.config));
-    if (running?.fingerprint === fingerprint && running.digest === digest) return running;
+  /** Undefined if the stamp is not from a sidecar of this pod. */
+  contentsOf({ fingerprint }: Stamp): Contents | undefined {
+    const path = join(this.files, basename(fingerprint));
+    return existsSync(path) ? (JSON.parse(readFileSync(path, "utf8")) as Contents) : undefined;
+  }
+
+  /** Loads the config, and returns its stamp once the config that was `running` has drained. */
+  async load(assembly: Assembly, running: Stamp | undefined): Promise<Stamp> {
+    const contents = JSON.stringify(assembly.contents);
+    const fingerprint = hash("sha256", contents);
+    const files = new Map(assembly.files).set(join(this.files, fingerprint), contents);
     // With no connection open there is nothing to drain, and the new config takes over at once.
     const drains = running && (await hasOpenConnections([this.layout.http.port, this.layout.https.port]));
     const spare = ((running?.spare ?? 0) + (drains ? 1 : 0)) % SPARES.length;
-    await this.send(assembly, [SPARES[spare] ?? ""], `${digest} ${fingerprint} ${spare}`);
+    await this.send({ ...assembly, files }, [SPARES[spare] ?? ""], `${fingerprint} ${spare}`);
     for (const name of readdirSync(this.files)) {
-      if (!assembly.files.has(join(this.files, name))) rmSync(join(this.files, name), { force: true });
+      if (!files.has(join(this.files, name))) rmSync(join(this.files, name), { force: true });
     }
-    return { digest, fingerprint, spare };
+    return { fingerprint, spare };
   }
 
   /**
-   * Tests a config without running it. Caddy has no dry run, so the config is sent with its listeners doubled. Caddy
-   * finds that mistake only after it has set up every module, so that one error means that all else is valid.
+   * Why Caddy would refuse a config, if it would. It has no dry run, so the config is sent with its listeners doubled.
+   * Caddy finds that mistake only after it has set up every module, so that one error means that all else is valid.
    */
-  async wouldAccept(assembly: Assembly): Promise<boolean> {
+  async refusalOf(assembly: Assembly): Promise<string | undefined> {
     try {
       await this.send(assembly, assembly.config.apps.http.servers.ingress.listen, "trial");
-      return true;
+      return undefined;
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
-      return error.message.includes("listener address repeated");
+      return error.message.includes("listener address repeated") ? undefined : error.message;
     }
   }
 

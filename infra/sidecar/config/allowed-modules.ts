@@ -19,6 +19,7 @@ const FIELDS = {
   matcher: words(
     "host path path_regexp vars vars_regexp header header_regexp query method protocol client_ip remote_ip not file",
   ),
+  invoke: words("handler name"),
   subroute: words("handler routes errors"),
   reverse_proxy: words(
     "handler upstreams dynamic_upstreams transport load_balancing health_checks headers rewrite handle_response flush_interval request_buffers response_buffers stream_timeout stream_close_delay trusted_proxies",
@@ -38,7 +39,7 @@ const FIELDS = {
 /** The allowed modules, by the field that names them. Modules nested in these are checked separately. */
 const MODULES = {
   handler: words(
-    "vars invoke headers rewrite static_response error request_body log_append copy_response copy_response_headers",
+    "vars headers rewrite static_response error request_body log_append copy_response copy_response_headers",
   ),
   wrapper: words("proxy_protocol tls"),
   source: words("static a"),

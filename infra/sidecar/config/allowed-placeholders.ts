@@ -33,6 +33,7 @@ export type Rule =
   | "expanded"
   /** Caddy never expands it: any text. */
   | "verbatim"
+  | "checked apart"
   /** A handler, which has its rule in `HANDLERS`. */
   | "handler"
   /** Caddy can expand these three twice, so placeholders.ts rewrites them. */
@@ -54,7 +55,7 @@ const MATCHER: Record<string, Rule> = {
 };
 MATCHER.not = MATCHER;
 
-const ROUTE: Rule = { match: MATCHER, handle: "handler" };
+export const ROUTE: Rule = { match: MATCHER, handle: "handler" };
 const ROUTES = { routes: ROUTE, errors: { routes: ROUTE } };
 
 const HEADER_EDITS: Rule = {
@@ -98,5 +99,7 @@ export const HANDLERS: Record<string, Rule> = {
 export const DOCUMENT: Rule = {
   caddy: { apps: { http: { servers: { ingress: { ...ROUTES, named_routes: { "*": ROUTE } } } } } },
   backends: { "*": "verbatim" },
+  // Each part is checked as it is filled in: see compiler.ts.
+  parts: "checked apart",
   tls: { certificates: { source: { secret: "verbatim" } }, acme: { trustedRoots: "verbatim" } },
 };

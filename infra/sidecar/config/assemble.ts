@@ -1,13 +1,13 @@
-import type { Problem } from "../../../shared/kube/problem.ts";
 import type { ConfigDocument } from "../../../shared/protocol/document.ts";
 import { adaptServer, type CaddyVersion } from "../caddy/versions.ts";
 import { adminSocket, formatAddress, type Layout, sidecarSocket } from "../flags.ts";
 import type { SecretSource } from "../secrets/secret.ts";
 import type { HostTls } from "../tls/host-tls.ts";
 import { type Json, notAllowed, objectOf } from "./allowed-modules.ts";
+import type { Filled, FilledParts } from "./compiler.ts";
 import { AssemblyContext } from "./context.ts";
 import { confinePlaceholders } from "./placeholders.ts";
-import { RouteFiller } from "./routes.ts";
+import { withRows } from "./with-rows.ts";
 
 export interface CaddyServer extends Json {
   listen: string[];
@@ -21,7 +21,18 @@ export interface Assembly {
   config: CaddyConfig;
   /** Content by path. These files must exist before Caddy loads the config. */
   files: Map<string, string>;
-  problems: Problem[];
+  contents: Contents;
+}
+
+/** What a config has compiled. It is saved beside the config, so that a restarted worker needs no reload. */
+export interface Contents {
+  /** The fingerprint of the `ingress` server and the options. */
+  server: string;
+  /** The config is in format 2. */
+  readsRows: boolean;
+  parts: FilledParts;
+  /** By host, the fingerprints of its TLS policy. */
+  policies: Record<string, string>;
 }
 
 export interface AssemblyInputs {
@@ -30,13 +41,15 @@ export interface AssemblyInputs {
   layout: Layout;
   version: CaddyVersion;
   secrets: SecretSource;
+  server: Filled<Json>;
+  parts: FilledParts;
 }
 
 const ACCESS_LOG = "http.log.access";
 /** If this logger has any output, Caddy encodes every request for it, at any level. Failures are logged elsewhere. */
 const PROXY_LOG = "http.handlers.reverse_proxy";
 
-/** Parses a published config, and checks its shape and placeholders. `assemble` checks its modules. */
+/** Parses a published config, and checks its shape and placeholders. The compiler checks its modules. */
 export function parseDocument(json: string): ConfigDocument {
   const document = JSON.parse(json) as ConfigDocument;
   const lists = [document?.tls?.certificates, document?.tls?.clientAuth, document?.secretUses];
@@ -54,12 +67,16 @@ export function parseDocument(json: string): ConfigDocument {
 
 /** Builds the config that Caddy runs. Only the routes are copied from the published config; the rest is built here. */
 export function assemble(document: ConfigDocument, inputs: AssemblyInputs): Assembly {
-  const { layout, version, secrets } = inputs;
+  const { layout, version, secrets, server, parts } = inputs;
   const context = new AssemblyContext(layout, secrets);
   const { http } = document.caddy.apps;
   const tls = inputs.tls.json(context);
+  const readsRows = document.parts !== undefined;
+  const routed = readsRows
+    ? withRows(server.content, parts, String(document.usualProfile), layout.runDirectory)
+    : server.content;
   const ingress = {
-    ...adaptServer(new RouteFiller(document.secretUses, context).server(http.servers.ingress), version, document),
+    ...adaptServer(routed, version, document),
     listen: [formatAddress(layout.http), formatAddress(layout.https)],
     automatic_https: { disable: true },
     tls_connection_policies: tls.policies,
@@ -77,7 +94,9 @@ export function assemble(document: ConfigDocument, inputs: AssemblyInputs): Asse
       tls: tls.app,
     },
   };
-  return { config, files: context.files, problems: context.problems };
+  const files = new Map([...context.files, ...[server, ...Object.values(parts)].flatMap((filled) => filled.files)]);
+  const policies = Object.fromEntries([...inputs.tls.compiled()].map(([host, { fingerprint }]) => [host, fingerprint]));
+  return { config, files, contents: { server: server.fingerprint, readsRows, parts, policies } };
 }
 
 /** Serves /healthz and /metrics. It exists only in a loaded config, so the readiness probe fails until there is one. */

@@ -4,7 +4,7 @@
 import { hash } from "node:crypto";
 import type { ConfigDocument } from "../../../shared/protocol/document.ts";
 import { type Json, notAllowed } from "./allowed-modules.ts";
-import { DOCUMENT, HANDLERS, PATTERN, PLACEHOLDERS, type Rule } from "./allowed-placeholders.ts";
+import { DOCUMENT, HANDLERS, PATTERN, PLACEHOLDERS, ROUTE, type Rule } from "./allowed-placeholders.ts";
 
 const NAME = "[-\\w.]+";
 const LISTED = `(?:${PLACEHOLDERS.map((name) => name.replaceAll(".", "\\.").replace("*", NAME)).join("|")})`;
@@ -22,8 +22,14 @@ export function confinePlaceholders(document: ConfigDocument): void {
   confine(document, DOCUMENT, "document");
 }
 
+/** The same, for a list of routes. Returns the list. */
+export function confineRoutes(routes: unknown): unknown {
+  return confine(routes, ROUTE, "routes");
+}
+
 /** Checks a value against its rule, and returns it or its safe replacement. */
 function confine(value: unknown, rule: Rule | undefined, field: string): unknown {
+  if (rule === "checked apart") return value;
   if (typeof value === "string") return value.includes("{") ? confineText(value, rule, field) : value;
   if (typeof value !== "object" || value === null) return value;
   if (Array.isArray(value)) {

@@ -1,8 +1,11 @@
+import { isDeepStrictEqual } from "node:util";
 import type { ObjectKey } from "../../../shared/kube/objects.ts";
 import type { SecretUse } from "../../../shared/protocol/document.ts";
+import { LOOKUP } from "../../../shared/protocol/hosts.ts";
 import { localNamesIn, refusingLocal } from "../dns/external-names.ts";
 import { formatAddress } from "../flags.ts";
 import { throughExpiringLink } from "../pods/expiring-links.ts";
+import { OWN_ROUTES } from "../rows/lookup.ts";
 import { type Json, moduleOf, notAllowed, objectOf } from "./allowed-modules.ts";
 import type { AssemblyContext } from "./context.ts";
 import {
@@ -30,12 +33,18 @@ export class RouteFiller {
     each(server.listener_wrappers, (wrapper) => moduleOf("wrapper", wrapper));
     if (server.trusted_proxies) moduleOf("source", server.trusted_proxies);
     const named = Object.entries(server.named_routes ?? {}).map(([name, route]) => [name, this.route(route)]);
-    return { ...this.withRoutes(server), named_routes: Object.fromEntries(named) };
+    const errors = server.errors && this.withRoutes(objectOf("errors", server.errors));
+    const routes = each(server.routes, (route) => (isMarker(route) ? route : this.route(route))) ?? [];
+    return { ...server, routes, errors, named_routes: Object.fromEntries(named) };
+  }
+
+  routes(list: unknown): Json[] | undefined {
+    return each(list, (route) => this.route(route));
   }
 
   private withRoutes(holder: Json): Json {
     const errors = holder.errors && this.withRoutes(objectOf("errors", holder.errors));
-    return { ...holder, routes: each(holder.routes, (route) => this.route(route)), errors };
+    return { ...holder, routes: this.routes(holder.routes), errors };
   }
 
   private route(value: unknown): Json {
@@ -62,6 +71,8 @@ export class RouteFiller {
         return this.withRoutes(objectOf("subroute", value));
       case "reverse_proxy":
         return this.proxy(objectOf("reverse_proxy", value));
+      case "invoke":
+        return invocation(objectOf("invoke", value));
       case "map":
         return withoutEmptyMappings(value as Json);
       case "forecaddie_basic_auth":
@@ -116,6 +127,17 @@ export class RouteFiller {
     for (let policy = balancing.selection_policy; policy; policy = moduleOf("policy", policy).fallback);
     return { ...balancing, retry_match: this.matchers(balancing.retry_match) };
   }
+}
+
+/** The routes that with-rows.ts replaces. In format 1 they stay, and Caddy refuses them. */
+function isMarker(route: unknown): boolean {
+  return [LOOKUP.findRow, LOOKUP.runProfile].some((handler) => isDeepStrictEqual(route, { handle: [{ handler }] }));
+}
+
+/** The look-up's own routes trust their variables, so a published config must not call them with its own. */
+function invocation(handler: Json): Json {
+  if (String(handler.name).startsWith(OWN_ROUTES)) throw notAllowed(`a call of the route "${handler.name}"`);
+  return handler;
 }
 
 /** Caddy ignores a mapping that has no output, but it still spends time on loading it. */

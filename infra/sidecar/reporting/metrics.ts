@@ -1,6 +1,7 @@
 // The Prometheus text is written here without a library. With prom-client, the built worker took 5 MB more resident
 // memory at 1,000 Ingresses and about 20 MB more at 5,000, which every Caddy pod would pay.
 import type { Loader } from "../config/loader.ts";
+import { RELOAD_CAUSES } from "../config/reloads.ts";
 import type { Expiry } from "../tls/host-tls.ts";
 
 const BUCKETS = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10];
@@ -87,12 +88,14 @@ export function certificateMetrics(expiries: Iterable<Expiry>): string {
 /** `behindSince` is when this pod stopped serving the published config. */
 export function configMetrics(loader: Loader, behindSince: number | undefined, restarts: number): string {
   const lag = behindSince === undefined ? 0 : (Date.now() - behindSince) / 1000;
-  const refused = loader.published.error ? 1 : 0;
+  const { reloader, problems, failure } = loader.installer;
+  const refused = loader.published.error || failure ? 1 : 0;
+  const loads = RELOAD_CAUSES.map((cause) => `{cause="${cause}"} ${reloader.counts.get(cause) ?? 0}`);
   return [
     family("config_lag_seconds", "gauge", "How long this pod has been behind the published config.", [` ${lag}`]),
     family("config_refused", "gauge", "1 while the published config cannot be loaded.", [` ${refused}`]),
-    family("config_loads_total", "counter", "Reloads of Caddy.", [` ${loader.loads}`]),
-    family("secret_problems", "gauge", "Uses of Secrets that are missing or broken.", [` ${loader.problems.length}`]),
+    family("config_loads_total", "counter", "Reloads of Caddy, by cause.", loads),
+    family("secret_problems", "gauge", "Uses of Secrets that are missing or broken.", [` ${problems.length}`]),
     family("sidecar_restarts_total", "counter", "Replacements of the sidecar's worker.", [` ${restarts}`]),
   ].join("");
 }

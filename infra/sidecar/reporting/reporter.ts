@@ -16,13 +16,13 @@ import type { Candidate } from "../config/source.ts";
 import type { SecretStore } from "../secrets/store.ts";
 
 export function reportOf(
-  { running, published }: Loader,
+  { digest, published, installer }: Loader,
   { failure }: SecretStore,
   probe: string | undefined,
 ): LoadReport {
-  const error = [published.error, failure].filter(Boolean).join(". ") || undefined;
+  const error = [published.error, installer.failure, failure].filter(Boolean).join(". ") || undefined;
   const refusedDigest = published.error && published.digest;
-  return { digest: running?.digest, error, refusedDigest, probe, formats: CONFIG_FORMATS };
+  return { digest, error, refusedDigest, probe, formats: CONFIG_FORMATS };
 }
 
 /** Writes the pod's Lease, unless it already says this and is not due for renewal. */
@@ -39,7 +39,7 @@ export async function writeReport(kube: KubeClient, pod: Pod, report: LoadReport
 export async function saveLastGood(kube: KubeClient, namespace: string, loader: Loader): Promise<void> {
   const key = { namespace, name: LOADED_NAME };
   const stored = await kube.get(configMaps, key);
-  const { current, published } = loader;
+  const [current, { published }] = [loader.installer.installed, loader];
   if (!current || (stored && !replaces(current, stored, published.digest))) return;
   const annotations = current.publishedAt ? { [ANNOTATIONS.publishedAt]: current.publishedAt } : undefined;
   const copy = { metadata: { ...key, annotations }, ...encodePublished(current.packed) };

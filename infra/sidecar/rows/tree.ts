@@ -10,6 +10,8 @@ import { type RowFile, writeTable } from "./table.ts";
 /** A replaced table stays this long, for requests that are reading it. A slower one starts its look-up again. */
 const GRACE_MS = 3000;
 
+type Hold = (table: string, entry?: HostEntry) => void;
+
 interface Table {
   directory: string;
   entry: HostEntry;
@@ -20,6 +22,7 @@ interface Table {
 export class RowTree {
   readonly #directory: string;
   readonly #pods: PodTable;
+  readonly #hold: Hold;
   readonly #tables = new Map<string, Table>();
   readonly #byBackend = new Map<string, RowFile[]>();
   /** Removals run one at a time, so that they do not crowd out other work. */
@@ -27,7 +30,12 @@ export class RowTree {
   #count = 0;
   #offered = false;
 
-  constructor(runDirectory: string, pods: PodTable) {
+  /** `hold` is told of each table as it is made, and with no entry as it is removed. */
+  constructor(runDirectory: string, pods: PodTable, hold: Hold) {
+    this.#hold = (table, entry) => {
+      pods.use(table, entry?.backends ?? {});
+      hold(table, entry);
+    };
     this.#directory = mkdtempSync(join(runDirectory, `${ROUTES_LINK}-`));
     this.#pods = pods;
     for (const name of ["hosts", "tables"]) mkdirSync(join(this.#directory, name));
@@ -45,17 +53,13 @@ export class RowTree {
     return this.#tables.get(host)?.entry;
   }
 
-  entries(): IteratorObject<HostEntry> {
-    return this.#tables.values().map(({ entry }) => entry);
-  }
-
   /** Writes a new table for the host, and then turns its link there. So each request sees all of a change, or none. */
   async set(host: string, entry: HostEntry): Promise<void> {
     // No id is used twice, even by another worker. A request that read an old id must not go on in another table.
     const id = `${this.#directory.slice(-6)}${(this.#count++).toString(36)}`;
     const table: Table = { directory: join(this.#directory, "tables", id), entry, files: [] };
     try {
-      this.#pods.use(id, entry.backends ?? {});
+      this.#hold(id, entry);
       await writeTable(table.directory, entry, (backend, make) => {
         const file = make(this.#pods.stateOf(backend));
         table.files.push([backend, file]);
@@ -109,7 +113,7 @@ export class RowTree {
         if (others.length > 0) this.#byBackend.set(backend, others);
         else this.#byBackend.delete(backend);
       }
-      this.#pods.use(basename(table.directory), {});
+      this.#hold(basename(table.directory));
       // It vanishes in one step. With only some of its folders gone, a guarded path could fall to an open one.
       renameSync(table.directory, `${table.directory}.old`);
       await rm(`${table.directory}.old`, { recursive: true, force: true });

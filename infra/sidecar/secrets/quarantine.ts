@@ -18,6 +18,9 @@ export class Quarantine {
 
   readonly source: SecretSource = (key) => (this.refused.has(this.held(key)) ? REFUSED : this.held(key));
 
+  /** Gives only the Secrets that Caddy has loaded before. */
+  readonly acceptedOnly: SecretSource = (key) => (this.accepted.has(this.held(key)) ? this.source(key) : REFUSED);
+
   /** Caddy has loaded a config with these Secrets, so their current versions are never suspects. */
   markAccepted(keys: ObjectKey[]): void {
     for (const key of keys) this.accepted.add(this.held(key));
@@ -30,15 +33,18 @@ export class Quarantine {
       const withheld = suspects.difference(new Set(some));
       return accepts((key) => (withheld.has(this.source(key)) ? REFUSED : this.source(key)));
     };
-    const culprits = async (some: HeldSecret[]): Promise<HeldSecret[]> => {
-      if (await acceptsOnly(some)) return [];
-      if (some.length === 1) return some;
-      const half = Math.floor(some.length / 2);
-      return [...(await culprits(some.slice(0, half))), ...(await culprits(some.slice(half)))];
-    };
     if (suspects.size === 0 || !(await acceptsOnly([]))) return false;
-    const found = await culprits([...suspects]);
+    const found = await culpritsAmong([...suspects], acceptsOnly);
     for (const secret of found) this.refused.add(secret);
     return found.length > 0;
   }
+}
+
+/** Bisects the suspects, to find each that is refused alone. */
+export async function culpritsAmong<T>(suspects: T[], acceptsOnly: (some: T[]) => Promise<boolean>): Promise<T[]> {
+  if (suspects.length === 0 || (await acceptsOnly(suspects))) return [];
+  if (suspects.length === 1) return suspects;
+  const half = Math.floor(suspects.length / 2);
+  const first = await culpritsAmong(suspects.slice(0, half), acceptsOnly);
+  return [...first, ...(await culpritsAmong(suspects.slice(half), acceptsOnly))];
 }

@@ -36,7 +36,8 @@ const [caddy, secrets] = [new Caddy(layout), new SecretStore(secretReader(kube))
 const pods = new PodTable(layout.runDirectory);
 const source = new ConfigSource(kube, layout.namespace);
 const parts = { layout, kube, source, caddy, secrets, pods };
-const loader = new Loader(parts);
+const loader = new Loader(parts, () => load());
+const { installer } = loader;
 const requests = new RequestMetrics();
 
 let behindSince: number | undefined;
@@ -58,24 +59,24 @@ const report = onDemand("Reporting", 5000, async () => {
 });
 
 const warn = onDemand("Writing Warnings", 30_000, async () => {
-  const { problems, current } = loader;
+  const { problems, accepted } = installer;
   const text = JSON.stringify(problems);
-  if (!current || text === reportedProblems) return;
+  if (!accepted || text === reportedProblems) return;
   const reporter = { component: "sidecar", installation: layout.namespace, namespaces: watchNamespaces };
   await reportProblems(kube, reporter, problems);
   reportedProblems = text;
 });
 
-const load = onDemand("Loading the config", 500, async () => {
+const load: () => void = onDemand("Loading the config", 500, async () => {
   if (!started) return;
   heartbeat(publishedBytes / BYTES_PER_MS);
   await loader.sync().finally(() => heartbeat(0));
-  if (loader.running) void loader.tls.loaded(load);
+  if (installer.reloader.loaded) void installer.tls.loaded(load);
   if (loader.isCurrent) behindSince = undefined;
   report();
   warn();
   clearTimeout(nextLoad);
-  if (!loader.running) nextLoad = setTimeout(load, RETRY_MS);
+  if (!installer.reloader.loaded) nextLoad = setTimeout(load, RETRY_MS);
 });
 
 /** Starts a watch that never ends. Resolves at its first event of one of the types in `readyOn`. */
@@ -128,15 +129,14 @@ function followSecrets(namespace: string | undefined): Promise<void> {
 
 async function metrics(): Promise<string> {
   const runtime = (await caddy.admin.metrics()).match(/^(# \w+ )?(go|process)_.*\n/gm)?.join("") ?? "";
-  const certificates = certificateMetrics(loader.tls.expiries());
+  const certificates = certificateMetrics(installer.tls.expiries());
   const config = configMetrics(loader, behindSince, Number(process.env.FORECADDIE_RESTARTS ?? 0));
   return certificates + config + requests.text() + runtime;
 }
 
 /** Polls Caddy, because a Caddy that has restarted has no config and needs a load. */
 async function checkCaddy(): Promise<void> {
-  const stamp = await caddy.stamp().catch(() => null);
-  if (stamp !== null && stamp?.fingerprint !== loader.running?.fingerprint) load();
+  if (await installer.reloader.observe().catch(() => false)) load();
   setTimeout(checkCaddy, CADDY_CHECK_MS);
 }
 
@@ -149,7 +149,7 @@ async function retrySecrets(): Promise<void> {
 function review(): void {
   requests.prune(Date.now());
   loader.retryRefused();
-  if (loader.problems.length > 0) reportedProblems = undefined;
+  if (installer.problems.length > 0) reportedProblems = undefined;
   load();
 }
 

@@ -7,13 +7,13 @@ import type { PathMatch, Route } from "../../model/route.ts";
 import { boundariesOf } from "../../model/spellings.ts";
 import type { Options } from "../../options/options.ts";
 import type { SecretUse } from "../../protocol/document.ts";
-import type { HostEntry, Parts, PathTest, ServicePort } from "../../protocol/hosts.ts";
+import { type HostEntry, idOf, type Parts, type PathTest, type ServicePort } from "../../protocol/hosts.ts";
 import { profileOf } from "../routes/profile.ts";
 import { RowData } from "../routes/row-data.ts";
 import { upstreamAddress, upstreamKind } from "../routes/upstream.ts";
 import { type Locate, writeRow } from "../routes/write-row.ts";
 import { splitExpression } from "./expressions.ts";
-import { expressionPart, idOf, profileParts } from "./parts.ts";
+import { expressionPart, profileParts } from "./parts.ts";
 
 /** A route's row, and all that it refers to. */
 interface Written {

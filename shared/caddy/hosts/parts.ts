@@ -1,8 +1,7 @@
 // Renders what Caddy must compile. Each part is named by its content, so hosts agree on its id without knowing each other.
-import { hash } from "node:crypto";
 import { LRUCache } from "lru-cache";
 import type { Options } from "../../options/options.ts";
-import { ID_DIGITS, type Part, type Parts } from "../../protocol/hosts.ts";
+import { idOf, type Part, type Parts } from "../../protocol/hosts.ts";
 import type { Handler } from "../routes/json.ts";
 import type { Profile } from "../routes/plan.ts";
 import { keyOfProfile, profileRoutes } from "../routes/profile.ts";
@@ -11,10 +10,6 @@ import { keyOfProfile, profileRoutes } from "../routes/profile.ts";
 export interface Rendered {
   id: string;
   parts: Parts;
-}
-
-export function idOf(content: object): string {
-  return hash("sha256", JSON.stringify(content)).slice(0, ID_DIGITS);
 }
 
 /** Rendering a profile takes far longer than a row, and a warm function meets the same ones again. */

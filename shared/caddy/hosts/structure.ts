@@ -26,7 +26,8 @@ export function renderStructure(options: Options): ConfigDocument {
     always({ handler: LOOKUP.runProfile }),
   ];
   const namedRoutes = { [LOOKUP.resolveRoute]: always(subroute(resolveRoutes())) };
-  return { ...documentOf(routes, namedRoutes, options), parts, usualProfile: profiles[0]?.id };
+  const { reloadsPerMinute } = options;
+  return { ...documentOf(routes, namedRoutes, options), parts, usualProfile: profiles[0]?.id, reloadsPerMinute };
 }
 
 /** What follows the literal start of most path expressions. */
