@@ -5,10 +5,10 @@ import type { RecordCopy } from "../../shared/federation/record.ts";
 import { connect } from "../../shared/fleet/connect.ts";
 import { ownRegistry, UnknownClusterError } from "../../shared/fleet/registry.ts";
 import { CredentialError } from "../../shared/fleet/token.ts";
-import { readSettings, readStoredSelection, serve } from "../../shared/installation/served.ts";
+import { readCurrentSettings, readServed } from "../../shared/installation/served.ts";
 import { type Cluster, readCaddyEndpoints } from "../../shared/kube/cluster.ts";
 import { hasStatus, KubeError, messageOf } from "../../shared/kube/errors.ts";
-import { ingresses } from "../../shared/kube/objects.ts";
+import { NO_OWNERS } from "../../shared/model/owners.ts";
 import { within } from "../../shared/runtime/within.ts";
 import { translateDns } from "../../shared/translate/ingress/dns/desired.ts";
 import type { ClusterInputs } from "../../shared/translate/ingress/dns/requests.ts";
@@ -91,7 +91,7 @@ async function readAnswers(cluster: Cluster, records: RecordCopy[]): Promise<Pic
 }
 
 async function readInputs(cluster: Cluster, withIngresses: boolean): Promise<ClusterInputs> {
-  const settings = await readSettings(cluster, await readStoredSelection(cluster));
+  const settings = await readCurrentSettings(cluster);
   if (stackZoneIds().length > 0) checkOptions(settings.options, stackZoneIds());
-  return serve(settings, withIngresses ? await cluster.kube.listIn(ingresses, settings.namespaces) : []);
+  return withIngresses ? readServed(cluster, settings) : { options: settings.options, served: [], owners: NO_OWNERS };
 }

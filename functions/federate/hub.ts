@@ -6,7 +6,7 @@ import { type IngressDNSRecord, ingressDnsRecords } from "../../shared/federatio
 import { RECORDS } from "../../shared/federation/store.ts";
 import { connect } from "../../shared/fleet/connect.ts";
 import { listClusters } from "../../shared/fleet/registry.ts";
-import { readSettings, readStoredSelection } from "../../shared/installation/served.ts";
+import { readCurrentSettings } from "../../shared/installation/served.ts";
 import type { Cluster } from "../../shared/kube/cluster.ts";
 import { hasStatus } from "../../shared/kube/errors.ts";
 import { keyOf } from "../../shared/kube/objects.ts";
@@ -96,10 +96,9 @@ async function writeStatuses(hub: Hub, pass: Pass): Promise<number> {
 
 async function openHub({ hub, run }: Pass): Promise<Hub> {
   const cluster = await connect(hub, run.signal);
-  const { namespaces, options } = await within(READ_MS, run.signal, async (limit) => {
-    const limited = until(cluster, limit);
-    return readSettings(limited, await readStoredSelection(limited));
-  });
+  const { namespaces, options } = await within(READ_MS, run.signal, (limit) =>
+    readCurrentSettings(until(cluster, limit)),
+  );
   return { ...cluster, namespaces, budget: options.dnsNamesPerNamespace };
 }
 

@@ -11,19 +11,19 @@ import { describeRoutes } from "./describe-routes.ts";
 
 export async function describeOutcome(
   cluster: Cluster,
-  { before, wrote, plan }: Convergence,
+  { before, wrote, plan, whole, problems }: Convergence,
   { dryRun, cause }: Trigger,
 ): Promise<Outcome> {
-  const { draft, problems, revision, pin } = plan;
+  const { digest, revision, pin } = plan;
   const changed = wrote || (dryRun && revision !== undefined);
-  const isSame = before?.digest === draft.digest;
-  const config = `config ${shortDigest(draft.digest)}`;
+  const isSame = before?.digest === digest;
+  const config = `config ${shortDigest(digest)}`;
   let summary = changed ? `${dryRun ? "Would publish" : "Published"} ${config}` : `Up to date with ${config}`;
   if (pin) summary = `Pinned by a ${pin.by}: ${isSame ? "nothing" : config} waits for "forecaddie resume"`;
   else if (revision && !changed) summary = "Other invocations are publishing newer changes";
   // The diff is made only for a manual run: at thousands of routes it costs more than the rest of the work.
-  const wantsDiff = cause === "manual" && (changed || pin) && !isSame;
-  return { changed, summary, changes: wantsDiff ? await describeChanges(cluster, before, plan.config) : [], problems };
+  const wantsDiff = whole && cause === "manual" && (changed || pin) && !isSame;
+  return { changed, summary, changes: wantsDiff ? await describeChanges(cluster, before, whole.config) : [], problems };
 }
 
 /** How a config differs from another that is or was published, route by route. */

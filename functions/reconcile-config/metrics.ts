@@ -23,9 +23,9 @@ export async function checkPods(cluster: Cluster, run: Run): Promise<CaddyPod[]>
   return pods;
 }
 
-export function recordResync(run: Run, { current, inputs }: Plan, pods: CaddyPod[]): void {
+export function recordResync(run: Run, { current, hold }: Plan, pods: CaddyPod[]): void {
   if (pinOf(current)) run.metric("ConfigPinned", 1);
-  if (inputs.hold) run.metric("SelectionHeld", 1);
+  if (hold) run.metric("SelectionHeld", 1);
   const behind = current ? podsBehind(current, pods) : [];
   if (behind.length > 0) {
     run.log.warn("Pods are behind the published config", { pods: behind });

@@ -1,33 +1,34 @@
+import { isDeepStrictEqual } from "node:util";
+import { isStateKey } from "../../shared/installation/build-state.ts";
+import { readRecord, type StoredRecord } from "../../shared/installation/host-record.ts";
 import { type Cluster, readConfigMap } from "../../shared/kube/cluster.ts";
 import { ignoreStatus } from "../../shared/kube/errors.ts";
 import { CONFIG_NAME, HOSTS_NAME } from "../../shared/kube/names.ts";
 import { type ConfigMap, configMaps } from "../../shared/kube/objects.ts";
+import type { Holding } from "../../shared/model/owners.ts";
+import { wildcardOf } from "../../shared/options/addresses.ts";
 import { ANNOTATIONS, encodePublished, type Packed } from "../../shared/protocol/published.ts";
 import { writeShards } from "../../shared/shards/cluster.ts";
 import type { Shard } from "../../shared/shards/encoding.ts";
-import { rootKey } from "../../shared/shards/roots.ts";
-import type { Root } from "../../shared/shards/tree.ts";
-import { encodeRecord } from "../../shared/translate/ingress/ownership/record.ts";
+import type { Changes } from "../../shared/shards/journal.ts";
 import type { Plan } from "./plan.ts";
 
 /** A change to `forecaddie-config`. What it leaves out stays as it is. */
 export interface Revision {
-  /** Replaces all the data, and so drops the roots that `roots` does not give again: they describe the old config. */
   content?: { config: Packed; previous?: Packed };
-  /** The roots of maps that only the functions read, by collection. */
-  roots?: Record<string, Root>;
-  /** The new shards of `content` and `roots`. */
+  /** The index and the ledger. They outlast a rollback, so that the ledger still tells what was admitted. */
+  state?: Record<string, string>;
+  /** The new shards of `content` and `state`. */
   shards?: Shard[];
   /** An undefined value removes the annotation. */
   annotations: Record<string, string | undefined>;
 }
 
-export interface WriteResult {
-  /** `conflict` means that another invocation wrote first. */
-  status: "unneeded" | "written" | "conflict";
-  /** The published config as we wrote it. Absent if only the owners needed a write. */
-  published?: ConfigMap;
-}
+/**
+ * - `conflict`: another invocation wrote the manifest first. Our shards and owners are written.
+ * - `contested`: another invocation gave a host to someone else first.
+ */
+export type WriteResult = { status: "conflict" | "contested" } | { status: "written"; manifest: ConfigMap | undefined };
 
 /** A ConfigMap to write. Its `metadata` is that of the one that was read, and is absent if there was none. */
 type Draft = Omit<ConfigMap, "metadata"> & { metadata?: Partial<ConfigMap["metadata"]> };
@@ -37,27 +38,47 @@ type Draft = Omit<ConfigMap, "metadata"> & { metadata?: Partial<ConfigMap["metad
  * it came before the owners, a namespace could be served on a host that another can still claim.
  */
 export async function applyPlan(cluster: Cluster, plan: Plan): Promise<WriteResult> {
-  const { current, revision } = plan;
-  const [hasOwners] = await Promise.all([writeOwners(cluster, plan), writeShards(cluster, revision?.shards ?? [])]);
-  if (!hasOwners) return { status: "conflict" };
-  if (!revision) return { status: plan.ownersChanged ? "written" : "unneeded" };
-  const published = await writeIfUnchanged(cluster, CONFIG_NAME, revise(current, revision));
-  return { status: published ? "written" : "conflict", published };
+  const { current, revision, owners, settings } = plan;
+  const [hasOwners] = await Promise.all([
+    !owners || !settings.hostRecord || writeOwners(cluster, settings.hostRecord, owners),
+    writeShards(cluster, revision?.shards ?? []),
+  ]);
+  if (!hasOwners) return { status: "contested" };
+  if (!revision) return { status: "written", manifest: current };
+  const manifest = await writeIfUnchanged(cluster, CONFIG_NAME, revise(current, revision));
+  return manifest ? { status: "written", manifest } : { status: "conflict" };
 }
 
-/** Returns false after a conflict. */
-async function writeOwners(cluster: Cluster, { ownersChanged, inputs }: Plan): Promise<boolean> {
-  if (!ownersChanged) return true;
-  const record = { metadata: inputs.hostRecord?.object?.metadata, ...encodeRecord(inputs.owners.record) };
-  return (await writeIfUnchanged(cluster, HOSTS_NAME, record)) !== undefined;
+/** A conflict over other hosts is retried here. Returns false if another invocation has decided one of ours otherwise. */
+async function writeOwners(cluster: Cluster, read: StoredRecord, changes: Changes<Holding>): Promise<boolean> {
+  const names = new Set([...changes.keys()].flatMap((host) => [host, wildcardOf(host) ?? host]));
+  const tenants = (holding?: Holding): string | undefined =>
+    JSON.stringify(holding, (key, value) => (key === "absentSince" ? undefined : value));
+  let [stored, draft] = [read, await read.map.update(changes)];
+  for (const ours = new Map(changes); ; ) {
+    await writeShards(cluster, draft.shards);
+    const record = { metadata: stored.object?.metadata, data: draft.map.data };
+    if (await writeIfUnchanged(cluster, HOSTS_NAME, record)) return true;
+
+    const latest = await readRecord(cluster);
+    const theirs = await stored.map.changesTo(latest.map);
+    for (const [host, holding] of theirs) {
+      if (names.has(host) && (!ours.has(host) || tenants(holding) !== tenants(ours.get(host)))) return false;
+      ours.delete(host);
+    }
+    if (ours.size === 0 && latest.object) return true;
+    // Ours may be very many. While the shards under them stay the same, they need not be encoded again.
+    const isSameRoot = isDeepStrictEqual(stored.map.journal.root, latest.map.journal.root);
+    [stored, draft] = [latest, await (isSameRoot ? draft.map.update(theirs) : latest.map.update(ours))];
+  }
 }
 
-export function revise(current: ConfigMap | undefined, { content, roots = {}, annotations: changes }: Revision): Draft {
+export function revise(current: ConfigMap | undefined, { content, state, annotations: changes }: Revision): Draft {
   const stamp = content && { [ANNOTATIONS.publishedAt]: new Date().toISOString() };
   const annotations = { ...current?.metadata.annotations, ...stamp, ...changes } as Record<string, string>;
   const entries = content && encodePublished(content.config, content.previous);
-  const data = { ...(entries ?? current)?.data };
-  for (const [collection, root] of Object.entries(roots)) data[rootKey(collection)] = JSON.stringify(root);
+  const kept = Object.entries(current?.data ?? {}).filter(([key]) => (isStateKey(key) ? !state : !content));
+  const data = { ...Object.fromEntries(kept), ...entries?.data, ...state };
   return { ...current, ...entries, data, metadata: { ...current?.metadata, annotations } };
 }
 

@@ -7,7 +7,6 @@ import { clearFailure, noteFailure, readFailure } from "../../shared/dns/store/f
 import type { NameIndex } from "../../shared/dns/store/name-index.ts";
 import { syncRecords } from "../../shared/dns/sync/sync.ts";
 import { describeZone } from "../../shared/dns/zones.ts";
-import { readServed } from "../../shared/installation/served.ts";
 import type { Cluster } from "../../shared/kube/cluster.ts";
 import { messageOf } from "../../shared/kube/errors.ts";
 import { configMaps } from "../../shared/kube/objects.ts";
@@ -19,6 +18,7 @@ import { isWithin } from "../../shared/model/dns.ts";
 import { DELETIONS_HELD, type DnsFault } from "../../shared/protocol/dns.ts";
 import type { Outcome, Report } from "../../shared/protocol/outcome.ts";
 import { reconciler } from "../../shared/reconciler/handler.ts";
+import { readForDns } from "./read.ts";
 import { clusterSource } from "./source.ts";
 
 const FAILURE_REPORTER = "sync-dns-failures";
@@ -49,7 +49,7 @@ async function syncDns(cluster: Cluster, run: Run): Promise<Outcome> {
 }
 
 async function sync(stack: DnsStack, cluster: Cluster, run: Run): Promise<{ outcome: Outcome; hasRead: boolean }> {
-  const source = clusterSource(stack, cluster.name, () => readServed(cluster), run);
+  const source = clusterSource(stack, cluster.name, () => readForDns(cluster, run), run);
   const startedAt = Date.now();
   const result = await syncRecords(stack, source, run);
   const { view, index } = result;

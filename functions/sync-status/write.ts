@@ -4,7 +4,8 @@ import type { Cluster } from "../../shared/kube/cluster.ts";
 import { hasStatus, messageOf } from "../../shared/kube/errors.ts";
 import { type Ingress, ingresses, keyOf } from "../../shared/kube/objects.ts";
 import { describeWrite, fieldManagerOf, type StatusWrite } from "./plan.ts";
-import { CONCURRENCY } from "./read.ts";
+
+const CONCURRENCY = 10;
 
 /** Writes statuses over several passes, and remembers what became of each Ingress. One failure stops no other write. */
 export class StatusWriter {

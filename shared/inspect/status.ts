@@ -5,7 +5,7 @@ import type { HealthCheck } from "../installation/health/finding.ts";
 import { readSnapshot } from "../installation/health/snapshot.ts";
 import { checkWorkloads } from "../installation/health/workloads.ts";
 import { readInputs } from "../installation/inputs.ts";
-import { ownersOf, type Served } from "../installation/served.ts";
+import { readSettings, type Served } from "../installation/served.ts";
 import { findShardFault } from "../installation/stored-config.ts";
 import { namespaceScopes } from "../kube/client.ts";
 import { type Cluster, readPublished } from "../kube/cluster.ts";
@@ -29,6 +29,7 @@ import {
   publishedAtOf,
   tryDecodePublished,
 } from "../protocol/published.ts";
+import { firstRecord } from "../translate/ingress/ownership/spanning.ts";
 
 export interface ClusterStatus {
   /** The cluster was added, and its chart has never been installed. Never set with `--local`. */
@@ -71,7 +72,7 @@ export async function survey(
   const counts = { ingresses: 0, hosts: 0, problems: [] };
   const status: ClusterStatus = { published, pin: pinOf(config), pods, health, ...counts, faults };
   try {
-    const inputs = await readInputs(cluster, config);
+    const inputs = await readInputs(cluster, config, await readSettings(cluster, config));
     const { model, problems, ...wanted } = compile(inputs);
     const { json, digest: wantedDigest, hosts } = draftOf(wanted);
     // This throws if the config is too large or has no usable format, just as it would in reconcile-config.
@@ -97,9 +98,8 @@ export async function survey(
 
 function unconfirmedSharing(inputs: Served): NonNullable<ClusterStatus["unconfirmed"]> {
   // Until its chart is upgraded a cluster has no record, so this shows the one that it will start with.
-  const first = { record: new Map(), inherits: true };
-  const owners = inputs.hostRecord ? inputs.owners : ownersOf(inputs.served, { ...inputs, hostRecord: first });
-  return [...owners.record].flatMap(([host, { namespace: owner, unconfirmed = [] }]) => {
+  const record = inputs.hostRecord ? inputs.owners.record : firstRecord(inputs.served, inputs.options);
+  return [...record].flatMap(([host, { namespace: owner, unconfirmed = [] }]) => {
     const namespaces = unconfirmed.filter(({ absentSince }) => !absentSince).map(({ namespace }) => namespace);
     return namespaces.length > 0 ? { host, owner, namespaces } : [];
   });

@@ -4,7 +4,10 @@ import { hash } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import * as z from "zod";
 import { compareText, type Ingress } from "../kube/objects.ts";
+import type { JournaledMap } from "../shards/journal.ts";
+import { ifDamaged } from "../shards/stored.ts";
 import { type Selection, type ServedIngress, select } from "../translate/ingress/selection.ts";
+import { CLUSTER, countOf, type IndexEntry, indexKey, nameIn } from "./partial/index-entry.ts";
 
 /** With more namespaces than this, the counts are left out. An object's annotations may only take 256 KiB. */
 const COUNTED_NAMESPACES = 1000;
@@ -13,14 +16,15 @@ const storedSchema = z.object({
   classes: z.array(z.string()),
   nginxClasses: z.array(z.string()),
   namespaces: z.array(z.string()),
-  /** The number of served hosts in each namespace. */
+  /** The number of served hosts in each namespace. In format 2 the index has them instead. */
   hosts: z.record(z.string(), z.number()).optional(),
 });
 
 /** What a published config records of the selection that it was made with. */
 export type StoredSelection = z.infer<typeof storedSchema>;
 
-export function encodeSelection(selection: Selection, served: ServedIngress[]): string {
+export function encodeSelection(selection: Selection, served?: ServedIngress[]): string {
+  if (!served) return JSON.stringify(selection);
   const counts = [...Map.groupBy(served, ({ ingress }) => ingress.metadata.namespace ?? "")]
     .map(([namespace, members]) => [namespace, hostsOf(members).size] as const)
     .sort(([a], [b]) => compareText(a, b));
@@ -35,6 +39,23 @@ export function decodeSelection(text = ""): StoredSelection | undefined {
   } catch {
     return undefined;
   }
+}
+
+/** Adds the counts that `formerSelection` needs, from the index. All other namespaces count as one. */
+export async function withCounts(
+  stored: StoredSelection,
+  wanted: Selection,
+  index: JournaledMap<IndexEntry>,
+): Promise<StoredSelection> {
+  if (stored.hosts || wanted.namespaces.length === 0 || isDeepStrictEqual(stored.namespaces, wanted.namespaces)) {
+    return stored;
+  }
+  const keys = wanted.namespaces.map((name) => indexKey("namespace", name));
+  const entries = await index.get([CLUSTER, ...keys]).catch(ifDamaged(undefined));
+  if (!entries || index.sharded.size + index.journal.recent.length === 0) return stored;
+  const counts = keys.map((key) => [nameIn(key), countOf(entries.get(key), "hosts")] as const);
+  const others = counts.reduce((left, [, count]) => left - count, countOf(entries.get(CLUSTER), "hosts"));
+  return { ...stored, hosts: Object.fromEntries([...counts, ["", others]]) };
 }
 
 /** Returns the stored selection if `wanted` differs from it, and the operator has not confirmed that. */

@@ -1,33 +1,61 @@
-import { type Cluster, readConfigMap, readPublished } from "../kube/cluster.ts";
+// The stored record of who holds each host. It must be stored because the Ingresses cannot tell who came first: an old
+// one can be edited to name any host.
+import * as z from "zod";
+import { type Cluster, readConfigMap } from "../kube/cluster.ts";
+import { messageOf } from "../kube/errors.ts";
 import { HOSTS_NAME } from "../kube/names.ts";
 import type { ConfigMap } from "../kube/objects.ts";
-import type { HostRecord } from "../model/owners.ts";
-import { storedEntries } from "../protocol/published.ts";
-import { decodeRecord, recordText } from "../translate/ingress/ownership/record.ts";
+import type { Holding, HostRecord } from "../model/owners.ts";
+import type { Collection } from "../shards/encoding.ts";
+import { type Changes, changesBetween, JournaledMap, openJournal } from "../shards/journal.ts";
+import { ShardError } from "../shards/stored.ts";
 
-/** The record of which namespace owns each host, as it was read from the ConfigMap `forecaddie-hosts`. */
+const tenant = z.object({ namespace: z.string(), absentSince: z.iso.datetime().optional() });
+/** Parsing also puts the fields in order, so that equal holdings have equal JSON. */
+const holding = tenant.extend({
+  sharedWith: z.array(z.string()).optional(),
+  unconfirmed: z.array(tenant.extend({ indirect: z.literal(true).optional() })).optional(),
+  lent: z.literal(true).optional(),
+});
+
+export const OWNERS: Collection<Holding> = { name: "owners" };
+
+/** The record, as it was read from the ConfigMap `forecaddie-hosts`. */
 export interface StoredRecord {
   /** Absent until the record is first written. */
   object?: ConfigMap;
-  record: HostRecord;
-  /** The published config predates the record. The first record then keeps every namespace that is being served. */
-  inherits: boolean;
+  map: JournaledMap<Holding>;
 }
-
-/** The last record that was decoded. A warm function usually reads the same one again. */
-let decoded: { body?: string; record: HostRecord } | undefined;
 
 export async function readRecord(cluster: Cluster): Promise<StoredRecord> {
-  const object = await readConfigMap(cluster, HOSTS_NAME);
-  if (object) {
-    const body = JSON.stringify(object.binaryData);
-    if (!decoded || decoded.body !== body) decoded = { body, record: decodeRecord(object) };
-    return { object, record: decoded.record, inherits: false };
-  }
-  // Format 2 is published only after the record has been written, so only a config in format 1 can predate it.
-  return { record: new Map(), inherits: storedEntries(await readPublished(cluster)).format === "1" };
+  return openRecord(cluster, await readConfigMap(cluster, HOSTS_NAME));
 }
 
-export function isStored(record: HostRecord, stored: StoredRecord): boolean {
-  return stored.object !== undefined && recordText(record) === recordText(stored.record);
+/** A record that cannot be read is an error. Taking it for an empty one would hand hosts over. */
+export function openRecord(cluster: Cluster, object: ConfigMap | undefined): StoredRecord {
+  if (!object) return { map: new JournaledMap(cluster, OWNERS) };
+  try {
+    const map = openJournal(cluster, OWNERS, object, holding.parse);
+    if (map) return { object, map };
+    throw new Error(`ConfigMap "${HOSTS_NAME}" cannot be read: it has no record in a format that this release knows`);
+  } catch (cause) {
+    throw unreadable(messageOf(cause), cause);
+  }
+}
+
+/** The holdings of these names, or of all. */
+export function readHoldings({ map }: StoredRecord, names?: string[]): Promise<HostRecord> {
+  return (names ? map.get(names) : map.all()).catch((cause: unknown) => {
+    if (!(cause instanceof ShardError)) throw cause;
+    throw unreadable(`ConfigMap "${HOSTS_NAME}" cannot be read: ${cause.message}`, cause);
+  });
+}
+
+export function ownerChanges(before: HostRecord, after: HostRecord): Changes<Holding> {
+  return changesBetween(before, new Map(Array.from(after, ([host, it]) => [host, holding.parse(it)])));
+}
+
+function unreadable(what: string, cause: unknown): Error {
+  const remedy = `Restore it, or delete "${HOSTS_NAME}" to give each host to the namespace of its oldest Ingress.`;
+  return new Error(`${what}. ${remedy}`, { cause });
 }

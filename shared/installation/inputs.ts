@@ -1,53 +1,51 @@
+import { namespaceScopes } from "../kube/client.ts";
 import type { Cluster } from "../kube/cluster.ts";
 import { hasStatus, messageOf } from "../kube/errors.ts";
-import { type ConfigMap, type Ingress, ingresses, type Service, services } from "../kube/objects.ts";
-import type { ChangeDetail } from "../protocol/events.ts";
+import type { ConfigMap, Ingress, KubeObject, Resource, Service } from "../kube/objects.ts";
+import { ingresses, services } from "../kube/objects.ts";
 import { storedEntries } from "../protocol/published.ts";
 import { isAbandoned } from "../protocol/report.ts";
 import { readReports } from "./reports.ts";
-import { howToConfirm, readSettings, type Served, type Settings, serve, storedSelection } from "./served.ts";
-
-export interface RoutingObjects {
-  ingresses: Ingress[];
-  services: Service[];
-  /** Whether all the objects were listed just now. False if some come from a cache. */
-  listed: boolean;
-}
-
-/** Where the Ingresses and Services come from. */
-export interface ObjectSource {
-  /**
-   * Returns every object in `settings.namespaces`. Without a `change` it must list them. With one it may use a cache,
-   * but the named objects must be fresh, and no other may be older than when `published` was made from it.
-   */
-  read(cluster: Cluster, settings: Settings, published?: ConfigMap, change?: ChangeDetail): Promise<RoutingObjects>;
-}
+import { howToConfirm, readStored, type Served, type Settings, serve } from "./served.ts";
 
 /** All that the config is made from. */
-export type Inputs = Served & RoutingObjects;
+export type Inputs = Served & { services: Service[] };
 
-const LISTING: ObjectSource = {
-  async read({ kube }, { namespaces }) {
-    const found = await Promise.all([kube.listIn(ingresses, namespaces), kube.listIn(services, namespaces)]);
-    return { ingresses: found[0], services: found[1], listed: true };
-  },
-};
-
-/** Call this after reading `published`. `force` confirms a change of selection that would otherwise be held. */
+/** Lists every Ingress and Service. Call this after reading `published`. */
 export async function readInputs(
   cluster: Cluster,
   published: ConfigMap | undefined,
-  { source = LISTING, change, force }: { source?: ObjectSource; change?: ChangeDetail; force?: boolean } = {},
+  settings: Settings,
 ): Promise<Inputs> {
-  const settings = await readSettings(cluster, force ? undefined : storedSelection(published));
-  const objects = await source.read(cluster, settings, published, change).catch((cause: unknown) => {
+  const listing = listObjects(cluster, settings.namespaces).catch((cause: unknown) => {
     if (!settings.former || !hasStatus(cause, 403)) throw cause;
     const held =
       "A change of namespaces would drop most served hosts, which can no longer be read, so the config stays.";
     throw new Error(`${held} ${howToConfirm(settings.former, settings.wanted)} (${messageOf(cause)})`, { cause });
   });
+  const [objects, stored] = await Promise.all([listing, readStored(settings)]);
   const options = { ...settings.options, configFormats: await readableFormats(cluster, settings, published) };
-  return { ...objects, ...serve(settings, objects.ingresses), options };
+  return { ...serve(settings, objects.ingresses, stored), services: objects.services, options };
+}
+
+/** The objects come without their `managedFields`, which would take most of the memory. */
+export async function listObjects(
+  { kube }: Cluster,
+  namespaces: string[],
+): Promise<{ ingresses: Ingress[]; services: Service[] }> {
+  const list = async <T extends KubeObject>(resource: Resource<T>): Promise<T[]> => {
+    const found: T[] = [];
+    const listIn = async (namespace: string | undefined): Promise<void> => {
+      for await (const { items } of kube.pages(resource, { namespace })) {
+        for (const { metadata } of items) metadata.managedFields = undefined;
+        found.push(...items);
+      }
+    };
+    await Promise.all(namespaceScopes(namespaces).map(listIn));
+    return found;
+  };
+  const found = await Promise.all([list(ingresses), list(services)]);
+  return { ingresses: found[0], services: found[1] };
 }
 
 /**

@@ -2,21 +2,12 @@
 
 import { type Cluster, readConfigMap, readPublished } from "../kube/cluster.ts";
 import { OPTIONS_NAME } from "../kube/names.ts";
-import {
-  type ConfigMap,
-  configMaps,
-  type Ingress,
-  ingressClasses,
-  ingresses,
-  isInNamespaces,
-  type ObjectKey,
-} from "../kube/objects.ts";
+import { type ConfigMap, configMaps, type Ingress, ingressClasses, ingresses } from "../kube/objects.ts";
 import { type Problem, referenceTo } from "../kube/problem.ts";
-import { type HostOwners, NO_OWNERS } from "../model/owners.ts";
+import { HostOwners, type HostRecord, NO_OWNERS } from "../model/owners.ts";
 import type { Options } from "../options/options.ts";
 import { awaitsUpgrade } from "../options/upgrade.ts";
-import type { ChangeDetail } from "../protocol/events.ts";
-import { ANNOTATIONS } from "../protocol/published.ts";
+import { ANNOTATIONS, storedEntries } from "../protocol/published.ts";
 import { parseOptions } from "../translate/ingress/options.ts";
 import { decideOwners } from "../translate/ingress/ownership/decide.ts";
 import { inheritedRecord } from "../translate/ingress/ownership/spanning.ts";
@@ -28,15 +19,11 @@ import {
   select,
   selectionOf,
 } from "../translate/ingress/selection.ts";
-import {
-  changeSelection,
-  confirmationToken,
-  decodeSelection,
-  formerSelection,
-  type Hold,
-  type StoredSelection,
-} from "./hold.ts";
-import { readRecord, type StoredRecord } from "./host-record.ts";
+import { type Admission, admit } from "./budget/admit.ts";
+import type { LedgerEntry } from "./budget/ledger.ts";
+import { type BuildState, basisOf, hasIndex, openState, readWhole, type WholeMap } from "./build-state.ts";
+import { changeSelection, confirmationToken, decodeSelection, formerSelection, type Hold, withCounts } from "./hold.ts";
+import { readHoldings, readRecord, type StoredRecord } from "./host-record.ts";
 
 /** What the options and IngressClasses say. */
 export interface Settings {
@@ -50,29 +37,58 @@ export interface Settings {
   namespaces: string[];
   /** The owner of each host. Absent under the first release's chart, whose RBAC does not allow the record. */
   hostRecord?: StoredRecord;
+  /** The published config is in format 1, so it may predate owners and budgets. What it serves must stay served. */
+  inherits: boolean;
+  /** Of the published config. */
+  state: BuildState;
+  /** The index describes the published config, and that is neither pinned nor made with other settings than these. */
+  isIndexed: boolean;
   /** The Warnings for the options' ConfigMap. */
   problems: Problem[];
 }
 
 export interface Served extends Settings {
-  /** Every Ingress in `namespaces`, of any class. */
+  /** Every Ingress that was read, of any class. */
   ingresses: Ingress[];
+  /** With what their namespaces' budgets refuse. */
   served: ServedIngress[];
   /** The selection in force. */
   selection: Selection;
   hold?: Hold;
   /** The stored record, brought up to date with `served`. Only `reconcile-config` writes it back. */
   owners: HostOwners;
+  /** What `owners` and `served` were decided from, and the changes that the ledger needs. */
+  stored: Stored;
+  ledgerChanges: Admission["changes"];
 }
 
-/** `stored` is the selection of the published config. */
-export async function readSettings(cluster: Cluster, stored: StoredSelection | undefined): Promise<Settings> {
+/** The parts of the record of owners and of the ledger that some Ingresses need. */
+export interface Stored {
+  record: HostRecord;
+  ledger: WholeMap<LedgerEntry>;
+  /** They are for all the Ingresses that there are. Otherwise the owners are taken as they are recorded. */
+  isWhole: boolean;
+}
+
+/** Call this after reading `published`. `force` confirms a change of selection that would otherwise be held. */
+export async function readSettings(
+  cluster: Cluster,
+  published: ConfigMap | undefined,
+  force = false,
+): Promise<Settings> {
   const { kube, namespace } = cluster;
+  const { format } = storedEntries(published);
+  // Only the options tell whether the chart lets the record be read, unless format 2 has been published.
+  const earlyRecord = format === "2" ? readRecord(cluster) : undefined;
+  earlyRecord?.catch(() => {});
   const [optionsObject, classes] = await Promise.all([readConfigMap(cluster, OPTIONS_NAME), kube.list(ingressClasses)]);
   if (!optionsObject) throw new Error(`ConfigMap "${namespace}/${OPTIONS_NAME}" is missing: install the chart`);
   const { options, warnings } = parseOptions(optionsObject.data ?? {});
   const wanted = selectionOf(options, classes);
-  const former = stored && formerSelection(stored, wanted, options.confirmSelection);
+  const state = openState(cluster, published);
+  const stored = force ? undefined : decodeSelection(published?.metadata.annotations?.[ANNOTATIONS.selection]);
+  const former =
+    stored && formerSelection(await withCounts(stored, wanted, state.index), wanted, options.confirmSelection);
   const scopes = [wanted.namespaces, ...(former ? [former.namespaces] : [])];
   const namespaces = scopes.some((scope) => scope.length === 0) ? [] : [...new Set(scopes.flat())];
   const object = referenceTo(configMaps, optionsObject);
@@ -84,38 +100,43 @@ export async function readSettings(cluster: Cluster, stored: StoredSelection | u
       message: `Class "${metadata.name}" is not served: its IngressClass belongs to "${spec?.controller}". To take it over from ingress-nginx, list it in nginxClasses.`,
     })),
   ];
-  const hostRecord = awaitsUpgrade(options) ? undefined : await readRecord(cluster);
-  return { options, optionsObject, wanted, former, namespaces, hostRecord, problems };
-}
-
-export function storedSelection(config: ConfigMap | undefined): StoredSelection | undefined {
-  return decodeSelection(config?.metadata.annotations?.[ANNOTATIONS.selection]);
-}
-
-export async function readStoredSelection(cluster: Cluster): Promise<StoredSelection | undefined> {
-  return storedSelection(await readPublished(cluster, { metadataOnly: true }));
+  const hostRecord = awaitsUpgrade(options) ? undefined : await (earlyRecord ?? readRecord(cluster));
+  const isIndexed = !former && hasIndex(published, basisOf(options, wanted));
+  const inherits = format === "1" || !hostRecord;
+  return { options, optionsObject, wanted, former, namespaces, hostRecord, inherits, state, isIndexed, problems };
 }
 
 /** `readSettings`, for a caller that has not read the published config. */
 export async function readCurrentSettings(cluster: Cluster): Promise<Settings> {
-  return readSettings(cluster, await readStoredSelection(cluster));
+  return readSettings(cluster, await readPublished(cluster));
 }
 
-export async function readServed(cluster: Cluster): Promise<Served> {
-  const settings = await readCurrentSettings(cluster);
-  return serve(settings, await cluster.kube.listIn(ingresses, settings.namespaces));
+/** Lists every Ingress. */
+export async function readServed(cluster: Cluster, known?: Settings): Promise<Served> {
+  const settings = known ?? (await readCurrentSettings(cluster));
+  const [all, stored] = await Promise.all([cluster.kube.listIn(ingresses, settings.namespaces), readStored(settings)]);
+  return serve(settings, all, stored);
 }
 
-/** The watched objects that an event names. Undefined if all must be listed: after an overflow, or a new selection. */
-export function namedBy(change: ChangeDetail, { namespaces, former }: Settings): ObjectKey[] | undefined {
-  return change.overflow || former ? undefined : change.objects.filter((key) => isInNamespaces(key, namespaces));
+export async function readStored({ hostRecord, state }: Settings): Promise<Stored> {
+  const [record, ledger] = await Promise.all([hostRecord && readHoldings(hostRecord), readWhole(state.ledger)]);
+  return { record: record ?? new Map(), ledger, isWhole: true };
 }
 
-/** Picks the served Ingresses out of `all`, and decides the owners of their hosts. */
-export function serve(settings: Settings, all: Ingress[]): Served {
-  const { former, wanted } = settings;
-  const { served, hold } = former ? changeSelection(former, wanted, all) : { served: select(wanted, all) };
-  const found = { ...settings, ingresses: all, served, owners: ownersOf(served, settings) };
+/** Picks the served Ingresses out of `all`, holds them to their budgets, and decides the owners of their hosts. */
+export function serve(settings: Settings, all: Ingress[], stored: Stored): Served {
+  const { former, wanted, options, inherits } = settings;
+  const { served: selected, hold } = former ? changeSelection(former, wanted, all) : { served: select(wanted, all) };
+  const view = { ledger: stored.ledger.entries, isWhole: () => stored.isWhole, inherits };
+  const { served, changes: ledgerChanges } = admit(selected, options, view);
+  const found = {
+    ...settings,
+    ingresses: all,
+    served,
+    owners: ownersOf(served, settings, stored),
+    stored,
+    ledgerChanges,
+  };
   if (!former || !hold) return { ...found, selection: wanted };
   const problem = {
     object: referenceTo(configMaps, settings.optionsObject),
@@ -125,9 +146,11 @@ export function serve(settings: Settings, all: Ingress[]): Served {
   return { ...found, selection: former, hold, problems: [...settings.problems, problem] };
 }
 
-export function ownersOf(served: ServedIngress[], { hostRecord, options }: Settings): HostOwners {
+function ownersOf(served: ServedIngress[], { hostRecord, inherits, options }: Settings, stored: Stored): HostOwners {
   if (!hostRecord) return NO_OWNERS;
-  const record = hostRecord.inherits ? inheritedRecord(served, options) : hostRecord.record;
+  if (!stored.isWhole) return new HostOwners(stored.record, options.sharedHosts);
+  // Format 2 is published only after the record has been written, so only a config in format 1 can predate it.
+  const record = inherits && !hostRecord.object ? inheritedRecord(served, options) : stored.record;
   return decideOwners(record, parseIngresses(served, options), options, new Date());
 }
 

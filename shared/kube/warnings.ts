@@ -1,6 +1,6 @@
 import { hash } from "node:crypto";
 import pMap from "p-map";
-import { type KubeClient, namespaceScopes } from "./client.ts";
+import { type KubeClient, namespaceScopes, type Scope } from "./client.ts";
 import { hasStatus } from "./errors.ts";
 import { PREFIX } from "./names.ts";
 import { type KubeEvent, keyOf, kubeEvents } from "./objects.ts";
@@ -31,9 +31,25 @@ const CONCURRENCY = 10;
  * it from expiring. The Event is deleted once the problem is gone.
  */
 export async function reportProblems(kube: KubeClient, reporter: Reporter, problems: Problem[]): Promise<void> {
-  const { labels, labelSelector } = reporterLabels(reporter.installation, reporter.component);
-  const namespaces = namespaceScopes(reporter.namespaces, reporter.installation);
-  const existing = byKey(await kube.listIn(kubeEvents, namespaces, { labelSelector }));
+  await reconcileWarnings(kube, reporter, problems, await listWarnings(kube, reporter));
+}
+
+/** All the reporter's Events, or those in a `scope`. */
+export function listWarnings(kube: KubeClient, reporter: Reporter, scope?: Scope): Promise<KubeEvent[]> {
+  const { labelSelector } = reporterLabels(reporter.installation, reporter.component);
+  if (scope) return kube.list(kubeEvents, { ...scope, labelSelector });
+  return kube.listIn(kubeEvents, namespaceScopes(reporter.namespaces, reporter.installation), { labelSelector });
+}
+
+/** As `reportProblems`, for some objects: `events` must be all that the reporter has for them. */
+export async function reconcileWarnings(
+  kube: KubeClient,
+  reporter: Reporter,
+  problems: Problem[],
+  events: KubeEvent[],
+): Promise<void> {
+  const { labels } = reporterLabels(reporter.installation, reporter.component);
+  const existing = byKey(events);
   const desired = byKey(problems.map((problem) => warningFor(problem, reporter, labels)));
 
   const reconcile = async (key: string): Promise<void> => {

@@ -37,6 +37,15 @@ export function unwritten<V>(
   return openMap(cluster, collection, root).lacks(draft).catch(ifDamaged(draft.shards));
 }
 
+/** Reads shards back as they are stored, to write them again. */
+export function readShards(cluster: Cluster, collection: string, digests: Iterable<string>): Promise<Shard[]> {
+  const read = async (digest: string): Promise<Shard> => {
+    const name = shardName(collection, digest);
+    return { collection, digest, bytes: decodeShard(name, await readConfigMap(cluster, name)) };
+  };
+  return pMap(digests, read, { concurrency: SHARD_CONCURRENCY });
+}
+
 export function cachingReader<V>(cluster: Cluster, collection: Collection<V>): ShardReader<V> {
   const limit = pLimit(SHARD_CONCURRENCY);
   const fetch = async (name: string): Promise<Buffer> => decodeShard(name, await readConfigMap(cluster, name));

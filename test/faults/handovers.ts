@@ -1,7 +1,7 @@
+import { openRecord, readHoldings } from "../../shared/installation/host-record.ts";
 import { HOSTS_NAME } from "../../shared/kube/names.ts";
 import { configMaps } from "../../shared/kube/objects.ts";
 import { watch } from "../../shared/kube/watch.ts";
-import { decodeRecord } from "../../shared/translate/ingress/ownership/record.ts";
 
 /**
  * Notices when a host passes from one namespace to another. That happens when a grace period ends, and no event says
@@ -31,7 +31,7 @@ export class Handovers {
     let before = new Map();
     for await (const event of watch(kube.until(this.#stop.signal), configMaps, scope)) {
       if (event.type !== "changed") continue;
-      const record = decodeRecord(event.object);
+      const record = await readHoldings(openRecord({ kube, namespace }, event.object));
       this.#seen ||= [...record].some(
         ([host, now]) => before.has(host) && before.get(host).namespace !== now.namespace,
       );

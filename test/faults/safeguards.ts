@@ -84,8 +84,8 @@ export const SAFEGUARDS: Record<string, Safeguard> = {
   },
   "repair-of-damage": {
     file: "functions/reconcile-config/plan.ts",
-    remove: "const outdated = published?.digest !== draft.digest || published.format !== format;",
-    put: 'const outdated = current?.data?.["config.digest"] !== draft.digest;',
+    remove: "const outdated = published?.digest !== digest || published.format !== format;",
+    put: 'const outdated = current?.data?.["config.digest"] !== digest;',
     exposedBy: ledBy("config corrupted"),
     finding: /published config: "missing or damaged.*/,
   },

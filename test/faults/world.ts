@@ -1,11 +1,13 @@
 // Turns a history's states into objects in a cluster, and observes the result as a client would.
 import { isDeepStrictEqual } from "node:util";
 import { Route53 } from "@aws-sdk/client-route-53";
+import { readHoldings, readRecord } from "../../shared/installation/host-record.ts";
 import { readReports } from "../../shared/installation/reports.ts";
 import { readPublished } from "../../shared/kube/cluster.ts";
 import { HOSTS_NAME, OPTIONS_NAME, SERVICE_NAME } from "../../shared/kube/names.ts";
 import { configMaps, ingresses, kubeEvents, services } from "../../shared/kube/objects.ts";
 import { tryDecodePublished } from "../../shared/protocol/published.ts";
+import { writeShards } from "../../shared/shards/cluster.ts";
 import { ingress, ingressClass, service, slice, tlsSecret } from "../support/builders.ts";
 import { certificate } from "../support/certificates.ts";
 import { podAddress, serviceAddress, startBackend } from "../support/http.ts";
@@ -98,15 +100,17 @@ export class World {
     this.state = state;
   }
 
-  /** The record of hosts' owners, as it is stored. */
+  /** The record of hosts' owners. */
   async owners() {
-    const { kube, namespace } = this.cluster;
-    return (await kube.get(configMaps, { namespace, name: HOSTS_NAME }))?.binaryData;
+    const record = await readRecord(this.cluster);
+    return record.object && new Map([...(await readHoldings(record))].sort());
   }
 
-  async setOwners(binaryData) {
+  async setOwners(owners) {
     const { kube, namespace } = this.cluster;
-    await kube.patch(configMaps, { namespace, name: HOSTS_NAME }, { binaryData });
+    const { map, shards } = await (await readRecord(this.cluster)).map.emptied().update(owners);
+    await writeShards(this.cluster, shards);
+    await kube.patch(configMaps, { namespace, name: HOSTS_NAME }, { data: map.data });
   }
 
   /** Makes the forwarder, the sidecar and the functions run what is now in dist/. */

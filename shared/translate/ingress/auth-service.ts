@@ -1,5 +1,6 @@
 // Where an `auth-url` leads, and how far it can be trusted.
 import { isIP } from "node:net";
+import type { ObjectKey } from "../../kube/objects.ts";
 import type { Backend } from "../../model/backend.ts";
 import { type AuthService, type Filter, filterOf, isGuard } from "../../model/filters.ts";
 import { matchesPath } from "../../model/matching.ts";
@@ -44,11 +45,16 @@ function locate(route: Route, url: AuthUrl, tables: HostTables, context: BuildCo
   return `auth-url names "${host}", a local address, which needs the option allowLocalBackends`;
 }
 
+/** The Service that the host of an `auth-url` may stand for. */
+export function serviceIn(host: string): Required<ObjectKey> | undefined {
+  const [, name, namespace] = SERVICE_NAME.exec(host) ?? SHORT_SERVICE_NAME.exec(host) ?? [];
+  return name && namespace ? { namespace, name } : undefined;
+}
+
 /** The Service that the URL names, if that has a ClusterIP and this port. */
 function serviceNamed({ scheme, host = "", port }: AuthUrl, context: BuildContext): Backend | undefined {
-  const [, name, namespace] =
-    SERVICE_NAME.exec(host) ?? (scheme === "http" ? SHORT_SERVICE_NAME.exec(host) : null) ?? [];
-  if (!name || !namespace || !scheme) return undefined;
+  const { name, namespace } = serviceIn(host) ?? {};
+  if (!name || !namespace || !scheme || (scheme !== "http" && !SERVICE_NAME.test(host))) return undefined;
   const number = port ?? (scheme === "https" ? 443 : 80);
   const backend = context.findBackend(namespace, { service: { name, port: { number } } }, true);
   return "why" in backend || backend.type !== "clusterIP" ? undefined : backend;

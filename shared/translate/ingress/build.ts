@@ -8,7 +8,7 @@ import { NGINX } from "./annotations/table.ts";
 import { locateAuthService } from "./auth-service.ts";
 import { attachCanaries } from "./canaries.ts";
 import { BuildContext, type ModelInputs } from "./context.ts";
-import { globalFallbacks, operatorsBackend } from "./default-backend.ts";
+import { globalFallbacks, lendersIn, operatorsBackend } from "./default-backend.ts";
 import { setFilter } from "./filters/index.ts";
 import { clientAuthOf, exemptFromClientAuth, guardHost } from "./host-guards.ts";
 import { chooseFallback, groupByHost, mergeHost } from "./hosts.ts";
@@ -21,13 +21,8 @@ import { planTls, type TlsPlan } from "./tls.ts";
 
 /** The result does not depend on the order of the inputs. */
 export function buildModel(inputs: ModelInputs): Model {
-  const { served, services, options, owners } = inputs;
-  const parsed = parseIngresses(served, options);
-  const all = parsed.map((one) => withoutHeldHosts(one, owners));
-  const admitted = all.filter(
-    (one, index) => one.settings.canary || hasClosedHost(one) || isAdmitted(parsed[index] ?? one, owners, options),
-  );
-  const lastResort = operatorsBackend(options, services);
+  const { options, owners } = inputs;
+  const { all, admitted, lastResort } = admitIngresses(inputs);
   const context = new BuildContext(lastResort ? [...all, lastResort] : all, inputs);
 
   const { tables, aliases } = mergeIngresses(admitted, lastResort, context);
@@ -39,13 +34,13 @@ export function buildModel(inputs: ModelInputs): Model {
       hosts: [...one.hosts.filter((host) => !one.refusedHosts?.has(host)), ...(aliases.get(one) ?? [])],
     }));
   const tls = planTls(tlsUsers, options, owners);
-  const reserved = reservedByService(awaitsUpgrade(options) ? [] : admitted);
+  const reserved = inputs.reserved ?? reservedByService(admitted);
   finishRoutes(tables, tls, reserved, context);
   for (const problem of tls.problems) context.report(problem);
   const verdicts = context.verdicts();
 
   // Isolation rebuilds the tables without some Ingresses. The verdicts come first, to omit those builds' problems.
-  isolateHosts(tables, admitted, owners, (some) =>
+  isolateHosts(tables, admitted, lendersIn(admitted, lastResort), owners, (some) =>
     finishRoutes(mergeIngresses(some, lastResort, context).tables, tls, reserved, context),
   );
   const hosts = sortedByHost(tables);
@@ -58,6 +53,26 @@ export function buildModel(inputs: ModelInputs): Model {
 /** A refused Ingress is not admitted, but its closed rules are served. */
 function hasClosedHost({ hosts, refusedHosts }: ParsedIngress): boolean {
   return hosts.some((host) => refusedHosts?.has(host));
+}
+
+interface Admitted {
+  /** Oldest first, as are the others. */
+  parsed: ParsedIngress[];
+  /** The same, without their rules for other namespaces' hosts. */
+  all: ParsedIngress[];
+  /** Those of `all` that get routes. */
+  admitted: ParsedIngress[];
+  lastResort: ParsedIngress | undefined;
+}
+
+export function admitIngresses({ served, services, options, owners }: ModelInputs): Admitted {
+  const parsed = parseIngresses(served, options);
+  const all = parsed.map((one) => withoutHeldHosts(one, owners));
+  const admitted = all.filter(
+    (one, index) => one.settings.canary || hasClosedHost(one) || isAdmitted(parsed[index] ?? one, owners, options),
+  );
+  const lastResort = operatorsBackend(options, services);
+  return { parsed, all, admitted, lastResort };
 }
 
 /** The routes of every host, and the aliases that each Ingress got. */
@@ -89,7 +104,7 @@ function finishRoutes(tables: HostTables, tls: TlsPlan, reserved: ServiceHeaders
       requireHttps(route, tls.secured(table.host), context);
       locateAuthService(route, tables, context);
     }
-    reserveHeaders(table, reserved);
+    if (!awaitsUpgrade(context.options)) reserveHeaders(table, reserved);
   }
   return tables;
 }

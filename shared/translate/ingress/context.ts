@@ -13,6 +13,7 @@ import { NGINX } from "./annotations/table.ts";
 import { annotationField } from "./annotations/warnings.ts";
 import { type BackendFault, resolveBackend } from "./backends.ts";
 import { setFilter } from "./filters/index.ts";
+import type { ServiceHeaders } from "./reserved-headers.ts";
 import { type ParsedIngress, precedenceOf, type Rule } from "./rules.ts";
 import type { ServedIngress } from "./selection.ts";
 
@@ -21,6 +22,8 @@ export interface ModelInputs {
   services: Service[];
   options: Options;
   owners: HostOwners;
+  /** For a build of only some Ingresses: what all of them reserve. By default it is worked out from `served`. */
+  reserved?: ServiceHeaders;
 }
 
 /** What the steps of one build share: the Services, the Ingresses, and the problems found so far. */

@@ -27,11 +27,19 @@ export function operatorsBackend(options: Options, services: Service[]): ParsedI
  * host, or else the option `defaultBackend`, or else the oldest Ingress's default backend that suits any host.
  */
 export function globalFallbacks(mains: ParsedIngress[], lastResort: ParsedIngress | undefined): ParsedIngress[] {
-  const offers = mains.filter(({ fallback }) => fallback);
-  const hostless = offers.filter(({ ingress, hosts }) => !ingress.spec?.rules?.length || hosts.includes(ANY_HOST));
+  const hostless = mains.filter(offersHostless);
   if (hostless.length > 0) return hostless;
-  const last = lastResort ?? offers.find(canLend);
+  const last = lastResort ?? lendersIn(mains, lastResort)[0];
   return last ? [last] : [];
+}
+
+export function offersHostless({ ingress, hosts, fallback }: ParsedIngress): boolean {
+  return fallback !== undefined && (!ingress.spec?.rules?.length || hosts.includes(ANY_HOST));
+}
+
+/** The Ingresses whose default backend could answer for other hosts than their own. */
+export function lendersIn(ingresses: ParsedIngress[], lastResort: ParsedIngress | undefined): ParsedIngress[] {
+  return lastResort ? [] : ingresses.filter((it) => it.fallback && !it.settings.canary && canLend(it));
 }
 
 /** Whether the default backend can serve other hosts. It cannot if it is closed, or a guard depends on the host. */

@@ -1,6 +1,7 @@
 import { fallThrough, matchesEverything, wildcardAbove } from "../../model/matching.ts";
 import { ANY_HOST, everyRoute, type HostTables } from "../../model/model.ts";
 import type { HostOwners } from "../../model/owners.ts";
+import { offersHostless } from "./default-backend.ts";
 import type { ParsedIngress } from "./rules.ts";
 
 /**
@@ -11,16 +12,19 @@ import type { ParsedIngress } from "./rules.ts";
 export function isolateHosts(
   tables: HostTables,
   ingresses: ParsedIngress[],
+  lenders: ParsedIngress[],
   owners: HostOwners,
   tablesOf: (ingresses: ParsedIngress[]) => HostTables,
 ): void {
   const catchers = catchersIn(tables, ingresses);
+  const lending = new Set(lenders.map(({ object }) => object.namespace));
   const views = new Map<string, HostTables>();
   const viewFor = (host: string): HostTables => {
     const admitted = owners.admittedTo(host);
     const above = [ANY_HOST, wildcardAbove(host, tables)?.host].flatMap((name) => [...(catchers.get(name) ?? [])]);
     if (!admitted || above.every((namespace) => admitted.includes(namespace))) return tables;
-    const kept = admitted.filter((namespace) => above.includes(namespace)).sort();
+    // Without the others, an admitted namespace's default backend may be the one that answers.
+    const kept = admitted.filter((namespace) => above.includes(namespace) || lending.has(namespace)).sort();
     const key = kept.join();
     const view =
       views.get(key) ?? tablesOf(ingresses.filter((it) => it.settings.canary || kept.includes(it.object.namespace)));
@@ -47,10 +51,9 @@ function catchersIn(tables: HostTables, ingresses: ParsedIngress[]): Map<string 
   for (const table of tables.values()) {
     if (table.host !== ANY_HOST && !table.host.startsWith("*")) continue;
     const sources = [...everyRoute(table), ...table.shadowed].map(({ source }) => source.object);
-    // A rule with no paths can still seal the table. Any Ingress with a `defaultBackend` may lend it to all hosts.
+    // A rule with no paths can still seal the table.
     const others = ingresses.filter(
-      ({ hosts, fallback, settings }) =>
-        !settings.canary && (hosts.includes(table.host) || (table.host === ANY_HOST && fallback)),
+      (it) => !it.settings.canary && (it.hosts.includes(table.host) || (table.host === ANY_HOST && offersHostless(it))),
     );
     const objects = [...sources, ...others.map(({ object }) => object)].filter(({ kind }) => kind === "Ingress");
     catchers.set(table.host, new Set(objects.map(({ namespace }) => namespace)));

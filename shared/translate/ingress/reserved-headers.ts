@@ -1,5 +1,6 @@
 // A backend cannot tell by which route a request came. So if it trusts a header on one route, such as the user's name
 // from an authentication service, clients must not be able to send it that header on any other route.
+import { hash } from "node:crypto";
 import { filterOf } from "../../model/filters.ts";
 import { everyRoute, type HostRoutes } from "../../model/model.ts";
 import { guardOf, mainBackend, type Route } from "../../model/route.ts";
@@ -10,24 +11,44 @@ import type { ParsedIngress } from "./rules.ts";
 /** By `namespace/name`: the headers that no route to that Service lets a client send. */
 export type ServiceHeaders = ReadonlyMap<string, string[]>;
 
-/** Reads the rules before they are merged, so that another namespace cannot change the result by winning a conflict. */
-export function reservedByService(ingresses: ParsedIngress[]): ServiceHeaders {
-  const all = ingresses.flatMap(({ rules, fallback, settings }) =>
-    settings.canary ? [] : rules.concat(fallback ?? []),
-  );
-  const reserved = new Map<string, string[]>();
-  if (!all.some(guardOf)) return reserved;
-  const byService = Map.groupBy(all, ({ source, backend }) => `${source.object.namespace}/${backend?.service?.name}`);
-  for (const [service, rules] of byService) {
-    const names = [...suppliedBy(rules), ...(new Set(rules.map(guardOf)).size > 1 ? PATH_HEADERS : [])];
-    if (names.length > 0) reserved.set(service, names);
+const GUARD = "guard ";
+const SUPPLIES = "supplies ";
+
+/**
+ * What an Ingress's rules tell of their Services: each guard in front of one, and each header that is supplied to it.
+ * By trait, the Services that have it. It reads the rules before they are merged, so that another namespace cannot
+ * change the result by winning a conflict.
+ */
+export function traitsOf({ object, rules, fallback, settings }: ParsedIngress): Map<string, Set<string>> {
+  const traits = new Map<string, Set<string>>();
+  for (const rule of settings.canary ? [] : rules.concat(fallback ?? [])) {
+    if (!rule.backend?.service) continue;
+    const service = `${object.namespace}/${rule.backend.service.name}`;
+    const guard = guardOf(rule);
+    const supplied = suppliedBy([rule]).map((name) => SUPPLIES + name);
+    for (const trait of [GUARD + (guard && hash("sha256", guard, "base64url").slice(0, 16)), ...supplied]) {
+      traits.set(trait, (traits.get(trait) ?? new Set<string>()).add(service));
+    }
   }
-  return reserved;
+  return traits;
+}
+
+/** The headers to reserve for a Service that has these traits, each once. Any other text among them is ignored. */
+export function reservedFor(traits: string[]): string[] {
+  const supplied = traits.filter((trait) => trait.startsWith(SUPPLIES)).map((trait) => trait.slice(SUPPLIES.length));
+  return traits.filter((trait) => trait.startsWith(GUARD)).length > 1 ? [...supplied, ...PATH_HEADERS] : supplied;
+}
+
+export function reservedByService(ingresses: ParsedIngress[]): ServiceHeaders {
+  const traits = new Map<string, Set<string>>();
+  for (const [trait, services] of ingresses.flatMap((parsed) => [...traitsOf(parsed)])) {
+    for (const service of services) traits.set(service, (traits.get(service) ?? new Set<string>()).add(trait));
+  }
+  return new Map(Array.from(traits, ([service, own]) => [service, reservedFor([...own])]));
 }
 
 /** Has each route drop the headers that are reserved for its Service, or that any route of its host supplies. */
 export function reserveHeaders(table: HostRoutes, byService: ServiceHeaders): void {
-  if (byService.size === 0) return;
   const routes = everyRoute(table);
   const supplied = suppliedBy(routes);
   for (const route of routes) {

@@ -1,10 +1,9 @@
 // The upgrade from the first release, in its documented order: the stack, then the chart, then the pods. The fleet's
 // two clusters are upgraded one after the other, and the second has a config that the first release pinned.
 import { ROOT } from "../../../infra/aws/package.ts";
+import { readHoldings, readRecord } from "../../../shared/installation/host-record.ts";
 import { readReports } from "../../../shared/installation/reports.ts";
-import { HOSTS_NAME } from "../../../shared/kube/names.ts";
-import { configMaps, leases, pods } from "../../../shared/kube/objects.ts";
-import { decodeRecord } from "../../../shared/translate/ingress/ownership/record.ts";
+import { leases, pods } from "../../../shared/kube/objects.ts";
 import { eventually, expect, ingress, probe, request, secret, service, test } from "../../support/index.ts";
 import { HASHES, PASSWORD } from "../../support/passwords.ts";
 import { buildRelease, hasRelease } from "../../support/release.ts";
@@ -191,8 +190,7 @@ test("an upgrade from the first release loses no request, and turns each protect
   // The options are applied before the Role, so the invocation that they cause may not yet be allowed to write the record.
   await eventually(() => cluster.invoke("reconcile-config"));
   const record = probe(async () => {
-    const stored = await cluster.kube.get(configMaps, { namespace: cluster.namespace, name: HOSTS_NAME });
-    return decodeRecord(stored).get(SHOP);
+    return (await readHoldings(await readRecord(cluster))).get(SHOP);
   });
   const unconfirmed = [{ namespace: "payments" }, { namespace: "promotions" }];
   await expect(record).toBecome({ namespace: "front", unconfirmed });

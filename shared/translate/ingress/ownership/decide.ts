@@ -46,7 +46,7 @@ function isUnservedAlias(name: string, { object, hosts, settings }: ParsedIngres
 }
 
 /** An Ingress that is over a limit gains no host, but keeps those that it has. */
-function keptNames(parsed: ParsedIngress): string[] {
+export function keptNames(parsed: ParsedIngress): string[] {
   if (!isOverLimit(parsed)) return claimedNames(parsed);
   return (parsed.ingress.spec?.rules ?? []).map(({ host = "" }) => plainHost(host));
 }

@@ -10,6 +10,7 @@ import type { Options } from "../../../options/options.ts";
 import { buildModel } from "../build.ts";
 import { parseIngresses } from "../parse.ts";
 import type { ServedIngress } from "../selection.ts";
+import { decideOwners } from "./decide.ts";
 
 export interface HostUse {
   host: string;
@@ -70,6 +71,11 @@ export function inheritedRecord(served: ServedIngress[], options: Options): Host
       { namespace: owner, unconfirmed: guests.map((namespace) => guestOn(host, namespace)) },
     ]),
   );
+}
+
+/** That record, once the options and the owners' annotations have confirmed the guests that they name. */
+export function firstRecord(served: ServedIngress[], options: Options): HostRecord {
+  return decideOwners(inheritedRecord(served, options), parseIngresses(served, options), options, new Date()).record;
 }
 
 /** The hosts on which `owners` would shut out a namespace that is served without them. */

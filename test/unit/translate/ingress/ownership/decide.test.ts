@@ -3,7 +3,6 @@ import { expect, test } from "vitest";
 import { explain } from "../../../../../shared/inspect/reasons.ts";
 import { filterOf } from "../../../../../shared/model/filters.ts";
 import { decideOwners } from "../../../../../shared/translate/ingress/ownership/decide.ts";
-import { recordText } from "../../../../../shared/translate/ingress/ownership/record.ts";
 import { inheritedRecord } from "../../../../../shared/translate/ingress/ownership/spanning.ts";
 import { parseIngresses } from "../../../../../shared/translate/ingress/parse.ts";
 import { ingress, service } from "../../../../support/builders.ts";
@@ -219,7 +218,7 @@ test("a second decision changes nothing", () => {
     const [once, twice] = [[1], [1, 2]].map((seconds) =>
       ownersAfter([[0, ...before], ...seconds.map((second) => [second, ...after])]),
     );
-    expect(recordText(twice.record)).toBe(recordText(once.record));
+    expect(twice.record).toEqual(once.record);
   });
   fc.assert(property, { seed: 11, numRuns: Number(process.env.PROPERTY_RUNS ?? 200) });
 });

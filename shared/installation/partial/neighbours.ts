@@ -1,0 +1,92 @@
+// What the functions that follow reconcile-config read for a change, instead of every Ingress.
+import { type Cluster, readPublished } from "../../kube/cluster.ts";
+import { type Ingress, ingresses, keyOf, type ObjectKey } from "../../kube/objects.ts";
+import { wildcardOf } from "../../options/addresses.ts";
+import type { ChangeDetail } from "../../protocol/events.ts";
+import { pause } from "../../runtime/backoff.ts";
+import type { JournaledMap } from "../../shards/journal.ts";
+import { ifDamaged } from "../../shards/stored.ts";
+import { parseIngresses } from "../../translate/ingress/parse.ts";
+import { select } from "../../translate/ingress/selection.ts";
+import { hasIndex, openState } from "../build-state.ts";
+import { readHoldings } from "../host-record.ts";
+import type { Settings, Stored } from "../served.ts";
+import { type IndexEntry, indexKey, linkedTo, namesOf, objectsOf } from "./index-entry.ts";
+import { ingressDigest, linksOf } from "./links.ts";
+import { sourcesOf } from "./sources.ts";
+
+/** The same event has woken reconcile-config. Waiting for it to decide the owners is cheaper than a listing. */
+const WAITS_MS = [100, 200, 400, 800, 1500];
+
+/**
+ * The Ingresses that an event names, and those of other namespaces that they may have let onto a host, or shut out.
+ * Returns undefined if all must be listed.
+ */
+export async function readNeighbours(
+  cluster: Cluster,
+  settings: Settings,
+  change: ChangeDetail | undefined,
+): Promise<Ingress[] | undefined> {
+  if (change?.kind !== ingresses.kind || change.overflow || settings.former) return undefined;
+  if (!settings.hostRecord) return sourcesOf(cluster, settings).ingresses(change.objects);
+  if (!settings.isIndexed) return undefined;
+  return readOnceIndexed(cluster, settings, change.objects).catch(ifDamaged(undefined));
+}
+
+async function readOnceIndexed(
+  cluster: Cluster,
+  settings: Settings,
+  keys: ObjectKey[],
+): Promise<Ingress[] | undefined> {
+  const sources = sourcesOf(cluster, settings);
+  for (const waitMs of WAITS_MS) {
+    await pause(waitMs, cluster.kube.signal);
+    const [manifest, named] = await Promise.all([readPublished(cluster), sources.ingresses(keys)]);
+    if (!hasIndex(manifest)) break;
+    const { index } = openState(cluster, manifest);
+    if (!(await hasAsTheyAre(index, named, settings))) continue;
+    const others = await neighboursOf(index, named);
+    if (!others || others.length > sources.limit) break;
+    return [...named, ...(await sources.ingresses(others))];
+  }
+  return undefined;
+}
+
+async function hasAsTheyAre(index: JournaledMap<IndexEntry>, named: Ingress[], settings: Settings): Promise<boolean> {
+  const served = new Map(select(settings.wanted, named).map((one) => [indexKey("ingress", one.ingress.metadata), one]));
+  const entries = await index.get([...served.keys()]);
+  return [...served].every(([key, one]) => entries.get(key)?.digest === ingressDigest(one, settings.options));
+}
+
+/** Undefined if they are too many to be listed. */
+async function neighboursOf(index: JournaledMap<IndexEntry>, named: Ingress[]): Promise<ObjectKey[] | undefined> {
+  const own = named.map(({ metadata }) => indexKey("ingress", metadata));
+  const hostKeys = [...(await index.get(own)).values()].flatMap(({ links }) => links?.serves ?? []);
+  const hosts = [...(await index.get(hostKeys)).values()];
+  const under = hosts.map((entry) => linkedTo(entry, "under"));
+  const covered = await index.get(under.flatMap((keys) => keys ?? []));
+  const servers = [...hosts, ...covered.values()].map((entry) => linkedTo(entry, "serves"));
+  if ([...under, ...servers].includes(undefined)) return undefined;
+  const others = objectsOf("ingress", new Set(servers.flatMap((keys) => keys ?? [])).difference(new Set(own)));
+  const namespaces = new Set(named.map(({ metadata }) => metadata.namespace));
+  return others.filter(({ namespace }) => namespaces.size > 1 || !namespaces.has(namespace));
+}
+
+/** The parts of the record of owners and of the ledger that tell whether these Ingresses are served. */
+export async function readStoredFor(
+  { hostRecord, state, wanted, options }: Settings,
+  found: Ingress[],
+): Promise<Stored> {
+  const parsed = parseIngresses(select(wanted, found), options);
+  const hosts = namesOf(
+    "host",
+    parsed.flatMap((one) => linksOf(one, new Map()).serves ?? []),
+  );
+  const names = hosts.flatMap((host) => [host, wildcardOf(host) ?? host]);
+  const keys = parsed.flatMap(({ object }) => [keyOf(object), object.namespace]);
+  const [record, entries] = await Promise.all([
+    hostRecord && readHoldings(hostRecord, names),
+    state.ledger.get(keys).catch(ifDamaged(new Map())),
+  ]);
+  return { record: record ?? new Map(), ledger: { map: state.ledger, entries }, isWhole: false };
+}

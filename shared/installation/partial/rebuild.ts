@@ -1,0 +1,76 @@
+// Builds only what a change touches. The result is what a build of everything would give, if the objects that it does
+// not read are as they were when they were indexed.
+import type { Problem } from "../../kube/problem.ts";
+import { type Holding, HostOwners, type HostRecord } from "../../model/owners.ts";
+import type { ConfigDocument } from "../../protocol/document.ts";
+import type { HostEntry } from "../../protocol/hosts.ts";
+import { decideOwners } from "../../translate/ingress/ownership/decide.ts";
+import { parseIngresses } from "../../translate/ingress/parse.ts";
+import type { Admission } from "../budget/admit.ts";
+import { affectedBy } from "./affected.ts";
+import { CATCH_ALL, CLUSTER, type Index, indexKey, isKind, LAST_RESORT, namesOf } from "./index-entry.ts";
+import { buildIndexed } from "./indexed-build.ts";
+import { Scope, type Sources } from "./scope.ts";
+
+/** All that was read, as it was stored and as it should be. */
+export interface Rebuilt {
+  document: ConfigDocument;
+  /** The hosts that may have changed. Undefined for one that has no entry any more. */
+  hosts: Map<string, HostEntry | undefined>;
+  index: { before: Index; after: Index };
+  owners: { before: HostRecord; after: HostRecord };
+  ledger: Admission["changes"];
+  /** The problems of every Ingress in `index.after`. */
+  problems: Problem[];
+}
+
+/** `seeds` are keys in the index. Returns undefined if everything must be built. */
+export async function rebuild(seeds: Iterable<string>, sources: Sources, now: Date): Promise<Rebuilt | undefined> {
+  const { options } = sources;
+  const scope = new Scope(sources);
+  let wanted = new Set([...seeds, CLUSTER, CATCH_ALL, ...(options.defaultBackend ? [LAST_RESORT] : [])]);
+  while (await scope.add(wanted)) {
+    const { served, changes: ledger, needsWhole } = scope.admission;
+    const owners = ownersIn(scope, sources, now);
+    // A host can fall through to the default backend of any namespace that is admitted to it.
+    const admitted = scope.index.get(CLUSTER)?.chosen ? [...owners.record.keys()] : [];
+    wanted = new Set(admitted.flatMap((host) => owners.admittedTo(host) ?? []).map((it) => indexKey("namespace", it)));
+    if (!wanted.isSubsetOf(scope.keys)) continue;
+
+    const inputs = { served, services: [...scope.services.values()], options, owners };
+    const { document, hosts, index, problems, lacksList } = buildIndexed(inputs, scope.index);
+    const affected = affectedBy(scope.index, index);
+    if (!affected || lacksList || hasNewAddress(scope.index, index)) return undefined;
+    wanted = affected;
+    if (!wanted.isSubsetOf(scope.keys)) continue;
+    if (needsWhole.length > 0 || missesGuest(scope.holdings, owners.record)) return undefined;
+    return {
+      document,
+      hosts: new Map(namesOf("host", affected).map((host) => [host, hosts.get(host)])),
+      index: { before: scope.index, after: index },
+      owners: { before: scope.holdings, after: owners.record },
+      ledger,
+      problems,
+    };
+  }
+  return undefined;
+}
+
+function ownersIn({ holdings, admission, keys }: Scope, { options }: Sources, now: Date): HostOwners {
+  const { record } = decideOwners(holdings, parseIngresses(admission.served, options), options, now);
+  // The option `hostOwners` also names hosts whose Ingresses have not been read.
+  const inScope = [...record].filter(([host]) => keys.has(indexKey("host", host)));
+  return new HostOwners(new Map(inScope), options.sharedHosts);
+}
+
+/** Only a listing tells which Service has an address, unless it is one that was read anyway. */
+function hasNewAddress(before: Index, after: Index): boolean {
+  return [...after].some(([key, { links }]) => isKind("address", key) && !before.has(key) && !links?.uses);
+}
+
+/** Whether an unconfirmed guest seems to have left. It may use the host by way of an Ingress that was not read. */
+function missesGuest(before: HostRecord, after: HostRecord): boolean {
+  const guestsOf = (holding: Holding | undefined): string[] =>
+    (holding?.unconfirmed ?? []).map(({ namespace, absentSince }) => `${namespace} ${absentSince}`);
+  return [...after].some(([host, holding]) => guestsOf(holding).join() !== guestsOf(before.get(host)).join());
+}

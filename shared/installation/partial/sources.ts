@@ -1,0 +1,39 @@
+import pMap, { pMapSkip } from "p-map";
+import type { Cluster } from "../../kube/cluster.ts";
+import { NAMESPACE_NAME } from "../../kube/names.ts";
+import type { KubeObject, ObjectKey, Resource } from "../../kube/objects.ts";
+import { ingresses, isInNamespaces, services } from "../../kube/objects.ts";
+import type { BuildState } from "../build-state.ts";
+import { readHoldings } from "../host-record.ts";
+import type { Settings } from "../served.ts";
+import type { Sources } from "./scope.ts";
+
+const CONCURRENCY = 16;
+/** Fetching an object costs about as much as listing and building this many. */
+const FETCH_COST = 10;
+const LIMIT = { least: 200, most: 5000 };
+
+/** Reads objects from the cluster one by one, and what was stored about them from `state`. */
+export function sourcesOf(cluster: Cluster, settings: Settings, state: BuildState = settings.state): Sources {
+  const { options, wanted, namespaces, hostRecord } = settings;
+  const fetch = <T extends KubeObject>(resource: Resource<T>, keys: ObjectKey[]): Promise<T[]> => {
+    const watched = keys.filter((key) => isInNamespaces(key, namespaces) && NAMESPACE_NAME.test(key.namespace ?? ""));
+    const get = async (key: ObjectKey) => (await cluster.kube.get(resource, key)) ?? pMapSkip;
+    return pMap(watched, get, { concurrency: CONCURRENCY });
+  };
+  return {
+    options,
+    selection: wanted,
+    limit: Math.min(LIMIT.least + state.index.sharded.size / FETCH_COST, LIMIT.most),
+    index: (keys) => state.index.get(keys),
+    ledger: (keys) => state.ledger.get(keys),
+    holdings: async (names) => (hostRecord ? readHoldings(hostRecord, names) : new Map()),
+    ingresses: (keys) => fetch(ingresses, keys),
+    // An annotation can name a Service that no URL can. A Service's name has the form of a namespace's.
+    services: (keys) =>
+      fetch(
+        services,
+        keys.filter(({ name }) => NAMESPACE_NAME.test(name)),
+      ),
+  };
+}

@@ -1,0 +1,216 @@
+import fc from "fast-check";
+import { expect, test, vi } from "vitest";
+import { LIST_LIMIT } from "../../../../shared/installation/partial/index-entry.ts";
+import { ingress, service } from "../../../support/builders.ts";
+import { withNginx } from "../../../support/routes.ts";
+import { keyFor, World } from "./world.ts";
+
+// TEMP-BEGIN
+vi.mock("../../../../shared/caddy/render.ts", async () => {
+  const { reachableFrom } = await import("../../../../shared/model/matching.ts");
+  return {
+    render(model) {
+      const tables = new Map(model.hosts.map((t) => [t.host, t]));
+      const hosts = new Map();
+      for (const t of model.hosts)
+        hosts.set(
+          t.host,
+          JSON.parse(
+            JSON.stringify({
+              rows: reachableFrom(t, tables),
+              none: model.noClientAuth.includes(t.host),
+              ca: model.clientAuth.find((c) => c.host === t.host),
+            }),
+          ),
+        );
+      for (const c of model.certificates) hosts.set(c.host, { ...hosts.get(c.host), c });
+      return { document: {}, hosts };
+    },
+  };
+});
+// TEMP-END
+
+const NAMESPACES = ["one", "two", "three"];
+const NAMES = ["a.test", "b.test", "www.b.test", "x.a.test", "y.a.test", "c.org", "d.org", "auth.org"];
+const ANNOTATIONS = [
+  { canary: "true", "canary-weight": "50" },
+  { "server-alias": "y.a.test, d.org" },
+  { "server-alias": "*.a.test" },
+  { "from-to-www-redirect": "true" },
+  { "auth-tls-secret": "ca" },
+  { "auth-url": "http://$host/a/b", "auth-response-headers": "X-User" },
+  { "auth-url": "http://auth.org/a", "auth-response-headers": "X-Team" },
+  { "auth-url": "http://d.org/" },
+  { "auth-url": "http://web.two.svc/" },
+  { "auth-url": "http://api.one/" },
+  { "auth-url": "http://127.0.0.9/" },
+  { "allowlist-source-range": "192.0.2.0/24" },
+  { "default-backend": "errors", "custom-http-errors": "404" },
+  { "use-regex": "true" },
+  { "app-root": "/a" },
+  { "ssl-passthrough": "true" },
+  { "server-snippet": "deny all;" },
+  { "forecaddie.io/share-hosts": "two" },
+  { "forecaddie.io/share-hosts": "*" },
+  { "external-dns.kubernetes.io/hostname": "c.org" },
+];
+const OPTIONS = [
+  {},
+  {},
+  { hostGraceSeconds: 0 },
+  { hostGraceSeconds: 0, crossNamespaceCanaries: true, sharedHosts: { "*": ["*"] } },
+  { hostOwners: { "x.a.test": "two", "*.org": "one" }, sharedHosts: { "*.org": ["two"] } },
+  { defaultBackend: "one/web", email: "ops@example.com" },
+  { globalAuth: { url: "http://auth.org/a", "response-headers": "X-Global" }, defaultBackend: "one/api" },
+  { budget: { hosts: 4, rows: 6 } },
+];
+
+/** Mostly the first. */
+const rarely = (usual, other, weight = 6) => fc.oneof({ arbitrary: usual, weight }, other);
+const none = fc.constant(undefined);
+const host = rarely(fc.constantFrom(...NAMES), fc.constantFrom("*.test", "*.a.test", "*.a.test", "*.org", null));
+const namespace = fc.constantFrom(...NAMESPACES);
+const backend = fc.constantFrom("web", "api", "errors");
+const path = fc.constantFrom("/", "/a", "/a/b", "/c/", "/.well-known/acme-challenge/token");
+
+const anIngress = fc
+  .record({
+    name: fc.constantFrom("p", "q", "r"),
+    namespace,
+    hosts: fc.uniqueArray(host, { minLength: 1, maxLength: 2 }),
+    paths: rarely(fc.dictionary(path, backend, { minKeys: 1, maxKeys: 2 }), fc.constant({}), 12),
+    annotations: fc.array(fc.constantFrom(...ANNOTATIONS), { maxLength: 2 }),
+    className: rarely(fc.constantFrom("caddy", "nginx"), fc.constant("other"), 12),
+    defaultBackend: rarely(none, backend),
+    tls: rarely(
+      none,
+      fc.record({
+        hosts: fc.option(fc.array(host.filter(Boolean), { maxLength: 2 }), { nil: undefined }),
+        secretName: fc.constantFrom("tls", "other"),
+      }),
+      1,
+    ),
+  })
+  .map(({ name, annotations, paths, tls, ...options }) =>
+    withNginx(name, Object.assign({}, ...annotations), paths, { ...options, tls: tls && [tls] }),
+  );
+
+const aService = fc
+  .record({ name: backend, namespace, port: rarely(fc.constant(80), fc.constant(81)), kind: fc.nat(5) })
+  .map(({ name, kind, ...options }) => {
+    const own = `10.0.${NAMESPACES.indexOf(options.namespace)}.${name.length}${kind}`;
+    // No two Services can have one address.
+    const clusterIP = name === "web" && options.namespace === "two" && kind < 3 ? "127.0.0.9" : own;
+    const spec = kind === 5 ? { type: "ExternalName", externalName: "127.0.0.9" } : { clusterIP };
+    return service(name, { ...options, spec });
+  });
+
+const change = fc.record({
+  object: rarely(anIngress, aService, 3),
+  removes: rarely(fc.constant(false), fc.constant(true), 3),
+});
+const start = fc.record({
+  values: fc.constantFrom(...OPTIONS),
+  objects: fc.tuple(fc.array(aService, { minLength: 6, maxLength: 12 }), fc.array(anIngress, { maxLength: 6 })),
+});
+const numRuns = Number(process.env.PROPERTY_RUNS ?? 120);
+
+const apply = (world, { object, removes }) => (removes ? world.remove(object) : world.put(object));
+
+/** Only a resync notices that time has run out for a host that no change touches, or that a guest has left it. */
+function awaitsResync({ options, state }) {
+  const holdings = [...state.owners.values()];
+  return holdings.some((it) => it.unconfirmed || (it.absentSince && options.hostGraceSeconds === 0));
+}
+
+/** An Ingress that stays refused is not read when its namespace grows, so it may name another limit than it now would. */
+function comparable({ hosts, index, owners, ledger, warnings }, withoutOwners = false) {
+  const hasRefusals = [...ledger.values()].some(({ refusal }) => refusal);
+  const admitted = new Map([...ledger].map(([key, entry]) => [key, { ...entry, refusal: Boolean(entry.refusal) }]));
+  return { hosts, admitted, ...(!withoutOwners && { owners }), ...(!hasRefusals && { index, warnings }) };
+}
+
+test("after any change, a partial build gives the hosts, index, owners, ledger and Warnings of a whole one", async () => {
+  const counts = { partial: 0, whole: 0 };
+  const steps = fc.array(fc.array(change, { minLength: 1, maxLength: 2 }), { minLength: 10, maxLength: 15 });
+  const property = fc.asyncProperty(start, steps, async ({ values, objects }, history) => {
+    const world = new World(values, objects.flat());
+    for (const changes of history) {
+      for (let passes = 0; passes < 2; passes++) world.state = world.whole();
+      const hadGuests = awaitsResync(world);
+      const keys = changes.flatMap((one) => apply(world, one));
+      const expected = world.whole();
+      counts[(await world.follow(keys)) ? "partial" : "whole"]++;
+      expect(comparable(world.state, hadGuests)).toEqual(comparable(expected, hadGuests));
+    }
+  });
+  await fc.assert(property, { seed: 17, numRuns });
+  expect(counts.partial).toBeGreaterThan(2 * counts.whole);
+});
+
+test("when events are lost, the config is still that of the objects as they were last read", async () => {
+  const steps = fc.array(fc.tuple(change, fc.boolean()), { minLength: 10, maxLength: 15 });
+  const property = fc.asyncProperty(start, steps, async ({ values, objects }, history) => {
+    const world = new World({ ...values, hostGraceSeconds: 600 }, objects.flat());
+    let read = new Map(world.objects);
+    for (const [one, isLost] of history) {
+      const keys = apply(world, one);
+      if (isLost) continue;
+      if (!(await world.follow(keys))) read = new Map(world.objects);
+      else for (const key of world.fetched) read.set(key, world.objects.get(key));
+      // A Service that nothing uses is not in the index, so a lost event for it shows once it is read.
+      expect(comparable(world.state)).toEqual(comparable(world.whole([...read.values()].filter(Boolean))));
+    }
+  });
+  await fc.assert(property, { seed: 18, numRuns });
+});
+
+const web = service("web", { spec: { clusterIP: "10.0.0.1" } });
+const wildcardTls = [{ hosts: ["*.example.com"], secretName: "wildcard" }];
+const app = (name, annotations = {}) => withNginx(name, annotations, { "/": "web" }, { tls: wildcardTls });
+const crowd = (make) => Array.from({ length: 2 * LIST_LIMIT }, (_, n) => make(`app${n}`));
+
+test("Ingresses that share a Service, a certificate and an auth-url are not read for one another", async () => {
+  const guarded = (name) => app(name, { "auth-url": "http://auth.example.com/", "auth-response-headers": "X-User" });
+  const login = [service("login", { spec: { clusterIP: "10.0.0.2" } }), ingress("auth", { "/": "login" })];
+  const world = new World({}, [web, ...login, ...crowd(guarded)]);
+  for (const keys of [
+    () => world.put(guarded("new")),
+    () => world.remove(guarded("new")),
+    () => world.put(guarded("app0")),
+  ]) {
+    expect(await world.follow(keys())).toBe(true);
+    expect(world.fetched.length).toBeLessThanOrEqual(6);
+    expect(world.state).toEqual(world.whole());
+  }
+  expect(Math.max(...[...world.state.index.values()].map((it) => JSON.stringify(it).length))).toBeLessThan(400);
+});
+
+test("a guard on one route to a Service reserves its headers on all the others", async () => {
+  const guard = app("admin", { "auth-url": "http://login.example.org/", "auth-response-headers": "X-User" });
+  for (const others of [[app("shop")], crowd(app)]) {
+    const world = new World({}, [web, ...others]);
+    const { name } = others.at(-1).metadata;
+    const entry = () => JSON.stringify(world.state.hosts.get(`${name}.example.com`));
+    expect(entry()).not.toMatch(/X-User/i);
+    await world.follow(world.put(guard));
+    expect(entry()).toMatch(/X-User/i);
+    await world.follow(world.put(app("late")));
+    expect(JSON.stringify(world.state.hosts.get("late.example.com"))).toMatch(/X-User/i);
+  }
+});
+
+test("a list that became a number is a list again once it is short", async () => {
+  const apps = crowd(app);
+  const world = new World({}, [web, ...apps]);
+  await world.follow(world.remove(...apps.slice(LIST_LIMIT / 2)));
+  expect(world.state.index.get(keyFor(web)).linked.uses).toHaveLength(LIST_LIMIT / 2);
+});
+
+test("a Service that nothing uses is the only object that its change reads", async () => {
+  const world = new World({}, [web, app("shop")]);
+  const { state } = world;
+  expect(await world.follow(world.put(service("unused")))).toBe(true);
+  expect(world.fetched).toEqual(["s default/unused"]);
+  expect(world.state).toEqual(state);
+});
