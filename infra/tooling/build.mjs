@@ -37,6 +37,23 @@ const WITHOUT_GENERATED_CLIENTS = {
   },
 };
 
+/**
+ * Importing one of Node's own modules runs all its getters, which load what we never use: `node:http` loads a WebSocket
+ * client, for example. Getting the modules as `require` does saves about 4 MB in each process.
+ * @type {import("esbuild").Plugin}
+ */
+const LAZY_BUILTINS = {
+  name: "lazy-builtins",
+  setup(build) {
+    build.onResolve({ filter: /^node:/ }, ({ path }) => ({ path, namespace: "builtin" }));
+    build.onLoad({ filter: /./, namespace: "builtin" }, ({ path }) => ({
+      contents: `module.exports = process.getBuiltinModule("${path}")`,
+    }));
+  },
+};
+/** The programs that stay resident in every cluster. */
+const RESIDENT = [PROGRAMS.forwarder, PROGRAMS["sidecar-worker"]];
+
 /** @typedef {Record<string, string>} Stamp The size and time of each file that a bundle depends on, itself included. */
 
 /**
@@ -61,7 +78,7 @@ async function bundle(entry, outfile) {
     minifySyntax: true,
     lineLimit: 200,
     banner: { js: BANNER },
-    plugins: [WITHOUT_GENERATED_CLIENTS],
+    plugins: [WITHOUT_GENERATED_CLIENTS, ...(RESIDENT.includes(entry) ? [LAZY_BUILTINS] : [])],
     metafile: true,
     write: false,
     logLevel: "silent",

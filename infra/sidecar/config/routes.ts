@@ -17,6 +17,12 @@ import {
   clientAuthority,
 } from "./secret-handlers.ts";
 
+/**
+ * Each connection to a pod keeps its two buffers while it idles, and Go's are 4 KiB each. These hold the usual headers,
+ * or about one packet. Large bodies bypass them.
+ */
+const BUFFERS = { read_buffer_size: 1024, write_buffer_size: 1536 };
+
 /** Copies the published server's routes, refusing what is not allowed and filling in what only the pod knows. */
 export class RouteFiller {
   private readonly uses: SecretUse[];
@@ -116,7 +122,7 @@ export class RouteFiller {
   }
 
   private transport({ forecaddie_remote_only: remoteOnly, ...rest }: Json): Json | undefined {
-    const transport = remoteOnly ? { ...rest, resolver: this.resolver } : rest;
+    const transport: Json = { ...rest, ...BUFFERS, resolver: remoteOnly ? this.resolver : undefined };
     if (!transport.tls) return transport;
     const { forecaddie_secret: marker, ...tls } = objectOf("tls", transport.tls);
     const supplied = marker ? backendTls(marker as BackendTlsMarker, this.uses, this.context) : {};

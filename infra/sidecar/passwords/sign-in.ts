@@ -1,5 +1,6 @@
 import { createHmac, randomBytes } from "node:crypto";
 import { once } from "node:events";
+import { setFlagsFromString } from "node:v8";
 import { Worker } from "node:worker_threads";
 import { LRUCache } from "lru-cache";
 import pLimit, { type LimitFunction } from "p-limit";
@@ -56,6 +57,8 @@ export class SignIn {
    */
   private async compare(password: Buffer, hash: string): Promise<boolean> {
     clearTimeout(this.idle);
+    // The worker starts with the optimising compiler off. Without it, bcrypt takes 14 times as long.
+    if (!this.thread) setFlagsFromString("--opt");
     this.thread ??= new Worker(new URL("sidecar-hasher.mjs", import.meta.url), { execArgv: [] });
     try {
       this.thread.postMessage({ password: new Uint8Array(password), hash });

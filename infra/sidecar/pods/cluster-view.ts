@@ -51,7 +51,7 @@ export class ClusterView {
     const [key, service] = [keyOf(slice.metadata), `${namespace}/${labels?.[SERVICE_LABEL]}`];
     if (this.serviceOfSlice.get(key) !== service) this.deleteSlice(slice);
     this.serviceOfSlice.set(key, service);
-    this.slices.set(service, this.slicesBut(key, service).concat({ key, ...compactSlice(slice) }));
+    this.slices.set(service, this.slicesBut(key, service).concat(Object.assign(compactSlice(slice), { key })));
     this.changed(service);
   }
 

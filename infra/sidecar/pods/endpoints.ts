@@ -1,5 +1,6 @@
 import type { EndpointSlice } from "../../../shared/kube/objects.ts";
 import type { PodSet } from "../../../shared/protocol/pods.ts";
+import { interned } from "./interned.ts";
 
 /** What balancing needs of an EndpointSlice. */
 export interface Slice {
@@ -11,23 +12,26 @@ export interface Slice {
   leaving: string[];
 }
 
+const NONE: string[] = [];
+
 export function compactSlice({ addressType, ports, endpoints }: EndpointSlice): Slice {
-  const slice: Slice = {
-    family: addressType,
-    ports: (ports ?? [])
-      .filter(({ protocol }) => (protocol ?? "TCP") === "TCP")
-      .map(({ name, port }) => [name ?? "", port]),
-    ready: [],
-    leaving: [],
-  };
+  const [ready, leaving]: [string[], string[]] = [[], []];
   for (const { addresses, conditions } of endpoints ?? []) {
     // Kubernetes gives no meaning to an endpoint's addresses after the first.
     const [address] = addresses;
     if (!address) continue;
-    if (conditions?.ready !== false) slice.ready.push(address);
-    else if (conditions.terminating && conditions.serving !== false) slice.leaving.push(address);
+    if (conditions?.ready !== false) ready.push(address);
+    else if (conditions.terminating && conditions.serving !== false) leaving.push(address);
   }
-  return slice;
+  const tcp = (ports ?? []).filter(({ protocol }) => (protocol ?? "TCP") === "TCP");
+  // A copy has none of the spare room of an array that grew.
+  const compact = (list: string[]): string[] => (list.length > 0 ? list.slice() : NONE);
+  return {
+    family: addressType,
+    ports: interned<Slice["ports"]>(tcp.map(({ name, port }) => [name ?? "", port])),
+    ready: compact(ready),
+    leaving: compact(leaving),
+  };
 }
 
 /** Finds a Service's port among a slice's. */

@@ -1,5 +1,6 @@
 import { isIP } from "node:net";
 import type { Service } from "../../../shared/kube/objects.ts";
+import { interned } from "./interned.ts";
 
 /** What the sidecar keeps of a Service. */
 export interface LiveService {
@@ -18,8 +19,10 @@ export function compactService({ spec = {} }: Service): LiveService {
     clusterIP: isIP(spec.clusterIP ?? "") ? spec.clusterIP : undefined,
     externalName: spec.type === "ExternalName" ? spec.externalName?.toLowerCase() : undefined,
     selects: Object.keys(spec.selector ?? {}).length > 0,
-    ports: ports.map(({ name = "", port, targetPort = port }) => {
-      return { name, port, target: typeof targetPort === "number" ? targetPort : undefined };
-    }),
+    ports: interned(
+      ports.map(({ name = "", port, targetPort = port }) => {
+        return { name, port, target: typeof targetPort === "number" ? targetPort : undefined };
+      }),
+    ),
   };
 }
