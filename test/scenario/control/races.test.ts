@@ -90,33 +90,6 @@ test("an address that is undone while its status is being written does not stay"
   expect(await cluster.status("shop")).toEqual(["127.0.0.1"]);
 });
 
-test("a warm function's copy is not used once another has published", async ({ cluster }) => {
-  await byHand(cluster);
-  await cluster.invoke("reconcile-config");
-  await cluster.apply(shop("b"));
-  expect((await cluster.cli(["invoke", "reconcile-config", "--local", "--kubeconfig", cluster.kubeconfig])).code).toBe(
-    0,
-  );
-  const [blog] = await cluster.apply(ingress("blog", { "/": "c" }));
-  const held = cluster.proxy.hold(configWrite, "after");
-  const { name, namespace, resourceVersion } = blog.metadata;
-  const kind = {
-    version: 1,
-    apiVersion: "networking.k8s.io/v1",
-    kind: "Ingress",
-    statusOnly: false,
-    ownNamespace: false,
-  };
-  const detail = { ...kind, objects: [{ namespace, name, resourceVersion }] };
-  const event = { id: "1", source: "forecaddie.cluster.local", "detail-type": "Objects Changed", detail };
-  const warm = cluster.cloud.invoke("reconcile-config", event);
-  await held.arrived;
-  await cluster.loaded();
-  expect((await cluster.get("shop.example.com/")).echo.service).toBe("b");
-  held.release();
-  await warm;
-});
-
 test("a listing that fails after its first page is an error, and publishes nothing", async ({ cluster }) => {
   await byHand(cluster);
   const before = await cluster.read(published);

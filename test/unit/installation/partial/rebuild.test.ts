@@ -1,34 +1,9 @@
 import fc from "fast-check";
-import { expect, test, vi } from "vitest";
+import { expect, test } from "vitest";
 import { LIST_LIMIT } from "../../../../shared/installation/partial/index-entry.ts";
 import { ingress, service } from "../../../support/builders.ts";
 import { withNginx } from "../../../support/routes.ts";
 import { keyFor, World } from "./world.ts";
-
-// TEMP-BEGIN
-vi.mock("../../../../shared/caddy/render.ts", async () => {
-  const { reachableFrom } = await import("../../../../shared/model/matching.ts");
-  return {
-    render(model) {
-      const tables = new Map(model.hosts.map((t) => [t.host, t]));
-      const hosts = new Map();
-      for (const t of model.hosts)
-        hosts.set(
-          t.host,
-          JSON.parse(
-            JSON.stringify({
-              rows: reachableFrom(t, tables),
-              none: model.noClientAuth.includes(t.host),
-              ca: model.clientAuth.find((c) => c.host === t.host),
-            }),
-          ),
-        );
-      for (const c of model.certificates) hosts.set(c.host, { ...hosts.get(c.host), c });
-      return { document: {}, hosts };
-    },
-  };
-});
-// TEMP-END
 
 const NAMESPACES = ["one", "two", "three"];
 const NAMES = ["a.test", "b.test", "www.b.test", "x.a.test", "y.a.test", "c.org", "d.org", "auth.org"];

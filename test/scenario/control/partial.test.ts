@@ -1,0 +1,138 @@
+import { configMaps } from "../../../shared/kube/objects.ts";
+import { SHARD_LABEL } from "../../../shared/shards/stored.ts";
+import { published } from "../../support/config.ts";
+import { expect, ingress, service, testWith } from "../../support/index.ts";
+
+const test = testWith({ proxy: true });
+const configWrite = { caller: "functions", method: "PUT", path: /forecaddie-config$/ };
+const shop = (backend) => ingress("shop", { "/": backend });
+
+/** The functions' requests for all objects of a kind. */
+function listings(cluster) {
+  const isListing = ({ path, query }) => /\/(ingresses|services|events)$/.test(path) && !query.fieldSelector;
+  const gets = cluster.proxy.requests.filter(({ caller, method }) => caller === "functions" && method === "GET");
+  return gets.filter(isListing).map(({ path }) => path.split("/").at(-1));
+}
+
+/** Serves these, and forgets the requests so far. `byHand` leaves every further invocation to the test. */
+async function start(cluster, objects, { byHand = false } = {}) {
+  await cluster.apply(service("a"), service("b"), ...objects);
+  await cluster.settled();
+  if (byHand) await cluster.process("forwarder").stop();
+  await cluster.cloud.idle();
+  cluster.proxy.requests = [];
+}
+
+/** Applies an object, and invokes reconcile-config as its event would. */
+async function change(cluster, object) {
+  const [{ apiVersion, kind, metadata }] = await cluster.apply(object);
+  const { namespace, name, resourceVersion } = metadata;
+  const objects = [{ namespace, name, resourceVersion }];
+  const detail = { version: 1, apiVersion, kind, statusOnly: false, ownNamespace: false, objects };
+  const event = { id: "1", source: "forecaddie.cluster.local", "detail-type": "Objects Changed", detail };
+  return (await cluster.cloud.invoke("reconcile-config", event)).clusters[0];
+}
+
+test("routes, status and Warnings follow a change with no listing", async ({ cluster }) => {
+  await start(cluster, [shop("a")]);
+  await cluster.apply(ingress("blog", { "/": "late" }));
+  await expect(cluster.warnings("blog")).toMention('Service "late"');
+  await expect(cluster.status("blog")).toBecome(["127.0.0.1"]);
+  await cluster.apply(service("late"));
+  await expect(cluster.get("blog.example.com/")).toBeServedBy("late");
+  await expect(cluster.warnings("blog")).toBecome([]);
+  await cluster.delete(shop("a"));
+  await cluster.settled();
+  await cluster.cloud.idle();
+  expect(listings(cluster)).toEqual([]);
+  expect((await cluster.invoke("reconcile-config")).clusters[0].changed).toBe(false);
+});
+
+test("a Service that nothing uses costs one read", async ({ cluster }) => {
+  await start(cluster, [shop("a")], { byHand: true });
+  expect(await change(cluster, service("unused"))).toMatchObject({ changed: false });
+  expect(cluster.proxy.requests.filter(({ caller }) => caller === "functions")).toHaveLength(1);
+});
+
+test("an edit that is undone, or a Service that appears, during a write is seen afterwards", async ({ cluster }) => {
+  await start(cluster, [shop("a")], { byHand: true });
+  for (const [edit, meanwhile, served] of [
+    [shop("b"), shop("a"), "a"],
+    [shop("late"), service("late"), "late"],
+  ]) {
+    const held = cluster.proxy.hold(configWrite);
+    const late = change(cluster, edit);
+    await held.arrived;
+    expect(await change(cluster, meanwhile)).toMatchObject({ changed: false });
+    held.release();
+    await late;
+    await cluster.loaded();
+    expect((await cluster.get("shop.example.com/")).echo.service).toBe(served);
+  }
+  expect(listings(cluster)).toEqual([]);
+});
+
+test("a change whose write is refused is not left to the winner", async ({ cluster }) => {
+  await start(cluster, [shop("a")], { byHand: true });
+  const held = cluster.proxy.hold({ ...configWrite, path: /forecaddie-hosts$/ });
+  const late = change(cluster, ingress("blog", { "/": "a", "/gone": "gone" }));
+  await held.arrived;
+  await change(cluster, ingress("wiki", { "/": "b" }));
+  held.release();
+  await late;
+  expect(await cluster.warnings("blog")).toHaveLength(1);
+  expect(listings(cluster)).toEqual([]);
+  expect((await cluster.invoke("reconcile-config")).clusters[0].changed).toBe(false);
+});
+
+test("a build of everything that is overtaken again and again lists once, and undoes nothing", async ({ cluster }) => {
+  await start(cluster, [shop("a")], { byHand: true });
+  await cluster.apply(ingress("missed", { "/": "a" }), shop("b"));
+  let held = cluster.proxy.hold(configWrite);
+  const slow = cluster.invoke("reconcile-config");
+  const rivals = [
+    ingress("shop", { "/": "a", "/b": "b" }),
+    ingress("blog", { "/": "gone" }),
+    ingress("wiki", { "/": "b" }),
+  ];
+  for (const object of rivals) {
+    const refused = held;
+    await refused.arrived;
+    await change(cluster, object);
+    held = cluster.proxy.hold(configWrite, object === rivals.at(-1) ? "after" : "before");
+    refused.release();
+  }
+  await held.arrived;
+  await cluster.loaded();
+  for (const host of ["shop", "missed"]) expect((await cluster.get(`${host}.example.com/`)).echo.service).toBe("a");
+  held.release();
+  await slow;
+  expect(listings(cluster).sort()).toEqual(["events", "ingresses", "services"]);
+  expect(await cluster.warnings("blog")).toHaveLength(1);
+  expect((await cluster.invoke("reconcile-config")).clusters[0].changed).toBe(false);
+});
+
+test("a lost shard of the index is made again, and one of the owners is an error", async ({ cluster }) => {
+  const hosts = Array.from({ length: 400 }, (_, n) => `h${n}.example.com`);
+  await start(cluster, [ingress("many", { "/": "a" }, { hosts })], { byHand: true });
+  const lose = async (collection) => {
+    const scope = { namespace: cluster.namespace, labelSelector: `${SHARD_LABEL}=${collection}` };
+    const shards = await cluster.kube.list(configMaps, scope);
+    expect(shards).not.toEqual([]);
+    for (const { metadata } of shards) await cluster.kube.delete(configMaps, metadata);
+    await cluster.cloud.cool();
+    return shards;
+  };
+  await lose("index");
+  await change(cluster, shop("a"));
+  await expect(cluster.get("shop.example.com/")).toBeServedBy("a");
+
+  const before = await cluster.read(published);
+  const shards = await lose("owners");
+  await expect(change(cluster, ingress("blog", { "/": "b" }))).rejects.toThrow('"forecaddie-hosts" cannot be read');
+  expect(await cluster.read(published)).toEqual(before);
+  for (const shard of shards) {
+    await cluster.kube.create(configMaps, { ...shard, metadata: { ...shard.metadata, resourceVersion: undefined } });
+  }
+  await cluster.invoke("reconcile-config");
+});
