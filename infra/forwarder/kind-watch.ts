@@ -2,23 +2,31 @@ import { hash } from "node:crypto";
 import { type KubeClient, namespaceScopes, type Scope } from "../../shared/kube/client.ts";
 import { discover, type KindName } from "../../shared/kube/discovery.ts";
 import { hasStatus, messageOf } from "../../shared/kube/errors.ts";
+import { classOf } from "../../shared/kube/ingress-class.ts";
+import { Known } from "../../shared/kube/known.ts";
 import { OPTIONS_NAME, PROBE_NAME } from "../../shared/kube/names.ts";
 import type { KubeObject, Resource } from "../../shared/kube/objects.ts";
 import { configMaps, ingressClasses, ingresses, keyOf, services } from "../../shared/kube/objects.ts";
 import { watch } from "../../shared/kube/watch.ts";
-import { type ChangeDetail, EVENT_VERSION } from "../../shared/protocol/events.ts";
+import { EVENT_VERSION } from "../../shared/protocol/events.ts";
 import { pause } from "../../shared/runtime/backoff.ts";
 import { log } from "../../shared/runtime/log.ts";
 import { retry } from "../../shared/runtime/retry.ts";
+import { Backlog } from "./backlog.ts";
 import type { Flags } from "./flags.ts";
+import type { Change } from "./lanes.ts";
 import { metrics } from "./metrics.ts";
+import type { Relevance } from "./relevance.ts";
 
 interface Forwarder {
   kube: KubeClient;
   ownNamespace: string;
-  send(change: ChangeDetail): void;
+  relevance: Relevance;
+  send(change: Change): void;
 }
 
+const PAGE_SIZE = 100;
+const CLASS_DIGITS = 3;
 const DISCOVERY_RETRY = { retries: Infinity, firstPauseMs: 250, longestPauseMs: 15_000 };
 
 /** The watches of the kinds that every installation needs, and of the further kinds in `--kinds`. */
@@ -40,7 +48,8 @@ export class KindWatch {
   blocksReadiness: boolean;
   readonly #scope: Scope;
   readonly #labels: { kind: string; scope: string };
-  readonly #seen = new Map<string, { resourceVersion: string; fingerprint: string }>();
+  /** Each object's note is its fingerprint. */
+  #known = new Known();
 
   constructor(target: Resource | KindName, scope: Scope) {
     this.target = target;
@@ -54,7 +63,8 @@ export class KindWatch {
   /** The watch has caught up when a list of the same kind and scope gives the same digest. */
   get cursor(): object {
     const { apiVersion, kind } = this.target;
-    return { apiVersion, kind, scope: this.#scope, digest: digestOfVersions([...this.#seen.values()]) };
+    const versions = Array.from(this.#known.keys(), (key) => ({ resourceVersion: this.#known.resourceVersionOf(key) }));
+    return { apiVersion, kind, scope: this.#scope, digest: digestOfVersions(versions) };
   }
 
   /** Runs until the client's signal aborts. A further kind is looked up again whenever its CRD has been removed. */
@@ -69,30 +79,48 @@ export class KindWatch {
     for (; !signal?.aborted; await pause(2 * DISCOVERY_RETRY.firstPauseMs, signal)) {
       // `retry` rejects only when the signal aborts.
       await retry(discoverAndForward, { ...DISCOVERY_RETRY, signal, when }).catch(() => {});
-      this.#seen.clear();
+      this.#known = new Known();
     }
   }
 
-  async #forward({ kube, ownNamespace, send }: Forwarder, resource: Resource): Promise<void> {
-    const head = { version: EVENT_VERSION, apiVersion: resource.apiVersion, kind: resource.kind } as const;
-    for await (const event of watch(kube, resource, this.#scope)) {
+  async #forward(to: Forwarder, resource: Resource): Promise<void> {
+    // The first listing is sent as a whole, in as few events as will hold it.
+    let listing: Backlog | undefined = new Backlog();
+    for await (const event of watch(to.kube, resource, { ...this.#scope, pageSize: PAGE_SIZE }, this.#known)) {
       if (event.type === "synced") {
+        for (const detail of listing?.take() ?? []) to.send({ detail, isNew: true, isIdle: false });
+        listing = undefined;
         metrics.watchUp.set(this.#labels, 1);
         this.blocksReadiness = false;
       } else if (event.type === "failed") {
         if (!("plural" in this.target) && hasStatus(event.error, 404)) return;
         this.#reportFailure(event.error);
       } else {
-        const { namespace, name, resourceVersion = "" } = event.object.metadata;
-        const deleted = event.type === "deleted" || undefined;
-        const [key, fingerprint] = [keyOf(event.object.metadata), fingerprintWithoutStatus(event.object)];
-        const statusOnly = !deleted && this.#seen.get(key)?.fingerprint === fingerprint;
-        if (deleted) this.#seen.delete(key);
-        else this.#seen.set(key, { resourceVersion, fingerprint });
-        const objects = [{ namespace, name, resourceVersion, deleted }];
-        send({ ...head, statusOnly, ownNamespace: namespace === ownNamespace, objects });
+        const change = this.#changeOf(to, resource, event.object, event.type === "deleted");
+        if (listing) listing.add(change.detail);
+        else to.send(change);
       }
     }
+  }
+
+  #changeOf({ ownNamespace, relevance }: Forwarder, resource: Resource, object: KubeObject, deleted: boolean): Change {
+    const { namespace, name, resourceVersion = "" } = object.metadata;
+    const key = keyOf(object.metadata);
+    const [before, after] = [this.#known.noteOf(key), fingerprintOf(object)];
+    if (!deleted) this.#known.setNote(key, after);
+    const statusOnly = before === after;
+    const mayHaveMoved = before !== undefined && before.slice(0, CLASS_DIGITS) !== after.slice(0, CLASS_DIGITS);
+    const detail: Change["detail"] = {
+      version: EVENT_VERSION,
+      apiVersion: resource.apiVersion,
+      kind: resource.kind,
+      statusOnly,
+      ownNamespace: namespace === ownNamespace,
+      objects: [{ namespace, name, resourceVersion, deleted: deleted || undefined }],
+    };
+    // A further kind was asked for by name, so none of its changes is idle, even if it is also a standard kind.
+    const isIdle = "plural" in this.target && relevance.isIdle(resource, object, { statusOnly, mayHaveMoved });
+    return { detail, isNew: !deleted && before === undefined, isIdle };
   }
 
   #reportFailure(error: unknown): void {
@@ -108,10 +136,12 @@ export function digestOfVersions(objects: { resourceVersion?: string }[]): strin
   return hash("sha256", versions.sort().join());
 }
 
-function fingerprintWithoutStatus(object: KubeObject): string {
+/** A hash of the Ingress class, followed by one of all but the status. */
+function fingerprintOf(object: KubeObject): string {
   const { uid, labels, annotations, finalizers, ownerReferences, deletionTimestamp } = object.metadata;
   const metadata = [uid, labels, annotations, finalizers, ownerReferences, deletionTimestamp];
   // The items of a list carry no apiVersion or kind, and those of a watch do.
   const content = { ...object, apiVersion: undefined, kind: undefined, status: undefined, metadata };
-  return hash("sha256", JSON.stringify(content), "base64").slice(0, 12);
+  const digits = (text: string, count: number): string => hash("sha256", text, "base64").slice(0, count);
+  return digits(classOf(object), CLASS_DIGITS) + digits(JSON.stringify(content), 9);
 }

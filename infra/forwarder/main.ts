@@ -2,14 +2,15 @@ import { setMaxListeners } from "node:events";
 import { KubeClient } from "../../shared/kube/client.ts";
 import { messageOf } from "../../shared/kube/errors.ts";
 import { kubeConfigEndpoint, loadKubeConfig } from "../../shared/kube/kubeconfig.ts";
-import { type ChangeDetail, EVENT_VERSION, HEARTBEAT, type HeartbeatDetail } from "../../shared/protocol/events.ts";
+import { EVENT_VERSION, HEARTBEAT, type HeartbeatDetail } from "../../shared/protocol/events.ts";
 import { pause } from "../../shared/runtime/backoff.ts";
 import { log } from "../../shared/runtime/log.ts";
 import { Bus } from "./bus.ts";
 import { type Flags, parseFlags } from "./flags.ts";
 import { serveHealth } from "./health.ts";
 import { watchesFor } from "./kind-watch.ts";
-import { Outbox } from "./outbox.ts";
+import { Lanes } from "./lanes.ts";
+import { Relevance } from "./relevance.ts";
 
 /** How long the last events may take after SIGTERM. A pod's default grace period is 30 s. */
 const FLUSH_LIMIT_MS = 10_000;
@@ -20,27 +21,28 @@ async function run(flags: Flags, stop: AbortSignal): Promise<void> {
   const kube = new KubeClient(kubeConfigEndpoint(loadKubeConfig()), stop);
   const bus = new Bus(flags.bus, flags.cluster);
   const watches = watchesFor(flags);
-  // Status changes get their own outbox: most come from the functions' writes, and would delay a user's next edit.
-  const [edits, statuses] = [new Outbox(bus, "edit"), new Outbox(bus, "status")];
-  const send = (change: ChangeDetail): void => (change.statusOnly ? statuses : edits).add(change);
+  const lanes = new Lanes(bus, stop);
+  const relevance = new Relevance(flags.namespace);
   const whyNotReady = (): string | undefined => {
     if (bus.missing) return `The event bus "${flags.bus}" does not exist`;
     const unlisted = watches.filter((watch) => watch.blocksReadiness).map(({ target }) => target.kind);
     return unlisted.length > 0 ? `Not listed yet: ${unlisted.join(", ")}` : undefined;
   };
-  serveHealth(flags.health, whyNotReady, () => ({
-    unsent: edits.hasUnsent || statuses.hasUnsent,
-    watches: watches.map(({ cursor }) => cursor),
-  }));
+  const cursor = (): object => ({
+    unsent: lanes.hasUnsent((lane) => lane !== "folded"),
+    folded: lanes.hasUnsent((lane) => lane === "folded"),
+    watches: watches.map((watch) => watch.cursor),
+  });
+  serveHealth(flags.health, { whyNotReady, cursor, updateMetrics: () => lanes.updateMetrics() });
   await bus.check();
   log("INFO", "Forwarding", { cluster: flags.cluster, bus: flags.bus });
+  const send = lanes.add.bind(lanes);
   await Promise.all([
-    ...watches.map((watch) => watch.run({ kube, ownNamespace: flags.namespace, send })),
-    edits.run(stop),
-    statuses.run(stop),
+    ...watches.map((watch) => watch.run({ kube, ownNamespace: flags.namespace, relevance, send })),
     keepCheckingBus(bus, stop),
     sendHeartbeats(bus, flags.heartbeatMs, () => whyNotReady() === undefined, stop),
   ]);
+  await lanes.flushed();
 }
 
 async function keepCheckingBus(bus: Bus, stop: AbortSignal): Promise<void> {

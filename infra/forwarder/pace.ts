@@ -1,19 +1,46 @@
-import { BURST_SIZE } from "../../shared/protocol/events.ts";
-
 /** The shortest gap between changes that ends a burst. A longer burst needs a longer gap: see `#quietMs`. */
 export const QUIET_MS = 250;
-/** The times between the sends of a burst; the last one repeats. Each send makes a function list the cluster. */
-const WINDOWS_MS = [0, 25, 500, 2000, 2000, 2000, 4000, 4000, 8000];
-/** While each send carries at most `BURST_SIZE` objects, the window grows only to `WINDOWS_MS[LIGHT_STEP]`. */
-const LIGHT_STEP = 3;
 
-/** Decides when changes are sent: at once after a quiet spell, and ever more rarely within a burst. */
-export class Pace {
-  #step = 0;
+/** Decides when a lane's changes are sent. */
+export interface Pace {
+  arrived(now: number): void;
+  /** When to send changes that have waited from `since`. */
+  dueAt(since: number): number;
+  sent(objects: number, now: number): void;
+}
+
+export interface Windows {
+  /** How many sends go at once after a quiet spell. */
+  free: number;
+  /** The times between the sends that follow. The last one repeats. */
+  windowsMs: number[];
+}
+
+export const SINGLE: Windows = { free: 4, windowsMs: [250, 500, 1000] };
+export const BULK: Windows = { free: 0, windowsMs: [500, 1000, 1500] };
+/** Most status changes come from the functions' own writes. */
+export const STATUS: Windows = { free: 2, windowsMs: [500, 2000, 2000, 2000, 4000] };
+
+const MOST_FREE = 32;
+/** After this long with no change, the free sends are back to their first number. */
+const FORGET_MS = 5000;
+
+/** Sends at once after a quiet spell, and ever more rarely within a burst. */
+export class BurstPace implements Pace {
+  readonly #windows: Windows;
+  #free: number;
+  /** The sends since the last quiet spell. */
+  #sends = 0;
   #lastArrival = Number.NEGATIVE_INFINITY;
 
+  constructor(windows: Windows) {
+    this.#windows = windows;
+    this.#free = windows.free;
+  }
+
   get #windowMs(): number {
-    return WINDOWS_MS[this.#step] ?? 0;
+    const { windowsMs } = this.#windows;
+    return windowsMs[Math.min(this.#sends - this.#free, windowsMs.length - 1)] ?? 0;
   }
 
   /**
@@ -25,16 +52,46 @@ export class Pace {
   }
 
   arrived(now: number): void {
-    if (now - this.#lastArrival >= this.#quietMs) this.#step = 0;
+    if (now - this.#lastArrival >= this.#quietMs) this.#sends = 0;
+    if (now - this.#lastArrival >= FORGET_MS) this.#free = this.#windows.free;
     this.#lastArrival = now;
   }
 
-  /** When to send changes that have waited from `since`: at the end of the window, or earlier if the burst ends. */
+  /** At the end of the window, or earlier if the burst ends. */
   dueAt(since: number): number {
     return Math.min(since + this.#windowMs, this.#lastArrival + this.#quietMs);
   }
 
-  sent(objects: number): void {
-    this.#step = Math.min(this.#step + 1, objects > BURST_SIZE ? WINDOWS_MS.length - 1 : LIGHT_STEP);
+  /**
+   * A window that gathers only one change has saved nothing: its writer waits for each change to take effect before it
+   * makes the next. So more sends are free from then on.
+   */
+  sent(objects: number, now: number): void {
+    const isInVain = objects === 1 && this.#sends === this.#free && now - this.#lastArrival >= QUIET_MS - 1;
+    if (isInVain) this.#free = Math.min(4 * this.#free, MOST_FREE);
+    else if (objects > 1 && this.#free > this.#windows.free) {
+      this.#free = this.#windows.free;
+      this.#sends = Math.min(this.#sends, this.#free);
+    }
+    this.#sends = isInVain ? 0 : this.#sends + 1;
+  }
+}
+
+export const FOLD_MS = 30_000;
+
+/** For changes that probably concern no function: one send in each `FOLD_MS`, and at once if the last was that long ago. */
+export class FoldingPace implements Pace {
+  #lastSend = Number.NEGATIVE_INFINITY;
+
+  arrived(): void {
+    // More changes do not move the next send.
+  }
+
+  dueAt(since: number): number {
+    return Math.max(since, this.#lastSend + FOLD_MS);
+  }
+
+  sent(_objects: number, now: number): void {
+    this.#lastSend = now;
   }
 }

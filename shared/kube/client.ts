@@ -15,6 +15,8 @@ export interface Scope {
   fieldSelector?: string;
   /** Leaves out everything but `metadata`. */
   metadataOnly?: boolean;
+  /** Objects in each page of a listing. Smaller pages take less memory, and more requests. */
+  pageSize?: number;
 }
 
 export interface Page<T> {
@@ -60,7 +62,7 @@ export class KubeClient {
       const page = await this.call<{ items: T[] | null; metadata: { resourceVersion: string; continue?: string } }>({
         method: "GET",
         path: pathOf(resource, scope),
-        query: { labelSelector, fieldSelector, limit: String(PAGE_SIZE), continue: next },
+        query: { labelSelector, fieldSelector, limit: String(scope.pageSize ?? PAGE_SIZE), continue: next },
         headers: acceptHeader(scope, "PartialObjectMetadataList"),
       });
       yield { items: page.items ?? [], resourceVersion: page.metadata.resourceVersion };

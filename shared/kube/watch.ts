@@ -1,7 +1,8 @@
 import { backoffMs, pause } from "../runtime/backoff.ts";
 import { acceptHeader, type KubeClient, pathOf, type Scope } from "./client.ts";
 import { hasStatus, KubeError } from "./errors.ts";
-import { type KubeObject, keyOf, type ObjectKey, type Resource, versionOf } from "./objects.ts";
+import { Known } from "./known.ts";
+import { type KubeObject, keyOf, type Resource } from "./objects.ts";
 import { send } from "./transport.ts";
 
 export type WatchEvent<T> =
@@ -20,16 +21,13 @@ const SILENCE_MS = 40_000;
 /** A watch that ends sooner counts as failed, so that reconnecting backs off. */
 const SHORTEST_WATCH_MS = 1000;
 
-/** The objects that have been yielded, by key. A relist is compared with these. */
-type Known = Map<string, ObjectKey & { resourceVersion?: string; version: string }>;
-
 /** Lists, then watches, until the client's signal aborts. It never throws. */
 export async function* watch<T extends KubeObject>(
   client: KubeClient,
   resource: Resource<T>,
   scope: Scope = {},
+  known = new Known(),
 ): AsyncGenerator<WatchEvent<T>> {
-  const known: Known = new Map();
   let failures = 0;
   while (!client.signal?.aborted) {
     // Every failure leads to a relist, not only a 410. A server that was restored from a backup accepts a
@@ -97,29 +95,30 @@ async function* relist<T extends KubeObject>(
   scope: Scope,
   known: Known,
 ): AsyncGenerator<WatchEvent<T>, string> {
-  const missing = new Map(known);
+  const missing = new Set(known.keys());
   let resourceVersion = "";
   for await (const page of client.pages(resource, scope)) {
     resourceVersion = page.resourceVersion;
     for (const object of page.items) {
-      const key = keyOf(object.metadata);
-      missing.delete(key);
-      if (known.get(key)?.version !== versionOf(object.metadata)) yield remember(known, object);
+      missing.delete(keyOf(object.metadata));
+      if (!known.isCurrent(object.metadata)) yield remember(known, object);
     }
   }
-  for (const { version, ...metadata } of missing.values()) yield forget(known, { metadata });
+  for (const key of missing) {
+    const [name = "", namespace] = key.split("/").reverse();
+    yield forget(known, { metadata: { namespace, name, resourceVersion: known.resourceVersionOf(key) } });
+  }
   yield { type: "synced" };
   return resourceVersion;
 }
 
 function remember<T extends KubeObject>(known: Known, object: T): WatchEvent<T> {
-  const { namespace, name, resourceVersion } = object.metadata;
-  known.set(keyOf(object.metadata), { namespace, name, resourceVersion, version: versionOf(object.metadata) });
+  known.remember(object.metadata);
   return { type: "changed", object };
 }
 
 function forget(known: Known, object: KubeObject): WatchEvent<never> {
-  known.delete(keyOf(object.metadata));
+  known.forget(keyOf(object.metadata));
   return { type: "deleted", object };
 }
 

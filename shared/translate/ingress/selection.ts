@@ -1,3 +1,4 @@
+import { classOf } from "../../kube/ingress-class.ts";
 import { CONTROLLER_NAME } from "../../kube/names.ts";
 import { compareText, type Ingress, type IngressClass, isInNamespaces, type KubeObject } from "../../kube/objects.ts";
 import type { Options } from "../../options/options.ts";
@@ -64,10 +65,7 @@ export function isDefaultClass({ metadata }: IngressClass): boolean {
   return metadata.annotations?.["ingressclass.kubernetes.io/is-default-class"] === "true";
 }
 
-/** The legacy annotation wins over the field. Empty means no class. */
-export function classOf({ metadata, spec }: Ingress): string {
-  return metadata.annotations?.["kubernetes.io/ingress.class"]?.trim() || spec?.ingressClassName || CLASSLESS;
-}
+export { classOf };
 
 export function select(selection: Selection, ingresses: Ingress[]): ServedIngress[] {
   return ingresses.flatMap((ingress) => {

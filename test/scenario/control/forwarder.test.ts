@@ -109,23 +109,61 @@ test("events name what changed, and tell a status change from an edit", async ({
   await expect(bus.names(configMaps.kind)).toBecome(["forecaddie-options"]);
 });
 
+test("changes that concern no function are folded, and are sent in the end", async ({ api }) => {
+  const bus = await startBus();
+  const data = { classNames: "caddy, edge", defaultBackend: "default/by-option" };
+  await api.apply({
+    apiVersion: "v1",
+    kind: "ConfigMap",
+    metadata: { namespace: "own", name: "forecaddie-options" },
+    data,
+  });
+  const { child, page } = await startForwarder(api, bus, "--namespace=own");
+  await expect(page("/readyz")).toAnswer(200);
+  const of = (className, name, annotations = {}) => {
+    const { spec, ...rest } = ingress(name, web);
+    return { ...rest, metadata: { ...rest.metadata, annotations }, spec: { ...spec, ingressClassName: className } };
+  };
+  const plain = (name, namespace = "default") => ({
+    apiVersion: "v1",
+    kind: "Service",
+    metadata: { name, namespace },
+    spec: { clusterIP: "None", ports: [{ port: 80 }] },
+  });
+  const sent = probe(async () => [...(await bus.names("Ingress")), ...(await bus.names("Service"))]);
+  const sends = (...names) => eventually(async () => expect(await sent).toEqual(expect.arrayContaining(names)));
+
+  // The first idle change of each kind goes at once, and begins the fold.
+  await api.apply(of("alb", "first"), plain("first-unused"));
+  await sends("first", "first-unused");
+  const annotations = {
+    "nginx.ingress.kubernetes.io/default-backend": "errors",
+    "nginx.ingress.kubernetes.io/auth-url": "http://login.auth.svc.cluster.local/check",
+  };
+  await api.apply(of("alb", "foreign"), plain("unused"), of("edge", "ours", annotations));
+  await sends("ours");
+  await api.apply(plain("web"), plain("errors"), plain("login", "auth"), plain("by-option"), plain("lb", "own"));
+  await sends("web", "errors", "login", "by-option", "lb");
+  expect(await sent).not.toContain("foreign");
+  expect(await sent).not.toContain("unused");
+
+  bus.accepted.length = 0;
+  await api.apply(of("alb", "ours"));
+  await sends("ours");
+  child.kill("SIGTERM");
+  await sends("foreign", "unused");
+});
+
 test("refused entries are retried one by one, and accepted ones are not repeated", async ({ api }) => {
   const bus = await startBus();
   const { page } = await startForwarder(api, bus);
   await expect(page("/readyz")).toAnswer(200);
   bus.refuse = () => true;
-  await api.apply(ingress("shop", web), {
-    apiVersion: "networking.k8s.io/v1",
-    kind: "IngressClass",
-    metadata: { name: "edge" },
-    spec: { controller: "example.com/edge" },
-  });
-  await eventually(() =>
-    expect(bus.calls.some((call) => call.some(({ kind }) => kind === "IngressClass") && call.length > 1)).toBe(true),
-  );
-  bus.refuse = (event, call) => event.kind === "Ingress" && call.length > 1;
-  await expect(bus.names("Ingress")).toBecome(["shop"]);
-  await expect(bus.names("IngressClass")).toBecome(["edge"]);
+  // Objects of the installation's own namespace get an event of their own.
+  await api.apply(ingress("shop", web), ingress("own", web, { namespace: "forecaddie" }));
+  await eventually(() => expect(bus.calls.some((call) => call.length > 1)).toBe(true));
+  bus.refuse = (event, call) => !event.ownNamespace && call.length > 1;
+  await eventually(async () => expect((await bus.names("Ingress")).sort()).toEqual(["own", "shop"]));
   await expect(page("/metrics")).toMention(/^forecaddie_forwarder_send_failures_total [1-9]/m);
 });
 
@@ -142,7 +180,9 @@ test("the cursor matches the API server's state only once the bus has accepted i
   bus.refuse = () => false;
   await api.delete(shop);
   await expect(cursor).toBecome({ unsent: false, digest: digestOfVersions([]) });
-  expect(bus.accepted.findLast(({ kind }) => kind === "Ingress").objects).toMatchObject([{ deleted: true }]);
+  expect(bus.accepted.flatMap(({ objects = [] }) => objects)).toContainEqual(
+    expect.objectContaining({ name: "shop", deleted: true }),
+  );
 });
 
 test("a bus that does not exist is reported, and events wait for it", async ({ api }) => {
