@@ -45,7 +45,7 @@ const WITHOUT_GENERATED_CLIENTS = {
 const LAZY_BUILTINS = {
   name: "lazy-builtins",
   setup(build) {
-    build.onResolve({ filter: /^node:/ }, ({ path }) => ({ path, namespace: "builtin" }));
+    build.onResolve({ filter: /^node:|^http$/ }, ({ path }) => ({ path, namespace: "builtin" }));
     build.onLoad({ filter: /./, namespace: "builtin" }, ({ path }) => ({
       contents: `module.exports = process.getBuiltinModule("${path}")`,
     }));

@@ -3,11 +3,13 @@ import type { Served } from "../installation/served.ts";
 import type { Cluster } from "../kube/cluster.ts";
 import { type Ingress, keyOf } from "../kube/objects.ts";
 import type { Problem } from "../kube/problem.ts";
-import type { Model } from "../model/model.ts";
+import { ANY_HOST, type Model } from "../model/model.ts";
 import type { Route } from "../model/route.ts";
 import { ALL } from "../options/ownership.ts";
 import type { DnsName } from "../protocol/dns.ts";
 import { describeFilters } from "../translate/ingress/filters/index.ts";
+import { draftOf } from "../translate/ingress/parse.ts";
+import { among, pathText } from "../translate/ingress/refusal.ts";
 import { classOf } from "../translate/ingress/selection.ts";
 import { describeTarget, explain, whyExcluded } from "./reasons.ts";
 import { survey } from "./status.ts";
@@ -66,7 +68,7 @@ export async function explainUrl(cluster: Cluster, url: URL): Promise<Explanatio
     },
     ambiguous,
     httpsRedirect,
-    losers: [...lost, ...excludedRules(routing.model, url)].slice(0, LOSER_LIMIT),
+    losers: [...lost, ...excludedRules(routing.model, url), ...refusedRules(routing, url)].slice(0, LOSER_LIMIT),
     notServed: othersFor(routing, url),
     caveat,
   };
@@ -95,6 +97,18 @@ function excludedRules({ verdicts, owners }: Model, url: URL): Explanation["lose
   return verdicts
     .flatMap(({ excluded }) => excluded.filter(({ host }) => names.includes(host)))
     .map((it) => ({ ...candidateOf(it, "not served"), why: whyExcluded(it.host, it.source.object.namespace, owners) }));
+}
+
+/** The rules that do not fit their namespace's budget. */
+function refusedRules({ served, options }: Served, url: URL): Explanation["losers"] {
+  const names = [...namesFor(url), ANY_HOST];
+  return served.flatMap(({ refusal, ...one }) => {
+    if (!refusal) return [];
+    const isKept = among(refusal.keeps);
+    return draftOf(one, options)
+      .paths.filter((path) => names.includes(path.host) && !isKept(pathText(path)))
+      .map((path) => ({ ...candidateOf(path, "not served"), why: refusal.why.replace(/\.$/, "") }));
+  });
 }
 
 function othersFor({ ingresses, served }: Served, url: URL): Explanation["notServed"] {

@@ -2,7 +2,7 @@
 import { wildcardOf } from "../options/addresses.ts";
 import { matchesExpression } from "./expressions.ts";
 import { ANY_HOST, type HostRoutes, type HostTables, type RouteList } from "./model.ts";
-import type { Match, Route } from "./route.ts";
+import type { Match, PathMatch, Route } from "./route.ts";
 
 /** `path` is in its plain form: see `plainPath`. */
 export function matchesPath({ path: { type, value } }: Match, path: string): boolean {
@@ -31,20 +31,39 @@ export function reachableFrom(table: HostRoutes, tables: HostTables): RouteList 
 
 /** Where a host's requests go when none of its own routes matches. Routes that none could reach are left out. */
 export function fallThrough(table: HostRoutes, tables: HostTables): RouteList {
+  const routes = [...inheritedRoutes(table, tables)];
+  if (table.routes.some(matchesEverything) || routes.some(matchesEverything)) return { routes };
   const wildcard = table.sealed ? undefined : wildcardAbove(table.host, tables);
-  const hostless = tables.get(ANY_HOST);
-  const hostlessRoutes = table.sealed || wildcard?.sealed ? [] : (hostless?.routes ?? []);
-  const tried = [...table.routes];
-  for (const route of [...(wildcard?.routes ?? []), ...hostlessRoutes]) {
-    if (!tried.some((earlier) => covers(earlier, route))) tried.push(route);
-  }
-  const fallback = table.fallback ?? wildcard?.fallback ?? hostless?.fallback;
-  return { routes: tried.slice(table.routes.length), fallback: tried.some(matchesEverything) ? undefined : fallback };
+  return { routes, fallback: table.fallback ?? wildcard?.fallback ?? tables.get(ANY_HOST)?.fallback };
 }
 
-/** Whether `first` is sure to match every request that `second` matches. */
-function covers(first: Route, second: Route): boolean {
-  const [wide, { type, value }] = [first.match.path, second.match.path];
-  if (matchesEverything(first) || (wide.type === type && wide.value === value)) return true;
-  return wide.type === "prefix" && (type === "exact" || type === "prefix") && matchesPath(first.match, value);
+/** The routes of `fallThrough`, one at a time. */
+export function* inheritedRoutes(table: HostRoutes, tables: HostTables): Generator<Route> {
+  if (table.sealed || table.routes.some(matchesEverything)) return;
+  const wildcard = wildcardAbove(table.host, tables);
+  const lists = [wildcard?.routes ?? [], (!wildcard?.sealed && tables.get(ANY_HOST)?.routes) || []];
+  if (lists.every((routes) => routes.length === 0)) return;
+  const tried = new Set(table.routes.map(({ match }) => textOf(match.path)));
+  for (const routes of lists) {
+    for (const route of routes) {
+      if (isCovered(route.match.path, tried)) continue;
+      yield route;
+      if (matchesEverything(route)) return;
+      tried.add(textOf(route.match.path));
+    }
+  }
+}
+
+function textOf({ type, value }: PathMatch): string {
+  return `${type} ${value}`;
+}
+
+/** Whether one of the paths that were tried is sure to match every request that `path` matches. */
+function isCovered(path: PathMatch, tried: Set<string>): boolean {
+  if (tried.has(textOf(path))) return true;
+  if (path.type !== "exact" && path.type !== "prefix") return false;
+  for (let end = path.value.length; end > 0; end = path.value.lastIndexOf("/", end - 1)) {
+    if (tried.has(textOf({ type: "prefix", value: path.value.slice(0, end) }))) return true;
+  }
+  return false;
 }

@@ -10,7 +10,7 @@ export const DEFAULT_BUDGET = {
   characters: 4_000_000,
   profiles: 250,
   expressions: 2000,
-  expressionSteps: 100_000,
+  expressionSteps: 200_000,
   addressRanges: 50_000,
 };
 

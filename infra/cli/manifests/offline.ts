@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { admit, NO_LEDGER } from "../../../shared/installation/budget/admit.ts";
 import { compile } from "../../../shared/installation/compile.ts";
 import { messageOf } from "../../../shared/kube/errors.ts";
 import { OPTIONS_NAME } from "../../../shared/kube/names.ts";
@@ -63,7 +64,7 @@ export function review(sources: Source[], flags: FileOptions): Review {
   if (!options) return { ...counts, served: 0, findings: inFileOrder([...manifests.findings, ...aboutOptions]) };
 
   const selection = selectionOf(options, manifests.list(ingressClasses));
-  const served = select(selection, found);
+  const { served } = admit(select(selection, found), options, NO_LEDGER);
   const owners = firstOwners(served, options);
   const { model, document, hosts, problems } = compile({ served, services: manifests.list(services), options, owners });
   const ours = new Set(served.map(({ ingress }) => ingress));
@@ -92,7 +93,7 @@ export function review(sources: Source[], flags: FileOptions): Review {
   ];
   return {
     ...counts,
-    served: served.length,
+    served: served.filter(({ refusal }) => !refusal).length,
     findings: inFileOrder(findings),
     sharing: sharingOf(served, options, owners),
     conditions: conditionsOf(model, options),

@@ -1,3 +1,4 @@
+import { admit, NO_LEDGER } from "../../../shared/installation/budget/admit.ts";
 import { compareText, type Ingress, keyOf } from "../../../shared/kube/objects.ts";
 import { closes, type Finding, type Verdict as ObjectVerdict } from "../../../shared/model/verdict.ts";
 import type { Options } from "../../../shared/options/options.ts";
@@ -59,7 +60,7 @@ export async function planMigration(
 
   const own = objects.ingresses.filter((ingress) => serves(controller, ingress));
   const { options } = optionsFrom({ ...plan.options, ...overrides });
-  const served = select(selectionOf(options, objects.ingressClasses), own);
+  const { served } = admit(select(selectionOf(options, objects.ingressClasses), own), options, NO_LEDGER);
   const sharing = sharingOf(served, options, firstOwners(served, options));
   // The old controller serves every namespace on every host, and a migration must not take a route away.
   const chosen = { ...plan.options, ...overrides, ...sharing.options };
@@ -81,7 +82,7 @@ export async function planMigration(
 
 /** Translates the Ingresses under the planned options, and words each one's verdict as notes. */
 function assess(own: Ingress[], controller: OldController, objects: Objects, options: Options): IngressVerdict[] {
-  const served = select(selectionOf(options, objects.ingressClasses), own);
+  const { served } = admit(select(selectionOf(options, objects.ingressClasses), own), options, NO_LEDGER);
   const byIngress = new Map(served.map((it) => [it.ingress, it]));
   const { verdicts } = buildModel({
     served,

@@ -11,10 +11,12 @@ import { crc32 } from "node:zlib";
 import { expressionOf, profileKeyOf } from "../../caddy/cost.ts";
 import { type Filter, filterOf } from "../../model/filters.ts";
 import { ANY_HOST } from "../../model/model.ts";
+import { depthOf } from "../../model/paths.ts";
 import type { PathMatch } from "../../model/route.ts";
 import { estimateSteps } from "../../model/steps.ts";
 import { wildcardOf } from "../../options/addresses.ts";
 import { LIMITS } from "../../translate/ingress/limits.ts";
+import { readHostnames } from "../../translate/ingress/ownership/hostnames.ts";
 import { markOf, namesOf } from "../../translate/ingress/refusal.ts";
 import { type Draft, isChallenge, isRule, ROOT, type WrittenPath } from "../../translate/ingress/rules.ts";
 import type { Tally } from "./ledger.ts";
@@ -25,6 +27,10 @@ const GROUPS = 256;
 const ROW_CHARACTERS = 200;
 /** A larger expression is charged for each path that has it, since the function checks each one by compiling it. */
 const SHARED_STEPS = 100;
+/** What a further expression costs Caddy, beyond a step for each of its characters. */
+const BOUNDARY_STEPS = 10;
+const PLAIN_DEPTH = 4;
+const LIST_DISCOUNT = 8;
 const RANGE_LISTS = /-source-range$|\/trusted-proxies$/;
 
 export function costOf(draft: Draft): Tally {
@@ -36,19 +42,22 @@ export function costOf(draft: Draft): Tally {
   const hasFallback = ingress.spec?.defaultBackend !== undefined;
   const perHost = Number(hasFallback) + Number(settings.appRoot !== undefined) + Number(settings.wwwRedirect);
   const rows = paths.length + Math.max(1, hosts.length) * perHost;
-  const values = valueCharacters(draft);
-  const texts = [...names, ...paths.map(({ source }) => source.path)];
+  const { values, lists } = annotationCharacters(draft);
 
   const tally: Tally = {};
   add(tally, "hosts", names.size);
   add(tally, "rows", rows);
-  add(tally, "characters", texts.reduce((sum, text) => sum + text.length, 0) + values * Math.max(rows, names.size));
+  for (const name of names) add(tally, "characters", name.length + lists);
+  for (const path of paths) add(tally, "characters", charactersOf(path));
+  add(tally, "characters", values * Math.max(rows, names.size));
   addCompiled(tally, draft);
   if (settings.canary) return tally;
 
-  addRepeats(tally, paths, hosts, values);
+  addRepeats(tally, paths, hosts, values + lists);
+  // A name that is held for DNS alone has an entry too, if other namespaces must be kept off it.
+  for (const name of new Set(readHostnames(ingress).names).difference(new Set(hosts))) addTaker(tally, name);
   const first = hosts.find(Boolean);
-  if (hasFallback) add(tally, `lends:${groupOf(ANY_HOST)}`, weightOf(values));
+  if (hasFallback) add(tally, `lends:${groupOf(ANY_HOST)}`, weightOf(values + lists));
   // An alias repeats all the rows of the first host, and then falls through as that host does.
   if (first) add(tally, `takes:${groupOf(first)}`, settings.aliases.length);
   const open = openHosts(paths, hosts);
@@ -64,7 +73,7 @@ export function costOf(draft: Draft): Tally {
 /** The cost of the rules that answer 503 in place of these paths. */
 export function closingCostOf(paths: WrittenPath[]): Tally {
   const tally: Tally = {};
-  for (const { source } of paths) add(tally, "closedRows", weightOf(source.path.length));
+  for (const path of paths) add(tally, "closedRows", weightOf(charactersOf(path)));
   addRepeats(tally, paths, [...new Set(paths.map(({ host }) => host))], 0);
   return tally;
 }
@@ -79,39 +88,61 @@ function add(tally: Tally, name: string, count: number): void {
   if (count > 0) tally[name] = (tally[name] ?? 0) + count;
 }
 
-/** The annotations' values go into each row. Address lists do not, and have a measure of their own. */
-function valueCharacters({ parsed: { ingress, settings } }: Draft): number {
-  const keys = settings.findings.filter(
-    ({ annotation, outcome }) => outcome !== "inert" && !RANGE_LISTS.test(annotation),
-  );
-  return keys.reduce((sum, { annotation }) => sum + (ingress.metadata.annotations?.[annotation]?.length ?? 0), 0);
+/** The annotations' `values` go into each row. Address `lists` go into a profile, which hosts mostly share in storage. */
+function annotationCharacters({ parsed: { ingress, settings } }: Draft): { values: number; lists: number } {
+  let [values, lists] = [0, 0];
+  for (const { annotation, outcome } of settings.findings) {
+    const length = outcome === "inert" ? 0 : (ingress.metadata.annotations?.[annotation]?.length ?? 0);
+    if (RANGE_LISTS.test(annotation)) lists += length;
+    else values += length;
+  }
+  return { values, lists: Math.ceil(lists / LIST_DISCOUNT) };
+}
+
+/** A deep path counts several times, since each of its heads may be stored as a boundary: see model/spellings.ts. */
+function charactersOf({ source: { path } }: WrittenPath): number {
+  return path.length * Math.max(1, Math.ceil(depthOf(path) / PLAIN_DEPTH));
 }
 
 function addCompiled(tally: Tally, draft: Draft): void {
   const { object, settings, ingress } = draft.parsed;
   const filters = settings.canary ? [settings.canary.filter] : settings.filters;
   const tails = tailsOf(draft);
-  for (const [path, tail] of tails) addExpression(tally, estimateSteps(tail) > SHARED_STEPS ? path : tail, tail);
-  if (draft.paths.length === 0 && !ingress.spec?.defaultBackend) return;
-  for (const pattern of patternsIn(filters)) addExpression(tally, pattern, pattern);
-
-  // One path of each kind is enough to find the profiles.
-  const kinds = new Map<string | undefined, PathMatch>();
-  for (const { source } of draft.parsed.regex ? draft.paths : []) {
-    kinds.set(tails.get(source.path), { type: "regex", value: tails.has(source.path) ? source.path : "/" });
+  for (const [path, tail] of tails) {
+    const steps = estimateSteps(tail) + boundarySteps(tail);
+    addExpression(tally, steps > SHARED_STEPS ? path : tail, steps);
   }
+  if (draft.paths.length === 0 && !ingress.spec?.defaultBackend) return;
+  for (const pattern of patternsIn(filters)) addExpression(tally, pattern, estimateSteps(pattern));
+  const origins = filterOf(filters, "cors")?.origins?.join("|");
+
   const source = { object, field: [], path: "/", label: "" };
   const ranges = rangesIn(filters);
-  for (const path of kinds.size > 0 ? kinds.values() : [ROOT]) {
+  for (const path of samplePaths(draft, tails)) {
     const id = markOf(profileKeyOf({ filters, source, match: { path } }));
     tally[`profile:${id}`] = 1;
-    // Caddy holds a copy of an address list for each profile that has it.
+    // Caddy holds a copy of an address list, and of the expression for CORS origins, for each profile that has it.
     if (ranges > 0) tally[`ranges:${id}:${ranges}`] = 1;
+    if (origins) addExpression(tally, id, origins.length);
   }
 }
 
-function addExpression(tally: Tally, id: string, expression: string): void {
-  tally[`expression:${markOf(id)}:${estimateSteps(expression)}`] = 1;
+/** One path of each kind is enough to find the profiles. */
+function samplePaths({ parsed, paths }: Draft, tails: Map<string, string>): PathMatch[] {
+  const kinds = new Map<string | undefined, PathMatch>();
+  for (const { source } of parsed.regex ? paths : []) {
+    kinds.set(tails.get(source.path), { type: "regex", value: tails.has(source.path) ? source.path : "/" });
+  }
+  return kinds.size > 0 ? [...kinds.values()] : [ROOT];
+}
+
+function addExpression(tally: Tally, id: string, steps: number): void {
+  tally[`expression:${markOf(id)}:${steps}`] = 1;
+}
+
+/** Where guards differ on a host, the expression's start up to each `/` may be compiled too. */
+function boundarySteps(tail: string): number {
+  return tail.matchAll(/\//g).reduce((sum, { index }) => sum + index + BOUNDARY_STEPS, 0);
 }
 
 /** By path: what Caddy must compile of it. In ingress-nginx's class, another Ingress can make any path an expression. */
@@ -139,7 +170,7 @@ function rangesIn(filters: Filter[]): number {
 
 /** A host's rows are repeated in its aliases, and in every host that can fall through to it. */
 function addRepeats(tally: Tally, paths: WrittenPath[], hosts: string[], values: number): void {
-  for (const { host, source } of paths) add(tally, `lends:${groupOf(host)}`, weightOf(source.path.length + values));
+  for (const path of paths) add(tally, `lends:${groupOf(path.host)}`, weightOf(charactersOf(path) + values));
   for (const host of openHosts(paths, hosts)) addTaker(tally, host);
 }
 

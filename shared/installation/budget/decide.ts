@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from "node:util";
 import { type Budget, budgetOf, DEFAULT_BUDGET, MEASURES, type Measure } from "../../options/budget.ts";
 import type { Options } from "../../options/options.ts";
 import { LIMITS } from "../../translate/ingress/limits.ts";
-import { keptPart, lostGuardedPaths, marksOf } from "../../translate/ingress/refusal.ts";
+import { keptPart, lostGuardedPaths, type Marks, marksOf } from "../../translate/ingress/refusal.ts";
 import type { Draft } from "../../translate/ingress/rules.ts";
 import type { Account } from "./account.ts";
 import { closingCostOf, costOf, sumOf } from "./cost.ts";
@@ -46,16 +46,13 @@ export function decide(draft: Draft, stored: LedgerEntry | undefined, account: A
   const measure = excess(remembered(costs, draft, costOf), budget);
   if (!measure) return wholeEntry(draft);
 
-  const served = stored?.marks ?? "";
-  let kept = keptPart(draft, { keeps: served });
-  const keeps = marksOf(kept);
-  const frozen = keeps !== "" && excess(costOf(kept), ceilingOf(budget)) !== undefined;
-  if (frozen) kept = keptPart(draft, { keeps, frozen });
-  else if (keeps !== "" && keeps === wholeEntry(draft).marks) return wholeEntry(draft);
+  const kept = keptOf(draft, stored?.marks ?? "", (tally) => !excess(tally, ceilingOf(budget)));
+  const { keeps, frozen } = kept;
+  if (keeps !== "" && !frozen && keeps === wholeEntry(draft).marks) return wholeEntry(draft);
 
   const why = `namespace "${namespace}" would pass its budget of ${budget[measure]} ${UNITS[measure]}. Use fewer, or have the operator raise "${measure}" in the option budget or namespaceBudgets.`;
   const refusal = { why, ...(frozen && { frozen: true as const }) };
-  const tally = sumOf(keeps ? costOf(frozen ? closedPart(kept) : kept) : {}, { waiting: 1 });
+  const tally = sumOf(kept.tally, { waiting: 1 });
   const lost = lostGuardedPaths(draft, keeps);
   if (lost.length === 0) return { tally, marks: keeps, refusal };
 
@@ -66,6 +63,21 @@ export function decide(draft: Draft, stored: LedgerEntry | undefined, account: A
     repeatedRows <= Math.max(ceilingOf(budget).repeatedRows, account.usage.repeatedRows);
   if (canClose) return { tally: closing, marks: keeps, refusal: { ...refusal, closes: true } };
   return { tally: sumOf(tally, { unclosed: 1 }), marks: keeps, refusal };
+}
+
+/** What stays of what the Ingress served: that part as it is now written, or else closed, or else nothing. */
+function keptOf(
+  draft: Draft,
+  served: Marks,
+  fits: (tally: Tally) => boolean,
+): { keeps: Marks; frozen?: true; tally: Tally } {
+  const part = served ? keptPart(draft, { keeps: served }) : undefined;
+  const keeps = part ? marksOf(part) : "";
+  if (!part || !keeps) return { keeps: "", tally: {} };
+  const tally = costOf(part);
+  if (fits(tally)) return { keeps, tally };
+  const closed = costOf(closedPart(keptPart(draft, { keeps, frozen: true })));
+  return fits(closed) ? { keeps, frozen: true, tally: closed } : { keeps: "", tally: {} };
 }
 
 /**

@@ -1,7 +1,9 @@
 // From Ingresses to the model. `buildModel` names the steps, and each has a file of its own.
 import { compareText } from "../../kube/objects.ts";
+import type { Problem } from "../../kube/problem.ts";
 import { ANY_HOST, everyRoute, type HostRoutes, type HostTables, type Model } from "../../model/model.ts";
 import type { Route } from "../../model/route.ts";
+import type { Verdict } from "../../model/verdict.ts";
 import { awaitsUpgrade } from "../../options/upgrade.ts";
 import { addAliases } from "./aliases.ts";
 import { NGINX } from "./annotations/table.ts";
@@ -12,6 +14,7 @@ import { globalFallbacks, lendersIn, operatorsBackend } from "./default-backend.
 import { setFilter } from "./filters/index.ts";
 import { clientAuthOf, exemptFromClientAuth, guardHost } from "./host-guards.ts";
 import { chooseFallback, groupByHost, mergeHost } from "./hosts.ts";
+import { limitInherited } from "./inherited.ts";
 import { isolateHosts } from "./isolation.ts";
 import { isAdmitted, withoutHeldHosts } from "./ownership/admission.ts";
 import { parseIngresses } from "./parse.ts";
@@ -43,11 +46,17 @@ export function buildModel(inputs: ModelInputs): Model {
   isolateHosts(tables, admitted, lendersIn(admitted, lastResort), owners, (some) =>
     finishRoutes(mergeIngresses(some, lastResort, context).tables, tls, reserved, context),
   );
+  if (!awaitsUpgrade(options)) addProblems(verdicts, limitInherited(tables, owners));
   const hosts = sortedByHost(tables);
   // The first entry that covers a host applies, so the wildcards, which sort first, go last.
   const clientAuth = hosts.flatMap(clientAuthOf).reverse();
   const noClientAuth = exemptFromClientAuth(hosts, clientAuth, owners);
   return { hosts, owners, certificates: tls.certificates, clientAuth, noClientAuth, verdicts };
+}
+
+function addProblems(verdicts: Verdict[], problems: Problem[]): void {
+  const byObject = Map.groupBy(problems, ({ object }) => object);
+  for (const verdict of verdicts) verdict.problems.push(...(byObject.get(verdict.object) ?? []));
 }
 
 /** A refused Ingress is not admitted, but its closed rules are served. */

@@ -14,4 +14,6 @@ export const LIMITS = {
   closedPaths: 5000,
   /** For a host: the wildcard and hostless paths of other namespaces that it falls through to. */
   foreignPaths: 100,
+  /** The same, of any namespace, for a host that is held although it has no Ingress. */
+  vacantHostPaths: 20,
 } as const;

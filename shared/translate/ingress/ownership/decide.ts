@@ -1,6 +1,8 @@
+import { compareText } from "../../../kube/objects.ts";
 import { ANY_HOST } from "../../../model/model.ts";
 import { type Guest, type Holding, HostOwners, type HostRecord, type Tenant } from "../../../model/owners.ts";
 import { plainHost, wildcardOf, wwwTwinOf } from "../../../options/addresses.ts";
+import { budgetOf, DEFAULT_BUDGET } from "../../../options/budget.ts";
 import type { Options } from "../../../options/options.ts";
 import { ALL } from "../../../options/ownership.ts";
 import { isOverLimit, type ParsedIngress } from "../rules.ts";
@@ -14,7 +16,8 @@ import { claimedNames, routedNames, usedNames } from "./names.ts";
  */
 export function decideOwners(stored: HostRecord, ingresses: ParsedIngress[], options: Options, now: Date): HostOwners {
   const decision = new Decision(ingresses, options, now);
-  for (const [name, holding] of stored) decision.review(name, holding);
+  const surplus = surplusOf(stored, options);
+  for (const [name, holding] of stored) decision.review(name, holding, surplus.has(name));
   for (const [name, namespace] of Object.entries(options.hostOwners))
     decision.assign(name, namespace, stored.get(name));
   decision.endUnsharedHoldings();
@@ -28,6 +31,20 @@ export function decideOwners(stored: HostRecord, ingresses: ParsedIngress[], opt
     }
   }
   return decision.owners;
+}
+
+/**
+ * The unused names whose grace period ends early, the longest unused first. Otherwise a namespace could fill the record
+ * by creating and deleting Ingresses.
+ */
+function surplusOf(stored: HostRecord, options: Options): Set<string> {
+  const unused = [...stored].filter(([, { absentSince }]) => absentSince !== undefined);
+  const surplus = [...Map.groupBy(unused, ([, { namespace }]) => namespace)].flatMap(([namespace, names]) => {
+    const most = Math.max(budgetOf(options, namespace).hosts, DEFAULT_BUDGET.hosts);
+    if (names.length <= most) return [];
+    return names.sort(([a, x], [b, y]) => compareText(`${y.absentSince} ${b}`, `${x.absentSince} ${a}`)).slice(most);
+  });
+  return new Set(surplus.map(([name]) => name));
 }
 
 /** One `kubectl apply` creates Ingresses in the same second. Of those, any that share hosts go first, as owners. */
@@ -72,8 +89,8 @@ class Decision {
   }
 
   /** Keeps a recorded holding. If its owner has been absent past the grace period, it passes to a guest or ends. */
-  review(name: string, holding: Holding): void {
-    if (this.#asks(name, holding.namespace) || !this.#hasExpired(holding)) {
+  review(name: string, holding: Holding, isSurplus: boolean): void {
+    if (this.#asks(name, holding.namespace) || !(isSurplus || this.#hasExpired(holding))) {
       this.#keep(name, holding);
       return;
     }
