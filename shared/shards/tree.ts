@@ -52,6 +52,11 @@ export function isUnder({ bits }: Item<unknown>, prefix: string): boolean {
   return [...prefix].every((bit, index) => Number(bit) === bitAt(bits, index));
 }
 
+/** Every prefix that the item is under, shortest first. */
+export function* prefixesOf({ bits }: Item<unknown>): Generator<string> {
+  for (let prefix = ""; prefix.length <= bits.length * 8; prefix += bitAt(bits, prefix.length)) yield prefix;
+}
+
 /** The items whose hash has a 0 at `index`, and those that have a 1. */
 export function halve<T extends { bits: Buffer }>(items: T[], index: number): T[][] {
   return [0, 1].map((bit) => items.filter(({ bits }) => bitAt(bits, index) === bit));

@@ -6,12 +6,19 @@ import { type ConfigMap, configMaps } from "../../../shared/kube/objects.ts";
 import type { HostEntry } from "../../../shared/protocol/hosts.ts";
 import { HOSTS, HOSTS_LIMIT_BYTES } from "../../../shared/protocol/published.ts";
 import { decodeShard, readerOf } from "../../../shared/shards/stored.ts";
-import { type Branch, isLeaf, type Root } from "../../../shared/shards/tree.ts";
+import { type Branch, isLeaf, isUnder, itemOf, type Root } from "../../../shared/shards/tree.ts";
+import { HostMap, type Hosts } from "./host-map.ts";
 
-type Hosts = ReadonlyMap<string, HostEntry>;
+/** A decoded leaf, or a directory with all that lies below it. */
+interface Node {
+  digests: string;
+  /** By prefix. */
+  leaves: [string, Hosts][];
+  below: Nodes;
+}
 
-/** Decoded leaves and directories, by their digests. */
-type Decoded = Map<string, Hosts | Branch[]>;
+/** By prefix. */
+type Nodes = Map<string, Node>;
 
 /** Each shard is decoded as it arrives, so this also bounds how long the event loop is held. */
 const CONCURRENCY = 8;
@@ -23,10 +30,10 @@ export class HostsReader {
     maxSize: 2 ** 20,
     sizeCalculation: (shard) => JSON.stringify(shard).length,
   });
-  #hosts: Hosts = new Map();
-  #decoded: Decoded = new Map();
-  /** What a reading that failed had decoded, so that the next attempt need not start over. */
-  #salvaged: Decoded = new Map();
+  #hosts = new HostMap();
+  #top: Nodes = new Map();
+  /** The leaves that a reading decoded before it failed, so that the next attempt need not start over. */
+  #salvaged: Nodes = new Map();
   /** Readings take turns, because each builds on the one before. */
   readonly #inTurn = pLimit(1);
   readonly #kube: KubeClient;
@@ -47,21 +54,13 @@ export class HostsReader {
    */
   read(root: Root): Promise<Hosts> {
     return this.#inTurn(async () => {
-      const decoded: Decoded = new Map();
-      await this.#decode(root, decoded).catch((error: unknown) => {
-        this.#salvaged = error instanceof RangeError ? new Map() : decoded;
-        throw error;
-      });
-      const hosts = new Map(this.#hosts);
-      for (const leaf of leavesOnlyIn(this.#decoded, decoded)) for (const host of leaf.keys()) hosts.delete(host);
-      for (const leaf of leavesOnlyIn(decoded, this.#decoded)) for (const [host, entry] of leaf) hosts.set(host, entry);
-      [this.#hosts, this.#decoded, this.#salvaged] = [hosts, decoded, new Map()];
-      return hosts;
+      this.#top = await this.#decode(root);
+      this.#hosts = new HostMap(new Map(leavesOf(this.#top)));
+      return this.#hosts;
     });
   }
 
-  /** Fills `decoded` with all that `root` leads to. */
-  async #decode(root: Root, decoded: Decoded): Promise<void> {
+  async #decode(root: Root): Promise<Nodes> {
     const limit = pLimit(CONCURRENCY);
     let [bytesLeft, failure]: [number, unknown] = [HOSTS_LIMIT_BYTES, undefined];
     const fetch = async (name: string): Promise<Buffer> => {
@@ -72,22 +71,33 @@ export class HostsReader {
       return bytes;
     };
     const reader = readerOf(HOSTS, (name) => limit(fetch, name));
-    const visit = async (branch: Branch): Promise<void> => {
-      const key = branch.digests.join();
-      try {
-        const content =
-          this.#decoded.get(key) ??
-          this.#salvaged.get(key) ??
-          (isLeaf(branch) ? this.#reuseEntries(await reader.leaf(branch)) : await reader.directory(branch));
-        if (decoded.has(key)) throw new RangeError("its manifest lists a shard twice");
-        decoded.set(key, content);
-        if (Array.isArray(content)) await Promise.all(content.map(visit));
-      } catch (error) {
-        failure ??= error;
+    const fresh: Nodes = new Map();
+    const decode = async (branch: Branch, before: Node | undefined): Promise<Node> => {
+      const [{ prefix }, digests] = [branch, branch.digests.join()];
+      if (before?.digests === digests) return before;
+      if (!isLeaf(branch)) {
+        const below = await decodeAll(await reader.directory(branch), before?.below);
+        return { digests, leaves: leavesOf(below), below };
       }
+      let node = this.#salvaged.get(prefix);
+      if (node?.digests !== digests) {
+        node = { digests, leaves: [[prefix, this.#adopt(await reader.leaf(branch), prefix)]], below: new Map() };
+      }
+      fresh.set(prefix, node);
+      return node;
     };
-    await Promise.all(root.map(visit));
-    if (failure) throw failure;
+    // It waits for every branch even after a failure, so that no request outlives the reading.
+    const decodeAll = async (branches: Branch[], before?: Nodes): Promise<Nodes> => {
+      const noteFailure = (error: unknown): undefined => {
+        failure ??= error;
+      };
+      const nodes = await Promise.all(branches.map((it) => decode(it, before?.get(it.prefix)).catch(noteFailure)));
+      if (failure) throw failure;
+      return new Map(branches.map(({ prefix }, index) => [prefix, nodes[index] as Node]));
+    };
+    return decodeAll(root, this.#top).finally(() => {
+      this.#salvaged = failure && !(failure instanceof RangeError) ? fresh : new Map();
+    });
   }
 
   async #fetch(name: string): Promise<Buffer> {
@@ -96,15 +106,18 @@ export class HostsReader {
     return decodeShard(name, arrived ?? (await this.#kube.get(configMaps, { namespace: this.#namespace, name })));
   }
 
-  #reuseEntries(leaf: Hosts): Hosts {
-    const reuse = ([host, entry]: [string, HostEntry]): [string, HostEntry] => {
+  /** Checks that each host is in its own leaf, and keeps the entries that have not changed. */
+  #adopt(leaf: Hosts, prefix: string): Hosts {
+    const adopt = ([host, entry]: [string, HostEntry]): [string, HostEntry] => {
+      if (!isUnder(itemOf(host, entry), prefix))
+        throw new RangeError(`host "${host.slice(0, 253)}" is in the wrong shard`);
       const before = this.#hosts.get(host);
       return [host, before && isDeepStrictEqual(before, entry) ? before : entry];
     };
-    return new Map(Array.from(leaf, reuse));
+    return new Map(Array.from(leaf, adopt));
   }
 }
 
-function leavesOnlyIn(one: Decoded, other: Decoded): Hosts[] {
-  return [...one].flatMap(([key, content]) => (Array.isArray(content) || other.has(key) ? [] : [content]));
+function leavesOf(nodes: Nodes): Node["leaves"] {
+  return [...nodes.values()].flatMap(({ leaves }) => leaves);
 }

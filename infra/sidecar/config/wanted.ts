@@ -15,6 +15,7 @@ import { tlsEntriesOf } from "../tls/format-1.ts";
 import type { HostTls } from "../tls/host-tls.ts";
 import type { Compiler, FilledParts } from "./compiler.ts";
 import { secretsOf } from "./context.ts";
+import { changedHosts } from "./host-map.ts";
 
 /** Secrets are fetched for this many hosts at once. */
 const CONCURRENCY = 16;
@@ -46,7 +47,7 @@ export class Wanted {
     const { document } = config;
     const isNew = document !== this.document;
     const hosts = document.parts ? config.hosts : isNew ? this.#tlsEntries(document) : this.hosts;
-    const differing = hosts === this.hosts ? [] : [...differences(this.hosts, hosts)];
+    const differing = hosts === this.hosts ? [] : changedHosts(this.hosts, hosts);
     // An entry that stays may name parts of the old structure.
     await this.#check(document, hosts, isNew ? [...hosts.keys()] : differing);
     if (isNew) {
@@ -117,14 +118,4 @@ export class Wanted {
 
 export function secretsIn(entry: HostEntry | undefined): ObjectKey[] {
   return entry?.secretUses?.map(({ secret }) => secret) ?? [];
-}
-
-function* differences(before: Wanted["hosts"], after: Wanted["hosts"]): Generator<string> {
-  let kept = 0;
-  for (const [host, entry] of after) {
-    const old = before.get(host);
-    if (old !== undefined) kept++;
-    if (old !== entry) yield host;
-  }
-  if (kept < before.size) for (const host of before.keys()) if (!after.has(host)) yield host;
 }

@@ -1,6 +1,7 @@
 // The sidecar's reading of the published config, against a real API server.
 import { readFileSync } from "node:fs";
 import { vi } from "vitest";
+import { changedHosts } from "../../../infra/sidecar/config/host-map.ts";
 import { ConfigSource } from "../../../infra/sidecar/config/source.ts";
 import { CONFIG_NAME, LOADED_NAME } from "../../../shared/kube/names.ts";
 import { configMaps } from "../../../shared/kube/objects.ts";
@@ -59,7 +60,7 @@ test("a change fetches only its shards, and every other entry stays the same obj
   await store.publish(CONFIG_NAME, await store.write(hosts));
   await follow(source);
   const before = source.published.candidate;
-  expect(before.hosts).toEqual(hosts);
+  expect(new Map(before.hosts)).toEqual(hosts);
   expect(store.fetched()).toBeGreaterThan(32);
 
   hosts.set("h1", entry("b")).set("added", entry("c")).delete("h2");
@@ -67,11 +68,12 @@ test("a change fetches only its shards, and every other entry stays the same obj
   await store.publish(CONFIG_NAME, config);
   await expect.poll(() => source.published.digest).toBe(config.digest);
   const after = source.published.candidate;
-  expect(after.hosts).toEqual(hosts);
+  expect(new Map(after.hosts)).toEqual(hosts);
   expect([...after.hosts.keys()].filter((it) => after.hosts.get(it) !== before.hosts.get(it)).sort()).toEqual([
     "added",
     "h1",
   ]);
+  expect(changedHosts(before.hosts, after.hosts).sort()).toEqual(["added", "h1", "h2"]);
   expect([after.document === before.document, before.hosts.has("h2")]).toEqual([true, true]);
   expect(store.fetched()).toBeLessThanOrEqual(config.shards.length);
 });
@@ -98,5 +100,13 @@ test("a config that lacks a shard is not taken until the shard is back, and fall
   expect(await fallbacks()).toEqual([previous.digest]);
 
   await store.restore(lost);
-  await expect.poll(() => source.published.candidate?.hosts).toEqual(hostsOf(20, "c"));
+  await expect.poll(() => new Map(source.published.candidate?.hosts)).toEqual(hostsOf(20, "c"));
+});
+
+test("a config whose shards are listed under the wrong prefixes is refused", async ({ store }) => {
+  const { hosts } = await store.write(hostsOf(20));
+  const swapped = hosts.map((branch, index) => ({ ...branch, digests: hosts.at(index - 1).digests }));
+  await store.publish(CONFIG_NAME, pack(JSON.stringify(document), 2, swapped));
+  await follow(store.source);
+  expect(store.source.published.error).toMatch(/was refused: host "h\d+" is in the wrong shard/);
 });
