@@ -5,14 +5,17 @@ import { changedHosts } from "../../../infra/sidecar/config/host-map.ts";
 import { ConfigSource } from "../../../infra/sidecar/config/source.ts";
 import { CONFIG_NAME, LOADED_NAME } from "../../../shared/kube/names.ts";
 import { configMaps } from "../../../shared/kube/objects.ts";
-import { decodePublished, draftOf, encodePublished, pack } from "../../../shared/protocol/published.ts";
+import { decodePublished, draftOf, encodePublished, HOSTS, pack } from "../../../shared/protocol/published.ts";
 import { listShards } from "../../../shared/shards/audit.ts";
 import { writeShards } from "../../../shared/shards/cluster.ts";
 import { shardName } from "../../../shared/shards/stored.ts";
-import { test as base, expect } from "../../support/index.ts";
+import { buildMap } from "../../../shared/shards/tree.ts";
+import { expect, secret, startBackend, tlsSecret } from "../../support/index.ts";
+import { HASHES, PASSWORD } from "../../support/passwords.ts";
+import { test as base } from "../../support/routes.ts";
 
 const FIXTURE = JSON.parse(readFileSync(new URL("../../unit/fixtures/formats/config-2.json", import.meta.url), "utf8"));
-const document = JSON.parse(decodePublished(FIXTURE).json);
+const document = JSON.parse(decodePublished(FIXTURE.items.at(-1)).json);
 const namespace = "source";
 
 /** Each entry is large, so that a few hundred need directories. */
@@ -53,6 +56,26 @@ const test = base.extend({
 });
 
 const follow = (source) => source.follow({ arrived() {}, decoded() {} });
+
+test("the stored sample of format 2 still serves, and its hosts give the same shards", async ({
+  api,
+  store,
+  routes,
+  onTestFinished,
+}) => {
+  await api.apply(FIXTURE.items.map((it) => ({ ...it, metadata: { ...it.metadata, namespace } })));
+  await follow(store.source);
+  const { candidate } = store.source.published;
+  expect(buildMap(HOSTS, candidate.hosts).root).toEqual(candidate.packed.hosts);
+  onTestFinished((await startBackend({ service: "web", address: "127.96.255.2", port: 80 })).close);
+  await routes.install(candidate, [
+    tlsSecret("shop", "shop.example.com"),
+    secret("staff", { auth: `ann:${HASHES.bcrypt}` }),
+  ]);
+  await expect(routes.get("https://shop.example.com/")).toBeServedBy("web");
+  await expect(routes.get("staff.example.com/")).toAnswer(401);
+  await expect(routes.get("admin.example.com/", { auth: `ann:${PASSWORD}` })).toBeServedBy("web");
+});
 
 test("a change fetches only its shards, and every other entry stays the same object", async ({ store }) => {
   const { source } = store;
