@@ -50,7 +50,7 @@ export function renderServer(
     logs: logged ? {} : undefined,
     routes: [
       DRAIN_ROUTE,
-      podPlaceholders(),
+      podPlaceholders(options),
       ...(options.http3 ? [http3Route(options)] : []),
       ...(logged ? [logRoute(options)] : []),
       ...headerRoutes(options),

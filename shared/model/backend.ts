@@ -5,6 +5,8 @@ export interface Backend {
   port: number;
   /** Empty for a port with no name. */
   portName: string;
+  /** The rule asks for the port by its name, and not by its number. */
+  byName?: true;
   targetPort: number | string;
   type: "clusterIP" | "headless" | "externalName";
   /** The ClusterIP, the external name, or a headless Service's name in the cluster's DNS. */

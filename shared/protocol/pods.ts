@@ -12,12 +12,13 @@ export const DEFAULT_INTERNAL_ADDRESS = "127.0.0.1:9766";
 /** A link in the run directory, to the folder that holds the backends' folders. It is absent while no worker runs. */
 export const PODS_LINK = "pods";
 /**
- * A folder in the run directory, laid out like the one behind `PODS_LINK`. It has the backends whose published address
- * is no longer their Service's, each in the state `none`. It stays when the pods are withdrawn, so that Caddy does not
- * fall back on an address that another Service may have by now.
+ * A folder in the run directory, with an empty file for each backend whose published address is no longer its
+ * Service's. It stays when the pods are withdrawn, so that Caddy does not fall back on what may be a stranger's address.
  */
 export const STALE_FOLDER = "stale";
 export const NO_PODS_STATE = "none";
+/** The state of a backend that is always dialled at its published address, while that address is right. */
+export const DIRECT_STATE = "direct";
 /** In format 2, a hash of the Service port names a backend's folder. In format 1, its address does. */
 export const BACKEND_KEY = /^[\da-f]{12,32}$/;
 export const POD_ZONE = "pods.forecaddie.invalid.";
@@ -45,4 +46,15 @@ export function stateName(label: string, { addresses, port }: PodSet): string {
   const hosts = addresses.map((address) => (address.includes(":") ? `[${address}]` : address));
   const listed = ["few", label, port, ...hosts].join(",");
   return hosts.length <= LISTED_PODS && listed.length <= NAME_LIMIT ? listed : `many,${label},${port}`;
+}
+
+/** An IPv6 address has up to this many pieces between its colons. */
+export const ADDRESS_PIECES = 8;
+
+/**
+ * A DNS label that names a pod, from the pieces of its address. `THAT.LABEL` in `POD_ZONE` has the backend's other pods.
+ * The letters are there because a label cannot start or end with a hyphen.
+ */
+export function avoidingLabel(pieces: string[]): string {
+  return ["x", ...Array.from({ length: ADDRESS_PIECES }, (_, index) => pieces[index] ?? ""), "x"].join("-");
 }

@@ -30,7 +30,9 @@ export function installerFor(layout, caddy) {
   });
   let woken = Promise.withResolvers<void>();
   const pods = new PodTable(layout.runDirectory);
-  const installer = new Installer({ layout, caddy: caddyAt(layout, caddy.admin), secrets, pods }, () => woken.resolve());
+  const installer = new Installer({ layout, caddy: caddyAt(layout, caddy.admin), secrets, pods }, () =>
+    woken.resolve(),
+  );
   /** Returns once nothing waits for a reload. Of `objects`, it reads the Secrets. */
   const install = async (config, objects = []) => {
     const before = held;

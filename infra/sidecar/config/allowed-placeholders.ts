@@ -9,7 +9,7 @@ export const PLACEHOLDERS = [
   "http.response.header.*",
   "http.reverse_proxy.header.*",
   "http.reverse_proxy.status_code",
-  "http.reverse_proxy.upstream.hostport",
+  ...["hostport", "host", "max_requests"].map((name) => `http.reverse_proxy.upstream.${name}`),
   "http.error.status_code",
   "http.error.message",
   "http.matchers.file.relative",

@@ -1,6 +1,6 @@
-import net from "node:net";
+import net, { isIPv6, SocketAddress } from "node:net";
 import { type Answer, type Packet, type Question, streamDecode, streamEncode } from "dns-packet";
-import { POD_ZONE } from "../../../shared/protocol/pods.ts";
+import { avoidingLabel, POD_ZONE } from "../../../shared/protocol/pods.ts";
 import type { RemoteLookup } from "./external-names.ts";
 
 export interface Lookups {
@@ -58,6 +58,19 @@ async function answer({ id, questions = [] }: Packet, lookups: Lookups): Promise
 }
 
 async function addressesOf({ name, type }: Question, { pods, remote }: Lookups): Promise<string[] | undefined> {
-  if (`${name}.`.endsWith(`.${POD_ZONE}`)) return pods(name.slice(0, name.indexOf(".")));
+  if (`${name}.`.endsWith(`.${POD_ZONE}`)) return podsNamed(name.slice(0, -POD_ZONE.length), pods);
   return type === "A" || type === "AAAA" ? remote(name, type) : [];
+}
+
+/** `name` is a backend's label. For a request's retry, a label before it names the pod that could not be dialled. */
+function podsNamed(name: string, pods: Lookups["pods"]): string[] | undefined {
+  const [label = "", avoided] = name.split(".").reverse();
+  const all = pods(label);
+  if (!avoided || !all || all.length === 1) return all;
+  return all.filter((address) => avoidingLabel(shortest(address).split(/[.:]/)) !== avoided);
+}
+
+/** Caddy writes an IPv6 address in its shortest form, and an EndpointSlice need not. */
+function shortest(address: string): string {
+  return isIPv6(address) ? new SocketAddress({ address, family: "ipv6" }).address : address;
 }

@@ -2,7 +2,7 @@
 import fs from "node:fs";
 import { rm } from "node:fs/promises";
 import { basename, join } from "node:path";
-import { folderName, NO_PODS_STATE, PODS_LINK, STALE_FOLDER } from "../../../shared/protocol/pods.ts";
+import { folderName, PODS_LINK, STALE_FOLDER } from "../../../shared/protocol/pods.ts";
 
 /** Every state's file is a hard link to one empty file, which saves an inode. ext4 allows 65,000 links to a file. */
 const LINKS_PER_FILE = 60_000;
@@ -55,9 +55,8 @@ export class Folders {
   setStale(key: string, stale: boolean): void {
     const name = folderName(key);
     if (stale === this.stale.has(name)) return;
-    const folder = join(this.staleDirectory, name);
-    fs.rmSync(folder, { recursive: true, force: true });
-    if (stale) this.create(folder, NO_PODS_STATE);
+    if (stale) fs.writeFileSync(join(this.staleDirectory, name), "");
+    else fs.rmSync(join(this.staleDirectory, name), { force: true });
     this.stale[stale ? "add" : "delete"](name);
   }
 

@@ -3,7 +3,7 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import type { PodBackend } from "../../../shared/protocol/document.ts";
 import type { ServicePort } from "../../../shared/protocol/hosts.ts";
-import { BACKEND_KEY, stateName } from "../../../shared/protocol/pods.ts";
+import { BACKEND_KEY, DIRECT_STATE, stateName } from "../../../shared/protocol/pods.ts";
 import { ClusterView, type Watched, type WatchNews } from "./cluster-view.ts";
 import { destinationOf, NOWHERE } from "./destination.ts";
 import { Folders } from "./folders.ts";
@@ -52,7 +52,7 @@ export class PodTable {
     this.replace(owner, backends);
   }
 
-  /** See `stateName`. Undefined if Caddy should dial the backend's published address. */
+  /** See `stateName` and `DIRECT_STATE`. With no state, Caddy dials the backend's published address. */
   stateOf(key: string): string | undefined {
     return this.byKey.get(key)?.state;
   }
@@ -152,7 +152,7 @@ export class PodTable {
     // An address that was seen to be stale is not trusted again just because the watch is down.
     const staysStale = observed.service === "unknown" && this.folders.isStale(key);
     const { pods, stale } = staysStale ? NOWHERE : destinationOf(backend, observed, entry.port);
-    const state = pods && stateName(labelOf(key), pods);
+    const state = pods ? stateName(labelOf(key), pods) : backend.direct && DIRECT_STATE;
     this.folders.setStale(key, stale);
     if (state !== before) this.folders.setState(key, before, state);
     Object.assign(entry, { state, pods: pods?.addresses, port: pods?.port || entry.port });

@@ -43,7 +43,7 @@ export class RowFile {
   }
 }
 
-/** Makes the file for a row that is balanced over the pods of `backend`. */
+/** Makes the file for a row that carries the state of `backend`. */
 export type ListPods = (backend: string, make: (pods: string | undefined) => RowFile) => void;
 
 export async function writeTable(directory: string, entry: HostEntry, listPods: ListPods): Promise<void> {
@@ -66,8 +66,8 @@ export async function writeTable(directory: string, entry: HostEntry, listPods: 
 
   /** A row that is too long for one name is written in pieces, each of which leads to the next. */
   const writeRow = (first: string, text: string): void => {
-    const { via, backend } = parseRow(text).main;
-    if (backend && !via && fits(rowName(text))) {
+    const { backend } = parseRow(text).main;
+    if (backend && fits(rowName(text))) {
       listPods(backend, (pods) => new RowFile(first, text, pods));
       return;
     }

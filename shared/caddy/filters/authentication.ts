@@ -26,7 +26,14 @@ import type { Rendering } from "../routes/plan.ts";
 import { HOST, ROW } from "../routes/row.ts";
 import type { RowData } from "../routes/row-data.ts";
 import { NO_IDLE_CONNECTIONS } from "../routes/second-proxy.ts";
-import { remoteOnly, upstreamAddress, upstreamKind } from "../routes/upstream.ts";
+import {
+  CHECKED_ADDRESS,
+  checkAddress,
+  remoteOnly,
+  servicePortOf,
+  upstreamAddress,
+  upstreamKind,
+} from "../routes/upstream.ts";
 import { renderUri } from "../routes/uri.ts";
 
 /** How a route reaches its authentication service. The texts are placeholders, or are ready to stand beside some. */
@@ -41,6 +48,8 @@ interface Connection {
   /** The address is a name from outside the cluster's own DNS, and may resolve to anything. */
   named?: boolean;
   inCluster?: boolean;
+  /** For a Service that the sidecar follows: its published address, and its key. */
+  followed?: [address: string, key: string];
   h2c?: boolean;
 }
 
@@ -67,14 +76,17 @@ function connectionOf({ url }: AuthService, location: Authentication["location"]
   const { backend, plainHttp, inCluster } = location ?? {};
   const host = url.host ? row.value(url.host) : HOST;
   const hostHeader = url.host?.includes(":") ? `[${host}]` : host;
+  const address = backend && row.value(upstreamAddress(backend));
+  const port = backend && !row.inTable ? servicePortOf(backend) : undefined;
+  const followed: Connection["followed"] =
+    address && port ? [address, row.value(row.useBackend({ ...port, direct: true }))] : undefined;
   const addressFor = (scheme: Scheme): string =>
-    backend
-      ? row.value(upstreamAddress(backend))
-      : `${hostHeader}:${row.value(String(url.port ?? (scheme === "https" ? 443 : 80)))}`;
+    (followed ? CHECKED_ADDRESS : address) ??
+    `${hostHeader}:${row.value(String(url.port ?? (scheme === "https" ? 443 : 80)))}`;
   const dial = Object.fromEntries(schemesOf(url).map((scheme) => [scheme, addressFor(scheme)]));
   if (!backend) return { dial, host, hostHeader, named: !isIP(url.host ?? ""), inCluster };
   const named = upstreamKind(backend) === "named";
-  return { dial, host, hostHeader, plainHttp, named, inCluster: true, h2c: backend.h2c };
+  return { dial, host, hostHeader, plainHttp, named, inCluster: true, followed, h2c: backend.h2c };
 }
 
 function schemesOf({ scheme }: AuthService["url"]): Scheme[] {
@@ -123,6 +135,7 @@ function serviceRoutes(auth: AuthService, connection: Connection, options: Optio
   return [
     // Under a wildcard the client chooses the host's first label, so it is checked before it is dialled.
     ...(connection.host !== HOST ? [] : [when(not(matches(HOST, "^[a-z0-9][-a-z0-9.]*$")), fail(400))]),
+    ...(connection.followed ? checkAddress(...connection.followed) : []),
     ...prepare,
     ...asks,
     ...(prepare.length > 0 ? [always(requestHeaders({ delete: [SCRATCH_HEADER] }))] : []),

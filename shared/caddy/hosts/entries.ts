@@ -1,16 +1,15 @@
 // The entry of each host in format 2.
 import { compareText, keyOf } from "../../kube/objects.ts";
-import type { Backend } from "../../model/backend.ts";
 import { reachableFrom } from "../../model/matching.ts";
 import type { HostRoutes, HostTables, Model } from "../../model/model.ts";
 import type { PathMatch, Route } from "../../model/route.ts";
 import { boundariesOf } from "../../model/spellings.ts";
 import type { Options } from "../../options/options.ts";
 import type { SecretUse } from "../../protocol/document.ts";
-import { type HostEntry, idOf, type Parts, type PathTest, type ServicePort } from "../../protocol/hosts.ts";
+import type { HostEntry, Parts, PathTest, ServicePort } from "../../protocol/hosts.ts";
 import { profileOf } from "../routes/profile.ts";
 import { RowData } from "../routes/row-data.ts";
-import { upstreamAddress, upstreamKind } from "../routes/upstream.ts";
+import { servicePortOf, upstreamAddress, upstreamKind } from "../routes/upstream.ts";
 import { type Locate, writeRow } from "../routes/write-row.ts";
 import { splitExpression } from "./expressions.ts";
 import { expressionPart, profileParts } from "./parts.ts";
@@ -81,20 +80,11 @@ function testOf({ type, value }: PathMatch, parts: Parts): PathTest {
 function writeRoute(route: Route, options: Options): Written {
   const data = new RowData(route, false);
   const { id, parts } = profileParts(profileOf(route, data), options);
-  const backends: Written["backends"] = {};
   const locate: Locate = (backend) => {
     if ("why" in backend) return { via: "missing" };
-    const kind = upstreamKind(backend);
-    const port = servicePortOf(backend);
-    const key = backend.type === "externalName" ? "" : idOf(port);
-    if (key) backends[key] = port;
-    return { address: port.address, via: kind === "pods" ? "" : kind, h2c: backend.h2c ? "h2c" : "", backend: key };
+    const [kind, address] = [upstreamKind(backend), upstreamAddress(backend)];
+    const key = data.useBackend(servicePortOf(backend));
+    return { address, via: kind === "pods" ? "" : kind, h2c: backend.h2c ? "h2c" : "", backend: key };
   };
-  return { text: writeRow(route, id, data, locate), parts, backends, secretUses: data.secretUses };
-}
-
-function servicePortOf(backend: Backend): ServicePort {
-  const { namespace, service, port, portName } = backend;
-  const direct = upstreamKind(backend) !== "pods" && ({ direct: true } as const);
-  return { namespace, service, port, portName, address: upstreamAddress(backend), ...direct };
+  return { text: writeRow(route, id, data, locate), parts, backends: data.backends, secretUses: data.secretUses };
 }

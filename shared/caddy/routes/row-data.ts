@@ -5,6 +5,7 @@ import type { Route } from "../../model/route.ts";
 import { DOT_SEGMENT } from "../../model/spellings.ts";
 import type { Template, TemplatePart } from "../../model/template.ts";
 import type { SecretUse } from "../../protocol/document.ts";
+import { idOf, type ServicePort } from "../../protocol/hosts.ts";
 import { literal } from "./json.ts";
 import { captureMark, SEPARATOR, valueAt } from "./row.ts";
 
@@ -24,6 +25,7 @@ export class RowData {
   readonly inTable: boolean;
   readonly values: string[] = [];
   readonly secretUses: SecretUse[] = [];
+  readonly backends: Record<string, ServicePort> = {};
   insecure = false;
   errorBackend: Backend | undefined;
   readonly #route: Pick<Route, "source" | "match">;
@@ -40,6 +42,14 @@ export class RowData {
     const secret = { namespace: namespace ?? ingress.namespace, name };
     this.secretUses.push({ secret, use, ingress });
     return secret;
+  }
+
+  /** Asks the sidecar to follow a Service's port, and returns its key there. With no port, that is empty. */
+  useBackend(port: ServicePort | undefined): string {
+    if (!port) return "";
+    const key = idOf(port);
+    this.backends[key] = port;
+    return key;
   }
 
   /** Stands for `text` in a field that Caddy expands once. */

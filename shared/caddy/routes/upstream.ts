@@ -2,28 +2,10 @@ import { isIP } from "node:net";
 import type { Backend, MissingBackend } from "../../model/backend.ts";
 import type { Options } from "../../options/options.ts";
 import { awaitsUpgrade } from "../../options/upgrade.ts";
-import {
-  DEFAULT_INTERNAL_ADDRESS,
-  DEFAULT_RUN_DIRECTORY,
-  LISTED_PODS,
-  POD_ZONE,
-  PODS_LINK,
-  SLOTS,
-} from "../../protocol/pods.ts";
-import {
-  always,
-  type CaddyRoute,
-  define,
-  equals,
-  fail,
-  type Handler,
-  type Mapping,
-  type Matcher,
-  not,
-  setVars,
-  subroute,
-  when,
-} from "./json.ts";
+import type { ServicePort } from "../../protocol/hosts.ts";
+import { always, type CaddyRoute, equals, fail, type Handler, setVars, subroute, when } from "./json.ts";
+import { A_LISTED_POD, choicePlaceholders, listedPods, podsInDns } from "./pod-choice.ts";
+import { inState, readState, statePlaceholders } from "./pod-state.ts";
 import { ROW } from "./row.ts";
 import type { RowData } from "./row-data.ts";
 
@@ -46,23 +28,20 @@ export interface ProxySettings {
   /** A Caddy selection policy. By default, a pod is picked at random. */
   selection?: object;
   /** Further keys of the `reverse_proxy` handler. */
-  proxy: object;
+  proxy: Record<string, unknown> & { transport?: object };
   /** Answers for a Service that has no usable pod. */
   unavailable?: Handler;
 }
 
-/** With one of two pods refusing, all of these tries fail for one request in two million. */
+/** Enough to find the one pod that accepts, when a rollout has just stopped the others. */
 const RETRIES = 20;
-/** No further try starts after this long. */
-const RETRY_WINDOW = "12s";
+/** No further try starts after this long, or after two dials have timed out if that is later. */
+const RETRY_SECONDS = 12;
 
 /** Retries only a failed dial, after which the backend has seen nothing. */
 const DIALS_ONLY = { retry_match: [{ not: [{}] }] };
 /** For a proxy that depends on the sidecar. It retries for long enough that the sidecar's worker can be replaced. */
 export const UNTIL_SIDECAR_RETURNS = { retries: 8, try_duration: "5s", try_interval: "200ms" };
-
-/** The name of the backend's file in the sidecar's table, or empty if it has none. */
-const STATE = "{http.vars.pods}";
 
 /** The Service's own address, dialled when its pods are not. In format 1 it is the backend's key in the pod table. */
 export function upstreamAddress({ type, address, port, targetPort }: Backend): string {
@@ -74,6 +53,22 @@ export function upstreamAddress({ type, address, port, targetPort }: Backend): s
 export function upstreamKind({ type, address, viaService }: Backend): UpstreamKind {
   if (type === "externalName") return isIP(address) ? "direct" : "named";
   return type === "headless" || !viaService ? "pods" : "direct";
+}
+
+/** The backend as the sidecar is told of it. An ExternalName has no pods, and no address that it could lose. */
+export function servicePortOf(backend: Backend): ServicePort | undefined {
+  if (backend.type === "externalName") return undefined;
+  const { namespace, service, port, portName, byName } = backend;
+  const direct = upstreamKind(backend) !== "pods" && ({ direct: true } as const);
+  return {
+    namespace,
+    service,
+    port,
+    portName,
+    ...(byName && { byName }),
+    address: upstreamAddress(backend),
+    ...direct,
+  };
 }
 
 /** Makes a proxy resolve names in the sidecar, which drops local addresses: infra/sidecar/dns/external-names.ts. */
@@ -96,88 +91,48 @@ export function proxyRoutes(settings: ProxySettings, options: Options): CaddyRou
     stream_close_delay: options.streamCloseDelay,
     ...proxy,
   };
+  const retries = (count: number): object => retriesOf(count, proxy.transport ?? {});
   const direct = { ...common, upstreams: [{ dial: `tcp/${ROW.address}` }], load_balancing: retries(2) };
   const others = { direct, named: remoteOnly(direct, options), missing: unavailable };
   if (kind !== "pods" && kind !== "inRow") return [always(others[kind])];
+  const format = formatOf(options);
   const unusual = Object.entries(others).map(([via, handler]) => when(equals(ROW.via, via), handler));
+  const overPods = (upstreams: object): Handler => {
+    return { ...common, ...upstreams, load_balancing: { ...retries(RETRIES), selection_policy: selection } };
+  };
   return [
-    ...(kind === "inRow" ? [when(not(equals(ROW.via, "")), subroute(unusual))] : []),
-    ...readState(kind === "inRow" ? ROW.backend : ROW.address),
-    ...(selection ? [] : [when(inState("few"), { ...common, ...listedPods() })]),
-    when(inState("few", "many"), { ...common, ...podsInDns(ROW.address, selection) }),
+    ...(kind === "inRow" ? [when(equals(ROW.backend, ""), subroute(unusual))] : []),
+    ...readState(kind === "inRow" ? ROW.backend : ROW.address, ROW.pods, format),
+    ...(selection ? [] : [when(inState("few"), overPods(listedPods(format)))]),
+    when(inState("few", "many"), overPods(podsInDns(ROW.address, selection !== undefined, format))),
     when(inState("none"), unavailable),
     always(direct),
   ];
 }
 
-/** The states are those of the sidecar's table: see shared/protocol/pods.ts. */
-function inState(...states: string[]): Matcher {
-  return equals("{pods.state}", ...states);
+/** The address that `checkAddress` sets. */
+export const CHECKED_ADDRESS = "{http.vars.checked}";
+
+/** Finds where a Service that is dialled directly is now, given its published address. If it is gone, answers 503. */
+export function checkAddress(address: string, key: string): CaddyRoute[] {
+  return [
+    ...readState(key, "", 2),
+    when(inState("none", "many"), fail(503)),
+    always(setVars({ checked: address })),
+    when(inState("few"), setVars({ checked: A_LISTED_POD })),
+  ];
 }
 
-/** Takes the backend's state from the row, or else from the sidecar's table. */
-function readState(key: string): CaddyRoute[] {
-  const find = (pattern: string): Matcher => ({
-    file: { root: DEFAULT_RUN_DIRECTORY, try_files: [pattern], try_policy: "first_exist_fallback" },
-  });
-  // The second matcher clears the result of an earlier look-up.
-  const lookUp = subroute([
-    always(setVars({ backend: key })),
-    when([find(`/${PODS_LINK}/{pods.folder}/*`), find("/")], setVars({ pods: "{pods.found}" })),
-  ]);
-  return [always(setVars({ pods: ROW.pods })), when(equals(STATE, ""), lookUp)];
+/** Defines the placeholders that these routes read, once for the whole server. Each is computed only when read. */
+export function podPlaceholders(options: Options): CaddyRoute {
+  return always(...statePlaceholders(), ...choicePlaceholders(formatOf(options)));
 }
 
-/** Defines the placeholders that `proxyRoutes` reads, once for the whole server. Each is computed only when read. */
-export function podPlaceholders(): CaddyRoute {
-  const backend = "{http.vars.backend}";
-  const folder = define("{pods.folder}", backend, [{ input_regexp: "^\\[(.*)\\](.*)", outputs: ["$1$2"] }], backend);
-  const name: Mapping = { input_regexp: "^/[^/]*/[^/]*/([a-z].*)", outputs: ["$1"] };
-  const found = define("{pods.found}", "{http.matchers.file.relative}", [name], "");
-  const fields = {
-    handler: "map",
-    source: STATE,
-    destinations: ["{pods.state}", "{pods.label}", "{pods.port}"],
-    mappings: [
-      // The common case comes first, because a search for plain text is faster.
-      { input_regexp: "^few,", outputs: ["few", null, null] },
-      { input_regexp: "^([a-z]+),?([^,]*),?([^,]*)", outputs: ["$1", "$2", "$3"] },
-    ],
-  };
-  return always(folder, found, fields, slotTable());
+function formatOf(options: Options): 1 | 2 {
+  return awaitsUpgrade(options) ? 1 : 2;
 }
 
-const slots = Array.from({ length: SLOTS }, (_, slot) => `{pod.${slot}}`);
-
-/** A proxy has a fixed number of upstreams, its slots. This fills them with the listed pods, each equally often. */
-function slotTable(): Handler {
-  const mappings = Array.from({ length: LISTED_PODS }, (_, index) => ({
-    input_regexp: `^[^,]*,[^,]*,([^,]*)${",([^,]*)".repeat(index + 1)}$`,
-    outputs: slots.map((_, slot) => `$${(slot % (index + 1)) + 2}:$1`),
-  }));
-  return { handler: "map", source: STATE, destinations: slots, mappings };
-}
-
-function listedPods(): object {
-  return { upstreams: slots.map((slot) => ({ dial: `tcp/${slot}` })), load_balancing: retries(RETRIES) };
-}
-
-function podsInDns(address: string, selection: object | undefined): object {
-  return {
-    dynamic_upstreams: {
-      source: "a",
-      name: `{pods.label}.${POD_ZONE}`,
-      port: "{pods.port}",
-      refresh: "1s",
-      resolver: { addresses: [`tcp/${DEFAULT_INTERNAL_ADDRESS}`] },
-    },
-    upstreams: [{ dial: `tcp/${address}` }],
-    load_balancing: { ...retries(RETRIES), selection_policy: selection },
-    // A cookie or a hash picks the same pod on every try, until that pod is marked as down.
-    health_checks: selection && { passive: { fail_duration: "1s", max_fails: RETRIES / 2 } },
-  };
-}
-
-function retries(count: number): object {
-  return { retries: count, try_duration: RETRY_WINDOW, try_interval: "1ns", ...DIALS_ONLY };
+function retriesOf(count: number, { dial_timeout = "0s" }: { dial_timeout?: string }): object {
+  const seconds = Math.max(RETRY_SECONDS, 2 * Number.parseFloat(dial_timeout));
+  return { retries: count, try_duration: `${seconds}s`, try_interval: "1ns", ...DIALS_ONLY };
 }

@@ -53,6 +53,7 @@ function backendOf(service: Service, wanted: string | number | undefined, rules:
     service: name,
     port,
     portName: listed?.name ?? "",
+    ...(typeof wanted === "string" && { byName: true }),
     targetPort: listed?.targetPort || port,
     type: place.type,
     address:

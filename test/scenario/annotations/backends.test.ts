@@ -1,9 +1,7 @@
 import { once } from "node:events";
 import https from "node:https";
-import { connect } from "node:net";
 import { Readable } from "node:stream";
 import { setTimeout as pause } from "node:timers/promises";
-import { Worker } from "node:worker_threads";
 import grpc from "@grpc/grpc-js";
 import {
   certificate,
@@ -16,6 +14,7 @@ import {
   tlsSecret,
 } from "../../support/index.ts";
 import { test, withCaddy, withNginx } from "../../support/routes.ts";
+import { startStuckListener } from "../../support/stuck-listener.ts";
 
 function serviceAt(name: string, port: number) {
   return service(name, { port, spec: { clusterIP: "127.0.0.1" } });
@@ -264,20 +263,6 @@ test("a custom error backend", async ({ routes }) => {
   expect(await routes.get("kept.example.com/404")).toMatchObject({ status: 404, body: "own" });
   expect(await routes.echo("spare.example.com/a")).toMatchObject({ service: "pages", url: "/a" });
 });
-
-/** A port at which connecting hangs: its thread never accepts, and its queue is full. */
-async function startStuckListener(onTestFinished) {
-  const source = `const server = require("node:net").createServer().listen({ port: 0, host: "127.0.0.1", backlog: 1 }, () => {
-    require("node:worker_threads").parentPort.postMessage(server.address().port);
-    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0);
-  });`;
-  const worker = new Worker(source, { eval: true });
-  const [port] = await once(worker, "message");
-  const queued = [0, 1].map(() => connect(port, "127.0.0.1").on("error", () => {}));
-  await Promise.all(queued.map((socket) => once(socket, "connect")));
-  onTestFinished(() => worker.terminate());
-  return port;
-}
 
 test("proxy-connect-timeout gives up on a backend that does not accept", async ({ routes, onTestFinished }) => {
   const port = await startStuckListener(onTestFinished);

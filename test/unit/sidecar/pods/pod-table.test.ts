@@ -28,7 +28,7 @@ async function tableWith(backend = WEB, dir = temporaryDirectory()) {
   const changes = [];
   table.onChange((key) => changes.push(table.stateOf(key)));
   const filesIn = (folder) => (existsSync(join(dir, folder, KEY)) ? readdirSync(join(dir, folder, KEY)) : []);
-  return { table, dir, changes, filesIn };
+  return { table, dir, changes, filesIn, stale: () => readdirSync(join(dir, "stale")) };
 }
 
 test("a backend stays while any owner uses it, and its changes are announced", async () => {
@@ -65,9 +65,9 @@ test("a namespace's pods are withdrawn when its watch is refused, or has failed 
 });
 
 test.for([WEB, { ...WEB, direct: true }])("a deleted Service's address stays out of use: %j", async (backend) => {
-  const { table, dir, filesIn } = await tableWith(backend);
+  const { table, dir, stale } = await tableWith(backend);
   table.view.deleteService(web());
-  expect([table.stateOf(KEY), filesIn("stale")]).toEqual(["none", ["none"]]);
+  expect([table.stateOf(KEY), stale()]).toEqual(["none", [KEY]]);
   await table.watched("services", undefined, REFUSED);
   expect(table.stateOf(KEY)).toBe("none");
 
@@ -76,7 +76,7 @@ test.for([WEB, { ...WEB, direct: true }])("a deleted Service's address stays out
   expect(next.stateOf(KEY)).toBe("none");
   next.view.putService(web());
   await next.watched("services", undefined, SYNCED);
-  expect([next.stateOf(KEY), filesIn("stale")]).toEqual([undefined, []]);
+  expect([next.stateOf(KEY), stale()]).toEqual([backend.direct && "direct", []]);
 });
 
 test.for([
@@ -85,9 +85,9 @@ test.for([
   ["an ExternalName", { type: "ExternalName", externalName: "example.com", clusterIP: undefined }, "none"],
   ["other ports", { ports: [{ name: "http", port: 81 }] }, "none"],
 ])("a Service that comes back with %s is not dialled at its old address", async ([, spec, state]) => {
-  const { table, filesIn } = await tableWith({ ...WEB, direct: true });
+  const { table, stale } = await tableWith({ ...WEB, direct: true });
   table.view.putService(web(spec));
-  expect([table.stateOf(KEY), filesIn("stale")]).toEqual([state, ["none"]]);
+  expect([table.stateOf(KEY), stale()]).toEqual([state, [KEY]]);
 });
 
 test("a Service in a namespace that is not watched is not taken for a deleted one", async () => {
