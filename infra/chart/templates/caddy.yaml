@@ -34,7 +34,10 @@ spec:
     metadata:
       labels: {{- include "forecaddie.labels" (list $ "caddy" .Values.podLabels) | nindent 8 }}
       annotations:
-        {{- merge (dict "kubectl.kubernetes.io/default-container" "caddy") (default dict .Values.podAnnotations) | include "forecaddie.strings" | nindent 8 }}
+        {{- $own := dict "kubectl.kubernetes.io/default-container" "caddy" }}
+        {{- /* Caddy keeps serving the certificates that it has cached, so another CA needs new pods. */}}
+        {{- with (include "forecaddie.options" . | fromJson).acmeCA }}{{ $_ := set $own "forecaddie.io/acme-ca" (toString . | sha256sum | trunc 16) }}{{ end }}
+        {{- merge $own (default dict .Values.podAnnotations) | include "forecaddie.strings" | nindent 8 }}
     spec:
       serviceAccountName: forecaddie-sidecar
       # The token is mounted below, in the sidecar alone.

@@ -91,7 +91,7 @@ export function assemble(document: ConfigDocument, inputs: AssemblyInputs): Asse
         https_port: layout.https.port,
         servers: { ingress, status: statusServer(layout), ...tls.servers },
       },
-      tls: tls.app,
+      ...tls.apps,
     },
   };
   const files = new Map([...context.files, ...[server, ...Object.values(parts)].flatMap((filled) => filled.files)]);

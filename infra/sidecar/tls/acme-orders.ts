@@ -2,34 +2,37 @@ import { setTimeout as sleep } from "node:timers/promises";
 import pLimit from "p-limit";
 import { log } from "../../../shared/runtime/log.ts";
 import type { Layout } from "../flags.ts";
+import { order } from "./acme-decoy.ts";
 import { handshake } from "./handshake.ts";
 
-interface Order {
+interface Visits {
   dueAt: number;
   failures: number;
   notAfter?: number;
 }
 
 const MINUTE = 60_000;
-/** Caddy gives up an order after three minutes. */
-const ORDER_MS = 3.5 * MINUTE;
 const AT_ONCE = 4;
 /** A slow order frees its place after this long, so that failing hosts do not hold up the others. */
 const PLACE_MS = 5000;
+/** Caddy renews an expired certificate during the handshake, for this long at most. */
+const HANDSHAKE_MS = 100_000;
 const AGAIN_MS = 500;
 const VISIT_MS = 60 * MINUTE;
-const LONGEST_PAUSE_MS = 6 * 60 * MINUTE;
+const PAUSE_MS = { first: 5 * MINUTE, longest: 6 * 60 * MINUTE };
 
 /**
- * Caddy obtains and renews an ACME certificate during a handshake. This makes the first one for each host, so that the
- * certificate is there before its clients, and further ones, so that an idle host's is renewed.
+ * Orders each ACME host's first certificate, so that it is there before its clients. Caddy renews a certificate only
+ * during a handshake, so this also makes one now and then, for the sake of idle hosts.
  */
 export class AcmeOrders {
+  /** The hosts whose order is under way. */
+  readonly ordering = new Set<string>();
   private readonly layout: Layout;
   private readonly isFallback: (host: string, hash: string) => boolean;
-  private readonly orders = new Map<string, Order>();
+  private readonly hosts = new Map<string, Visits>();
   private readonly limit = pLimit(AT_ONCE);
-  /** No order is due before this. */
+  /** No visit is due before this. */
   private nextAt = Infinity;
 
   /** `isFallback` tells whether a certificate is the one that the host has until it gets its own. */
@@ -39,56 +42,74 @@ export class AcmeOrders {
   }
 
   set(host: string, wanted: boolean): void {
-    if (!wanted) this.orders.delete(host);
-    else if (!this.orders.has(host)) this.orders.set(host, this.due({ dueAt: 0, failures: 0 }, 0));
+    if (!wanted) this.hosts.delete(host);
+    else if (!this.hosts.has(host)) this.begin(host);
   }
 
   /** The issuer has changed, so what failed may work now. */
   reset(): void {
-    for (const host of this.orders.keys()) this.orders.set(host, this.due({ dueAt: 0, failures: 0 }, 0));
+    for (const host of this.hosts.keys()) this.begin(host);
   }
 
   expiryOf(host: string): number | undefined {
-    return this.orders.get(host)?.notAfter;
+    return this.hosts.get(host)?.notAfter;
   }
 
-  /** Starts the handshakes that are due. It calls `wake` if one should be repeated before the next minute. */
+  /** Starts the visits that are due. It calls `wake` if one should be repeated before the next minute. */
   start(wake: () => void): void {
     const now = Date.now();
     if (now < this.nextAt) return;
     this.nextAt = Infinity;
-    for (const [host, order] of this.orders) {
-      if (order.dueAt > now) this.due(order, order.dueAt);
+    for (const [host, visits] of this.hosts) {
+      if (visits.dueAt > now) this.schedule(visits, visits.dueAt);
       else {
-        order.dueAt = Infinity;
-        void this.limit(() =>
-          Promise.race([this.visit(host, order, wake), sleep(PLACE_MS, undefined, { ref: false })]),
-        );
+        visits.dueAt = Infinity;
+        void this.limit(() => Promise.race([this.visit(host, visits, wake), sleep(PLACE_MS, 0, { ref: false })]));
       }
     }
   }
 
-  private async visit(host: string, order: Order, wake: () => void): Promise<void> {
-    if (this.orders.get(host) !== order) return;
-    const outcome = await handshake(this.layout, host, ORDER_MS);
+  private begin(host: string): void {
+    this.hosts.set(host, { dueAt: 0, failures: 0 });
+    this.nextAt = 0;
+  }
+
+  private async visit(host: string, visits: Visits, wake: () => void): Promise<void> {
+    const isWanted = (): boolean => this.hosts.get(host) === visits;
+    if (!isWanted()) return;
+    let notAfter = await this.servedUntil(host);
+    let ordered = false;
+    if (!notAfter && isWanted()) {
+      this.ordering.add(host);
+      ordered = await order(this.layout, host);
+      this.ordering.delete(host);
+      if (ordered && isWanted()) notAfter = await this.servedUntil(host);
+    }
+    if (!isWanted()) return;
     const now = Date.now();
-    if (typeof outcome === "object" && outcome.coversName && !this.isFallback(host, outcome.hash)) {
-      Object.assign(order, { failures: 0, notAfter: outcome.notAfter });
-      this.due(order, now + Math.max(MINUTE, Math.min(VISIT_MS, (outcome.notAfter - now) / 10)));
-    } else if (outcome === "refused" || outcome === "silent") {
-      const pause = Math.min(LONGEST_PAUSE_MS, 5 * MINUTE * 2 ** order.failures++);
+    if (notAfter) {
+      Object.assign(visits, { failures: 0, notAfter });
+      this.schedule(visits, now + Math.max(MINUTE, Math.min(VISIT_MS, (notAfter - now) / 10)));
+    } else if (ordered) {
+      const pause = Math.min(PAUSE_MS.longest, PAUSE_MS.first * 2 ** visits.failures++);
       log("WARN", "No ACME certificate was obtained: see Caddy's log", { host, nextTryInMinutes: pause / MINUTE });
-      this.due(order, now + pause);
+      this.schedule(visits, now + pause);
     } else {
-      // Nothing was ordered: Caddy is away, or gave this handshake the answer of a client's that ran at the same time.
-      this.due(order, now + AGAIN_MS);
-      setTimeout(wake, 2 * AGAIN_MS).unref();
+      // Caddy is away or not ready. Waiting here keeps the place, so that the other hosts do not all try meanwhile.
+      await sleep(AGAIN_MS, 0, { ref: false });
+      this.schedule(visits, now);
+      wake();
     }
   }
 
-  private due(order: Order, at: number): Order {
-    order.dueAt = at;
+  /** When the host's ACME certificate expires, if Caddy serves one. */
+  private async servedUntil(host: string): Promise<number | undefined> {
+    const seen = await handshake(this.layout, host, HANDSHAKE_MS);
+    return typeof seen === "object" && seen.coversName && !this.isFallback(host, seen.hash) ? seen.notAfter : undefined;
+  }
+
+  private schedule(visits: Visits, at: number): void {
+    visits.dueAt = at;
     this.nextAt = Math.min(this.nextAt, at);
-    return order;
   }
 }

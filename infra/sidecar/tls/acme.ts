@@ -1,6 +1,7 @@
 import type { AcmeSettings, TlsSettings } from "../../../shared/protocol/document.ts";
 import { type AssemblyContext, inOwnNamespace } from "../config/context.ts";
 import { parser, SecretFault, textOf } from "../secrets/secret.ts";
+import { DECOY } from "./acme-decoy.ts";
 import { certificateSources, permissionUrl } from "./certificate-server.ts";
 import type { KeyFiles } from "./key-files.ts";
 
@@ -16,6 +17,11 @@ const macKeyOf = parser((secret) => {
   return Buffer.from(text, "base64").toString("base64url");
 });
 
+/** Whether the sidecar orders certificates. With on-demand TLS, a client's first handshake does. */
+export function ordersAhead(acme: AcmeSettings | undefined): boolean {
+  return acme !== undefined && !acme.onDemand;
+}
+
 /** Caddy's `automation`. It names no host: the files say which have a Secret, and which may get an ACME certificate. */
 export function automationOf({ acme, ocspInterval }: TlsOptions, files: KeyFiles, context: AssemblyContext): object {
   const { layout } = context;
@@ -25,7 +31,10 @@ export function automationOf({ acme, ocspInterval }: TlsOptions, files: KeyFiles
   return {
     ocsp_interval: ocspInterval,
     on_demand: { permission: { module: "http", endpoint: acme?.onDemand?.ask ?? permissionUrl(layout) } },
-    policies: [{ ...issuing, get_certificate: certificateSources(layout, files) }],
+    policies: [
+      ...(ordersAhead(acme) ? [DECOY.policy] : []),
+      { ...issuing, get_certificate: certificateSources(layout, files) },
+    ],
   };
 }
 

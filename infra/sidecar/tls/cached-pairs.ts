@@ -23,8 +23,8 @@ export interface CacheInputs {
   files: KeyFiles;
   certificates: Certificates;
   index: HostIndex;
-  /** The hosts whose own certificate names an OCSP responder. */
-  withResponder: ReadonlySet<string>;
+  /** The hosts whose own certificate names an OCSP responder, and has been accepted. */
+  stapleable: ReadonlySet<string>;
   odd: ReadonlySet<string>;
   /** The hosts that have left ACME, and whose old certificate may be in the cache. */
   formerAcme: ReadonlySet<string>;
@@ -46,13 +46,12 @@ export class CachedPairs {
     this.inputs = inputs;
     const { options, files, certificates } = inputs;
     this.usual = options.acme ? "cache" : "files";
-    for (const host of options.ocspInterval ? inputs.withResponder : []) {
-      // A pair that Go refuses would make Caddy refuse the whole config.
-      if (files.isAccepted(fileOf(host))) this.add(host, host, "stapled-certificate");
-    }
+    for (const host of options.ocspInterval ? inputs.stapleable : []) this.add(host, host, "stapled-certificate");
     for (const host of inputs.odd) {
       const holder = certificates.holderOf(host);
-      if (holder !== undefined && files.isAccepted(fileOf(holder))) this.add(host, holder, "odd-host-name");
+      // A pair that Go refuses would make Caddy refuse the whole config.
+      if (holder !== undefined && files.verdictOf(fileOf(holder)) === "accepted")
+        this.add(host, holder, "odd-host-name");
     }
     for (const host of options.acme ? inputs.formerAcme : []) {
       const holder = certificates.holderOf(host) ?? "";
@@ -72,10 +71,7 @@ export class CachedPairs {
   }
 
   isAcme(name: string): boolean {
-    const { certificates, options } = this.inputs;
-    const holder = certificates.holderOf(name) ?? "";
-    if (!options.acme) return false;
-    return isDefault(holder) ? Boolean(options.acme.onDemand?.ask) : certificates.hosts.get(holder)?.source === "acme";
+    return this.inputs.certificates.usesAcme(name, this.inputs.options.acme);
   }
 
   /** Puts the pair of `holder` into the config, for the sake of `host`. */

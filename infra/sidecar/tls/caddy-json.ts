@@ -1,15 +1,16 @@
 import type { AssemblyContext } from "../config/context.ts";
-import { automationOf, type TlsOptions } from "./acme.ts";
+import { automationOf, ordersAhead, type TlsOptions } from "./acme.ts";
+import { DECOY } from "./acme-decoy.ts";
 import type { CachedPairs } from "./cached-pairs.ts";
 import { certificateServer, TRIAL_DOMAIN } from "./certificate-server.ts";
 import { type ConnectionPolicies, policyOf, SELF_SIGNED_TAG } from "./connection-policies.ts";
-import { handshakeSocket } from "./handshake.ts";
+import { socketOf } from "./handshake.ts";
 import { defaultFile, type KeyFiles } from "./key-files.ts";
 
 /** The parts of Caddy's config that TLS needs. */
 export interface TlsJson {
-  /** `apps.tls`. */
-  app: Record<string, unknown>;
+  /** Beside `apps.http`. */
+  apps: { tls: Record<string, unknown>; pki?: object };
   /** The `ingress` server's `tls_connection_policies`. */
   policies: object[];
   /** Further servers for `apps.http`. */
@@ -30,8 +31,9 @@ export function tlsJson(
     const [certificate, key] = files.readPair(file)?.pem.split(/(?=-----BEGIN PRIVATE KEY)/) ?? [];
     return { certificate, key, tags: [tag] };
   });
-  const app = {
-    certificates: { load_pem },
+  const decoy = ordersAhead(options.acme) ? DECOY : undefined;
+  const tls = {
+    certificates: { load_pem, automate: decoy?.automate },
     automation: automationOf(options, files, context),
     cache: { capacity: CACHE_CAPACITY },
     // Caddy fetches OCSP staples while it loads, so one slow responder would hold up every reload.
@@ -39,7 +41,7 @@ export function tlsJson(
     disable_storage_clean: !options.acme,
   };
   const handshakes = {
-    listen: [`unix/${handshakeSocket(context.layout)}`],
+    listen: [`unix/${socketOf(context.layout, "tls")}`],
     protocols: ["h1"],
     automatic_https: { disable: true },
     tls_connection_policies: [
@@ -48,5 +50,6 @@ export function tlsJson(
     ],
   };
   const certificates = certificateServer(context.layout, files, options.acme);
-  return { app, policies: policies.json(), servers: { certificates, handshakes } };
+  const servers = { certificates, handshakes, ...(decoy && { orders: decoy.server(context.layout) }) };
+  return { apps: { tls, pki: decoy?.pki }, policies: policies.json(), servers };
 }

@@ -26,7 +26,7 @@ const USER = "caddy";
 const TRIES = 3;
 /** The answer that makes Caddy look in its storage, and failing that order a certificate. */
 const USE_ACME = respond(204);
-const STORAGE = "{env.XDG_DATA_HOME}/caddy/certificates";
+const LETS_ENCRYPT = "https://acme-v02.api.letsencrypt.org/directory";
 
 const [NAME, PARENT] = ["{http.vars.name}", "{http.vars.parent}"];
 /** Caddy passes on the address that the client dialled. The sidecar's socket has none. */
@@ -83,9 +83,9 @@ function certificateRoutes(files: KeyFiles, acme: AcmeSettings | undefined): Cad
     { handler: "rewrite", uri: `/${name}` },
     { handler: "file_server", root: files.path(folder), pass_thru: true, canonical_uris: false },
   ];
-  const stored = { file: { root: STORAGE, try_files: [`/*/${NAME}/${NAME}.crt`] } };
-  // Unless TLS is on demand, only the sidecar starts an order. Until then, clients get the host's file.
-  const automatic = acme?.onDemand ? USE_ACME : subroute([when([FROM_SIDECAR, stored], USE_ACME)]);
+  const stored = { file: { root: storageOf(acme?.directory), try_files: [`/${NAME}/${NAME}.crt`] } };
+  // Unless TLS is on demand, no client starts an order. Until the sidecar's has succeeded, the host has its file.
+  const automatic = acme?.onDemand ? USE_ACME : subroute([when(stored, USE_ACME)]);
   const trial = { ...FROM_SIDECAR, ...matches(NAME, `^(\\w+)\\.${TRIAL_DOMAIN.replaceAll(".", "\\.")}$`, "trial") };
   return [
     when(trial, ...serve(FOLDERS.pairs, "{http.regexp.trial.1}"), ...serve(FOLDERS.defaults, DEFAULTS.selfSigned)),
@@ -101,6 +101,19 @@ function certificateRoutes(files: KeyFiles, acme: AcmeSettings | undefined): Cad
 function permissionRoutes(files: KeyFiles): CaddyRoute[] {
   const covered = { ...exists(files, FOLDERS.acmeWildcard, PARENT), ...not(exists(files, FOLDERS.exact, NAME)) };
   return [when([exists(files, FOLDERS.acmeExact, NAME), covered], respond(200))];
+}
+
+/** The folder in which Caddy keeps the certificates from this ACME directory. It is named as certmagic names it. */
+function storageOf(directory = LETS_ENCRYPT): string {
+  const [, host = "", path = ""] = /^\w+:\/\/(?:[^/]*@)?([^/?#]*)([^?#]*)/.exec(directory) ?? [];
+  const parts = [host, path.replaceAll("/", "-").replace(/^-+|-+$/g, "")].filter(Boolean);
+  const name = parts
+    .join("-")
+    .toLowerCase()
+    .replaceAll(":", "-")
+    .replaceAll("..", "")
+    .replace(/[^\w@.-]/g, "");
+  return `{env.XDG_DATA_HOME}/caddy/certificates/${name}`;
 }
 
 function exists(files: KeyFiles, folder: string, name: string): Matcher {

@@ -1,6 +1,7 @@
 import { keyOf, type ObjectKey } from "../../../shared/kube/objects.ts";
 import type { ObjectReference, Problem } from "../../../shared/kube/problem.ts";
 import { wildcardOf } from "../../../shared/options/addresses.ts";
+import type { AcmeSettings } from "../../../shared/protocol/document.ts";
 import { SecretFault, secretProblem } from "../secrets/secret.ts";
 import { acmeFile, defaultFile, FOLDERS, hostFile, type KeyFiles, pairFile, type StoredPair } from "./key-files.ts";
 import type { Candidate, KeyPairs } from "./key-pairs.ts";
@@ -53,6 +54,12 @@ export class Certificates {
   /** The host whose file answers a handshake for this name, if any. */
   holderOf(name: string): string | undefined {
     return [name, wildcardOf(name), OPTION, ""].find((host) => host !== undefined && this.hosts.get(host)?.pair);
+  }
+
+  usesAcme(name: string, acme: AcmeSettings | undefined): boolean {
+    const holder = this.holderOf(name) ?? "";
+    if (!acme) return false;
+    return isDefault(holder) ? Boolean(acme.onDemand?.ask) : this.hosts.get(holder)?.source === "acme";
   }
 
   /** The Secret must be held in `pairs`. */

@@ -12,7 +12,7 @@ export interface Compiled {
 }
 
 /** The fingerprint of a host whose loaded policy must go. */
-export const NO_POLICY = "none";
+const NO_POLICY = "none";
 export const SELF_SIGNED_TAG = "self-signed";
 
 interface Treatment {
@@ -99,7 +99,8 @@ export class ConnectionPolicies {
   private harmOf(host: string, lookup: Lookup, authority: string | undefined): string | undefined {
     const wanted = this.wanted(host);
     const isFiles = lookup === "files" && wanted.lookup === "cache" && !this.cached.isAcme(host);
-    if (lookup !== wanted.lookup && !isFiles) return lookup === "files" ? "acme-replaced" : "stapled-certificate";
+    const cause = isOdd(host) ? "odd-host-name" : lookup === "files" ? "acme-replaced" : "stapled-certificate";
+    if (lookup !== wanted.lookup && !isFiles) return cause;
     if (authority === wanted.verifier?.fingerprint) return undefined;
     // A deleted host's authority only asks for a certificate that nothing looks at, unless another entry now answers.
     const answered = host === "" || this.index.has(host) || this.index.has(wildcardOf(host) ?? host);

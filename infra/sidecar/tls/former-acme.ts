@@ -26,12 +26,14 @@ export class FormerAcme {
     return this.files.has(acmeFile(host)) || (typeof wish?.source === "object" && !this.files.has(hostFile(host)));
   }
 
-  /** Looks whether Caddy answers with the host's file. It is silent while an order is under way, which may succeed. */
+  /** Looks whether Caddy answers with the host's file. It is silent while a client's order is under way. */
   async probe(host: string, certificates: Certificates): Promise<void> {
-    const outcome = await handshake(this.layout, host, PROBE_MS);
+    const seen = await handshake(this.layout, host, PROBE_MS);
     const expected = certificates.hosts.get(certificates.holderOf(host) ?? "")?.pair?.hash;
-    if (outcome !== "silent" && (typeof outcome !== "object" || !outcome.coversName || outcome.hash === expected))
-      return;
+    if (seen === "silent" || (typeof seen === "object" && seen.coversName && seen.hash !== expected)) this.add(host);
+  }
+
+  add(host: string): void {
     this.files.write(`${FOLDERS.cached}/${host}`, "");
     this.hosts.add(host);
   }

@@ -1,4 +1,4 @@
-// The sidecar's own handshakes with Caddy, on a unix socket that no client and no published config can reach.
+// The sidecar's own handshakes with Caddy, on unix sockets that no client and no published config can reach.
 import { hash } from "node:crypto";
 import { once } from "node:events";
 import { join } from "node:path";
@@ -8,16 +8,30 @@ import type { Layout } from "../flags.ts";
 /** The certificate that Caddy presented; or else Caddy ended the handshake, took too long, or does not listen. */
 export type Outcome = { hash: string; notAfter: number; coversName: boolean } | "refused" | "silent" | "unreachable";
 
-let secureContext: tls.SecureContext | undefined;
+/** The first is answered as a client is. The second orders an ACME certificate: see acme-decoy.ts. */
+const SOCKETS = { tls: { ecdhCurve: "X25519:P-256:P-384:P-521" }, orders: { sigalgs: "ed25519" } };
+type Socket = keyof typeof SOCKETS;
 
-export function handshakeSocket({ runDirectory }: Layout): string {
-  return join(runDirectory, "tls.sock");
+const contexts: Partial<Record<Socket, tls.SecureContext>> = {};
+
+export function socketOf({ runDirectory }: Layout, name: Socket): string {
+  return join(runDirectory, `${name}.sock`);
 }
 
-export async function handshake(layout: Layout, servername: string, waitMs: number): Promise<Outcome> {
-  secureContext ??= tls.createSecureContext({ ca: [], ecdhCurve: "X25519:P-256:P-384:P-521" });
+export async function handshake(
+  layout: Layout,
+  servername: string,
+  waitMs: number,
+  on: Socket = "tls",
+): Promise<Outcome> {
+  contexts[on] ??= tls.createSecureContext({ ca: [], ...SOCKETS[on] });
   // Verification is off because any certificate must be seen. No data is sent on the connection.
-  const socket = tls.connect({ path: handshakeSocket(layout), servername, secureContext, rejectUnauthorized: false });
+  const socket = tls.connect({
+    path: socketOf(layout, on),
+    servername,
+    secureContext: contexts[on],
+    rejectUnauthorized: false,
+  });
   const signal = AbortSignal.timeout(waitMs);
   try {
     await once(socket, "secureConnect", { signal });

@@ -1,16 +1,17 @@
 import { isDeepStrictEqual } from "node:util";
 import type { ObjectKey } from "../../../shared/kube/objects.ts";
 import type { Problem } from "../../../shared/kube/problem.ts";
+import { wildcardOf } from "../../../shared/options/addresses.ts";
 import type { HostEntry } from "../../../shared/protocol/hosts.ts";
 import { AssemblyContext, inOwnNamespace } from "../config/context.ts";
 import type { Layout } from "../flags.ts";
 import type { SecretSource } from "../secrets/secret.ts";
 import type { SecretStore } from "../secrets/store.ts";
-import { bindingOf, type TlsOptions } from "./acme.ts";
+import { bindingOf, ordersAhead, type TlsOptions } from "./acme.ts";
 import { AcmeOrders } from "./acme-orders.ts";
 import { CachedPairs, isOdd } from "./cached-pairs.ts";
 import { type TlsJson, tlsJson } from "./caddy-json.ts";
-import { Certificates, isDefault, OPTION, type Wish } from "./certificates.ts";
+import { Certificates, fileOf, isDefault, OPTION, type Wish } from "./certificates.ts";
 import { type ClientAuth, verifiersOf } from "./client-authority.ts";
 import { type Compiled, ConnectionPolicies } from "./connection-policies.ts";
 import { FormerAcme } from "./former-acme.ts";
@@ -46,8 +47,10 @@ export class HostTls {
   private readonly formerAcme: FormerAcme;
   private readonly index = new HostIndex();
   private readonly clientAuth = new Map<string, ClientAuth>();
-  private readonly withResponder = new Set<string>();
+  private readonly stapleable = new Set<string>();
   private readonly odd = new Set<string>();
+  /** Of the hosts that have or had a connection policy. */
+  private readonly namespaces = new Map<string, string>();
   private options: TlsOptions = {};
   private loadedIssuer: unknown;
   private expiryCheckedAt = Date.now();
@@ -88,7 +91,9 @@ export class HostTls {
     toggle(this.odd, host, entry !== undefined && isOdd(host));
     this.orders.set(host, wish?.source === "acme" && !host.startsWith("*") && !isOdd(host));
     if (wish?.source === "acme") this.formerAcme.forget(host);
-    else if (mayBeCached && !this.cache().isAcme(host)) await this.formerAcme.probe(host, this.certificates);
+    else if (this.orders.ordering.has(host)) this.formerAcme.add(host);
+    else if (mayBeCached && !this.certificates.usesAcme(host, this.options.acme))
+      await this.formerAcme.probe(host, this.certificates);
   }
 
   /** Follows changed Secrets, expiry and Caddy's verdicts. Client authorities follow `SecretStore.refresh`. */
@@ -116,8 +121,8 @@ export class HostTls {
     const binding = acme?.externalAccount && bindingOf(acme.externalAccount, this.context());
     if (!isDeepStrictEqual([acme, binding], this.loadedIssuer)) this.orders.reset();
     this.loadedIssuer = [acme, binding];
-    // An order that must fail would keep the host's handshakes waiting.
-    if (acme && !acme.onDemand && (binding || !acme.externalAccount)) this.orders.start(wake);
+    // An order that must fail would hold up the next one for minutes.
+    if (ordersAhead(acme) && (binding || !acme?.externalAccount)) this.orders.start(wake);
     return this.pairs.tryAll(wake);
   }
 
@@ -127,7 +132,16 @@ export class HostTls {
    * become wrong gets the fingerprint "none"; one whose policy does no harm gets no entry.
    */
   compiled(loaded: ReadonlyMap<string, string> = new Map()): Map<string, Compiled> {
-    return this.plan(this.context()).policies.compiled(loaded);
+    const compiled = this.plan(this.context()).policies.compiled(loaded);
+    // The removal of a policy counts against the namespace that had it.
+    for (const [host, entry] of compiled) {
+      entry.namespace ||= this.namespaces.get(host) ?? this.namespaces.get(wildcardOf(host) ?? host) ?? "";
+      this.namespaces.set(host, entry.namespace);
+    }
+    if (loaded.size > 0)
+      for (const host of this.namespaces.keys())
+        if (!compiled.has(host) && !loaded.has(host)) this.namespaces.delete(host);
+    return compiled;
   }
 
   /** The same bytes whatever the hosts are, apart from those in `compiled()`. It adds no problem to `context`. */
@@ -175,13 +189,14 @@ export class HostTls {
   private place(host: string, wish: Wish | undefined, now: number): void {
     this.certificates.place(host, wish, now);
     const placed = this.certificates.hosts.get(host);
-    toggle(this.withResponder, host, placed?.own === true && placed.pair?.hasResponder === true);
+    const hasResponder = placed?.own === true && placed.pair?.hasResponder === true;
+    toggle(this.stapleable, host, hasResponder && this.files.verdictOf(fileOf(host)) === "accepted");
   }
 
   private cache(): CachedPairs {
-    const { options, files, certificates, index, withResponder, odd } = this;
+    const { options, files, certificates, index, stapleable, odd } = this;
     const formerAcme = this.formerAcme.hosts;
-    return new CachedPairs({ options, files, certificates, index, withResponder, odd, formerAcme });
+    return new CachedPairs({ options, files, certificates, index, stapleable, odd, formerAcme });
   }
 
   private plan(context: AssemblyContext): { cached: CachedPairs; policies: ConnectionPolicies } {

@@ -31,8 +31,14 @@ export interface StoredPair extends Leaf {
   secret: string;
 }
 
-/** The mode of a key pair's file tells whether Caddy has completed a handshake with it. */
-const MODES = { untried: 0o600, accepted: 0o400 };
+/**
+ * Go is stricter than Node, so a key pair is tried in a handshake before it replaces another. It stays untried while
+ * Caddy runs no config.
+ */
+export type Verdict = "untried" | "accepted" | "refused";
+
+/** A file's mode records the verdict, for all of its links and for the next worker. */
+const MODES: Record<Verdict, number> = { untried: 0o600, accepted: 0o400, refused: 0o700 };
 
 export class KeyFiles {
   readonly root: string;
@@ -68,7 +74,7 @@ export class KeyFiles {
   }
 
   remove(file: string): void {
-    fs.rmSync(this.path(file), { force: true });
+    if (this.has(file)) fs.unlinkSync(this.path(file));
   }
 
   /** The first line describes the pair. Go skips the text before a PEM block. */
@@ -83,12 +89,13 @@ export class KeyFiles {
     return { pair: JSON.parse(text.slice(0, end)) as StoredPair, pem: text.slice(end + 1) };
   }
 
-  markAccepted(file: string): void {
-    if (this.has(file)) fs.chmodSync(this.path(file), MODES.accepted);
+  judge(file: string, verdict: Verdict): void {
+    if (this.has(file)) fs.chmodSync(this.path(file), MODES[verdict]);
   }
 
-  isAccepted(file: string): boolean {
-    return ((fs.statSync(this.path(file), { throwIfNoEntry: false })?.mode ?? 0) & 0o777) === MODES.accepted;
+  verdictOf(file: string): Verdict {
+    const mode = (fs.statSync(this.path(file), { throwIfNoEntry: false })?.mode ?? 0) & 0o777;
+    return (["accepted", "refused"] as const).find((verdict) => MODES[verdict] === mode) ?? "untried";
   }
 
   private replace(file: string, create: (draft: string) => void): void {

@@ -5,21 +5,19 @@ import { type HeldSecret, SecretFault } from "../secrets/secret.ts";
 import type { SecretStore } from "../secrets/store.ts";
 import { TRIAL_DOMAIN } from "./certificate-server.ts";
 import { handshake, type Outcome } from "./handshake.ts";
-import { FOLDERS, type KeyFiles, pairFile, type StoredPair } from "./key-files.ts";
+import { FOLDERS, type KeyFiles, pairFile, type StoredPair, type Verdict } from "./key-files.ts";
 import { keyPairOf } from "./pem.ts";
 
-/**
- * Go is stricter than Node, so a key pair is tried in a handshake before it replaces another. It stays untried while
- * Caddy runs no config.
- */
+/** What a Secret holds now. */
 export interface Candidate {
   key: ObjectKey;
   pair: StoredPair;
-  verdict: "untried" | "accepted" | "refused";
+  verdict: Verdict;
 }
 
 const NO_DATA = {};
 const TRIAL_MS = 2000;
+const AGAIN_MS = 1000;
 
 /** Turns the Secrets that hold certificates into files, and keeps no key or chain on the heap. */
 export class KeyPairs {
@@ -33,6 +31,7 @@ export class KeyPairs {
   /** Those that got their verdict after their owners had seen them. */
   private judged: Candidate[] = [];
   private caddyAnswers = false;
+  private wake = (): void => {};
   private trying: Promise<void> | undefined;
 
   constructor(layout: Layout, files: KeyFiles, secrets: SecretStore) {
@@ -61,17 +60,18 @@ export class KeyPairs {
     return owners;
   }
 
-  /** Tries the untried pairs, one at a time. `onVerdict` is called after a refusal, and at the end. */
-  tryAll(onVerdict: () => void): Promise<void> {
+  /** Tries the untried pairs, one at a time. It calls `wake` when `refresh`, or a further call of this, is due. */
+  tryAll(wake: () => void): Promise<void> {
     this.caddyAnswers = true;
+    this.wake = wake;
     const run = async (): Promise<void> => {
       for (const candidate of this.untried) {
         await this.try(candidate);
+        if (candidate.verdict !== "untried") this.judged.push(candidate);
+        if (candidate.verdict === "refused") wake();
         if (!this.caddyAnswers) break;
-        this.judged.push(candidate);
-        if (candidate.verdict === "refused") onVerdict();
       }
-      if (this.judged.length > 0) onVerdict();
+      if (this.judged.length > 0) wake();
     };
     this.trying ??= run().finally(() => {
       this.trying = undefined;
@@ -104,7 +104,7 @@ export class KeyPairs {
     const held = this.candidates.get(keyOf(key));
     if (held?.pair.id === id) return held;
     const found = this.files.readPair(pairFile(id))?.pair;
-    if (found) return { key, pair: found, verdict: this.files.isAccepted(pairFile(id)) ? "accepted" : "untried" };
+    if (found) return { key, pair: found, verdict: this.files.verdictOf(pairFile(id)) };
     const parsed = keyPairOf(secret);
     if (parsed instanceof SecretFault) return parsed;
     // The copy frees the long texts that the leaf's names are slices of.
@@ -126,13 +126,16 @@ export class KeyPairs {
     const { id, hash } = candidate.pair;
     const ask = (name: string): Promise<Outcome> => handshake(this.layout, `${name}.${TRIAL_DOMAIN}`, TRIAL_MS);
     const outcome = await ask(id);
-    if (typeof outcome === "object" && outcome.hash === hash) {
-      candidate.verdict = "accepted";
-      this.files.markAccepted(pairFile(id));
-    } else if (outcome === "refused" && typeof (await ask("control")) === "object" && (await ask(id)) === "refused") {
-      // The control, which gets the self-signed certificate, shows that the fault is the pair's.
+    if (typeof outcome === "object" && outcome.hash === hash) candidate.verdict = "accepted";
+    // The control, which gets the self-signed certificate, shows that the fault is the pair's.
+    else if (outcome === "refused" && typeof (await ask("control")) === "object" && (await ask(id)) === "refused")
       candidate.verdict = "refused";
-    } else if (this.files.has(pairFile(id))) this.caddyAnswers = false;
-    if (candidate.verdict !== "untried") this.untried.delete(candidate);
+    const waited = this.untried.delete(candidate);
+    if (candidate.verdict !== "untried") return this.files.judge(pairFile(id), candidate.verdict);
+    // It goes to the back of the queue, unless its Secret has changed meanwhile.
+    if (waited) this.untried.add(candidate);
+    if (!this.files.has(pairFile(id))) return;
+    if (this.caddyAnswers) setTimeout(this.wake, AGAIN_MS).unref();
+    this.caddyAnswers = false;
   }
 }

@@ -70,7 +70,6 @@ test("with neither email nor acmeCA, Caddy is told to obtain nothing", async ({ 
   await cluster.apply(service("web"), ingress("shop", { "/": "web" }, { host, tls: [{ hosts: [host] }] }));
   await cluster.settled();
   await expect(cluster.get(`https://${host}/`, { rejectUnauthorized: false })).toBeServedBy("web");
-  const { tls } = (await cluster.caddyConfig()).apps;
-  expect([tls.certificates.automate, tls.automation]).toEqual([[], { policies: [{ disable_ocsp_stapling: true }] }]);
+  expect(JSON.stringify((await cluster.caddyConfig()).apps.tls)).not.toMatch(/"(automate|issuers)"|"on_demand":true/);
   expect(cluster.process("caddy").log()).not.toContain(host);
 });
