@@ -1,7 +1,9 @@
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { CaddyAdmin } from "../../infra/sidecar/caddy/admin.ts";
 import { versionOf } from "../../infra/sidecar/caddy/versions.ts";
 import { request } from "./http.ts";
+import { until } from "./probe.ts";
 import { freePort, startProgram, temporaryDirectory, tool } from "./programs.ts";
 
 /** Calls Caddy's admin API, and returns its answer's JSON. */
@@ -30,4 +32,13 @@ export async function startCaddy(env = {}, program = "caddy") {
     log: () => caddy.log(),
     stop: () => caddy.stop("SIGKILL"),
   };
+}
+
+/** An old config's sockets close a moment after the load returns, and would reset a connection that they took. */
+export function untilOneListener(ports: number[]): Promise<void> {
+  const listenersOn = (port: number): number => {
+    const listening = `0100007F:${port.toString(16).toUpperCase().padStart(4, "0")} 00000000:0000 0A`;
+    return readFileSync("/proc/net/tcp", "utf8").split(listening).length - 1;
+  };
+  return until(() => ports.every((port) => listenersOn(port) === 1), "An old config still listens", { interval: 2 });
 }

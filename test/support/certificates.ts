@@ -1,9 +1,10 @@
 import { execFileSync } from "node:child_process";
-import { generateKeyPairSync, randomBytes } from "node:crypto";
+import { generateKeyPairSync, randomBytes, X509Certificate } from "node:crypto";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { isIP } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { pemBlock } from "../../infra/sidecar/tls/pem.ts";
 import { programPath } from "../../infra/tooling/programs.mjs";
 
 export interface Certificate {
@@ -55,7 +56,7 @@ export function certificate(names: string | string[], options = {}): Certificate
     : `extendedKeyUsage = ${client ? "clientAuth" : "serverAuth"}\nsubjectAltName = ${alternatives}`;
 
   const files = {
-    config: CONFIG + extensions,
+    config: CONFIG + extensions + (options.ocsp ? `\nauthorityInfoAccess = OCSP;URI:${options.ocsp}` : ""),
     index: "",
     serial,
     key,
@@ -79,6 +80,25 @@ export function revocationList(issuer: Certificate, revoked: Pick<Certificate, "
     .join("");
   const files = { config: CONFIG, index, signer: issuer.key, issuer: issuer.cert };
   return withOpenssl(files, (openssl) => openssl("ca -gencrl -crldays 30 -config config -keyfile signer -cert issuer"));
+}
+
+/** The test authority's OCSP answer that this certificate is good. */
+export function ocspAnswer({ cert, serial }: Certificate): Buffer {
+  const { cert: issuer, key } = testAuthority();
+  const files = { cert, issuer, key, index: `V\t491231000000Z\t\t${serial}\tunknown\t/CN=${serial}\n` };
+  return withOpenssl(files, (openssl) => {
+    openssl(
+      "ocsp -index index -CA issuer -rsigner issuer -rkey key -issuer issuer -cert cert -no_nonce -ndays 1 -noverify -respout answer",
+    );
+    return Buffer.from(openssl("base64 -in answer"), "base64");
+  });
+}
+
+/** Node reads a certificate with a negative serial number, and Go does not. */
+export function withNegativeSerial({ cert, key, serial }: Certificate) {
+  const der = Buffer.from(new X509Certificate(cert).raw);
+  der[der.indexOf(Buffer.from(serial, "hex"))] |= 0x80;
+  return { cert: pemBlock("CERTIFICATE", der), key };
 }
 
 function stamp(date: Date) {

@@ -1,16 +1,23 @@
 // A real Caddy with the sidecar's TLS and nothing else. It reloads only when `HostTls.compiled` says so.
 import { once } from "node:events";
+import { mkdirSync, writeFileSync } from "node:fs";
+import { dirname } from "node:path";
 import tls from "node:tls";
 import { AssemblyContext } from "../../infra/sidecar/config/context.ts";
 import { parseFlags } from "../../infra/sidecar/flags.ts";
 import { ABSENT } from "../../infra/sidecar/secrets/secret.ts";
 import { SecretStore } from "../../infra/sidecar/secrets/store.ts";
 import { HostTls } from "../../infra/sidecar/tls/host-tls.ts";
-import { startCaddy } from "./caddy.ts";
+import { startCaddy, untilOneListener } from "./caddy.ts";
 import { probe } from "./probe.ts";
 import { freePort, temporaryDirectory } from "./programs.ts";
 
-const ingressIn = (namespace: string) => ({ apiVersion: "networking.k8s.io/v1", kind: "Ingress", namespace, name: "web" });
+const ingressIn = (namespace: string) => ({
+  apiVersion: "networking.k8s.io/v1",
+  kind: "Ingress",
+  namespace,
+  name: "web",
+});
 
 /** A host's entry. `source` is a Secret's name, "acme" or "default". */
 export function certified(source: string, namespace = "default") {
@@ -82,15 +89,25 @@ class TlsPod {
 
   /** What a client sees in a handshake. `serial` is "self-signed" for the pod's own certificate. */
   async handshake(servername: string) {
-    const socket = tls.connect({ port: this.https, host: "127.0.0.1", servername, rejectUnauthorized: false, requestOCSP: true });
+    const socket = tls.connect({
+      port: this.https,
+      host: "127.0.0.1",
+      servername,
+      rejectUnauthorized: false,
+      requestOCSP: true,
+    });
     let staple: Buffer | undefined;
     socket.on("OCSPResponse", (response) => {
-      staple = response;
+      staple = response ?? undefined;
     });
     await once(socket, "secureConnect");
     const { subject, issuer, serialNumber } = socket.getPeerCertificate();
     socket.on("error", () => {}).destroy();
-    return { serial: subject.CN === "default.forecaddie.invalid" ? "self-signed" : serialNumber, issuer: issuer.CN, staple };
+    return {
+      serial: subject.CN === "default.forecaddie.invalid" ? "self-signed" : serialNumber,
+      issuer: issuer.CN,
+      staple,
+    };
   }
 
   served(name: string) {
@@ -126,7 +143,9 @@ class TlsPod {
       await this.store.refresh();
       await this.tls.refresh();
       await change();
-      const due = [...this.tls.compiled(this.#loaded)].filter(([host, { fingerprint }]) => this.#loaded?.get(host) !== fingerprint);
+      const due = [...this.tls.compiled(this.#loaded)].filter(
+        ([host, { fingerprint }]) => this.#loaded?.get(host) !== fingerprint,
+      );
       const causes = new Set(cause ? [cause] : due.map(([, { cause }]) => cause));
       if (causes.size > 0) await this.#load([...causes].join());
       void this.tls.loaded(() => this.#sync());

@@ -1,8 +1,8 @@
 import { X509Certificate } from "node:crypto";
 import { once } from "node:events";
 import { gunzipSync } from "node:zlib";
-import { pemBlock } from "../../../infra/sidecar/tls/pem.ts";
 import { configMaps } from "../../../shared/kube/objects.ts";
+import { withNegativeSerial } from "../../support/certificates.ts";
 import { certificate, eventually, expect, ingress, probe, service, test, tlsSecret } from "../../support/index.ts";
 import { connectHttp2, metricsOf, reloadsOf, workerPid } from "../../support/traffic.ts";
 
@@ -47,13 +47,6 @@ test("the Ingress first, its Secret later, then a renewal: each is served with A
   expect(visible).not.toMatch(/PRIVATE KEY|LS0tLS1CRUdJT/);
   expect(visible).not.toContain(renewed.key.split("\n")[2]);
 });
-
-/** Node reads a certificate with a negative serial number, and Go does not. */
-function withNegativeSerial({ cert, key, serial }) {
-  const der = Buffer.from(new X509Certificate(cert).raw);
-  der[der.indexOf(Buffer.from(serial, "hex"))] |= 0x80;
-  return { cert: pemBlock("CERTIFICATE", der), key };
-}
 
 test("a broken Secret gives a Warning on its Ingress, and affects no other host", async ({ cluster }) => {
   const good = certificate(SHOP);
