@@ -11,18 +11,24 @@ const NAME = "decoy.forecaddie.invalid";
 const READY_MS = 2000;
 /** Caddy gives up an order after three minutes. */
 const ORDER_MS = 200_000;
+/** Caddy picks at random among the decoy and any stapled RSA certificates, and those order nothing. */
+const TRIES = 200;
 
 export const DECOY = {
   automate: [NAME],
-  /** So short a life is always due for renewal. No CA issues Ed25519, so the key's type tells the decoy from the rest. */
-  policy: { subjects: [NAME], key_type: "ed25519", issuers: [{ module: "internal", lifetime: "10m" }] },
+  /** So short a life is always due for renewal. Its key's type tells it from ACME certificates, which have ECDSA. */
+  policy: {
+    subjects: [NAME],
+    key_type: "rsa2048",
+    reuse_private_keys: true,
+    issuers: [{ module: "internal", lifetime: "10m" }],
+  },
   pki: { certificate_authorities: { local: { install_trust: false } } },
   server: (layout: Layout): object => ({
     listen: [`unix/${socketOf(layout, "orders")}`],
     protocols: ["h1"],
     automatic_https: { disable: true },
-    // With an empty selection, Caddy picks any cached certificate that the client can use.
-    tls_connection_policies: [{ certificate_selection: {} }],
+    tls_connection_policies: [{ certificate_selection: { public_key_algorithm: "rsa" } }],
   }),
 };
 
@@ -30,5 +36,10 @@ export const DECOY = {
 export async function order(layout: Layout, host: string): Promise<boolean> {
   const decoy = await handshake(layout, NAME, READY_MS);
   if (typeof decoy !== "object" || !decoy.coversName) return false;
-  return (await handshake(layout, host, ORDER_MS, "orders")) !== "unreachable";
+  for (let tries = 0; tries < TRIES; tries++) {
+    const seen = await handshake(layout, host, ORDER_MS, "orders");
+    if (typeof seen !== "object") return seen !== "unreachable";
+    if (seen.coversName || seen.hash === decoy.hash) return true;
+  }
+  return false;
 }

@@ -9,10 +9,9 @@ import type { Layout } from "../flags.ts";
 export type Outcome = { hash: string; notAfter: number; coversName: boolean } | "refused" | "silent" | "unreachable";
 
 /** The first is answered as a client is. The second orders an ACME certificate: see acme-decoy.ts. */
-const SOCKETS = { tls: { ecdhCurve: "X25519:P-256:P-384:P-521" }, orders: { sigalgs: "ed25519" } };
-type Socket = keyof typeof SOCKETS;
+type Socket = "tls" | "orders";
 
-const contexts: Partial<Record<Socket, tls.SecureContext>> = {};
+let secureContext: tls.SecureContext | undefined;
 
 export function socketOf({ runDirectory }: Layout, name: Socket): string {
   return join(runDirectory, `${name}.sock`);
@@ -24,12 +23,12 @@ export async function handshake(
   waitMs: number,
   on: Socket = "tls",
 ): Promise<Outcome> {
-  contexts[on] ??= tls.createSecureContext({ ca: [], ...SOCKETS[on] });
+  secureContext ??= tls.createSecureContext({ ca: [], ecdhCurve: "X25519" });
   // Verification is off because any certificate must be seen. No data is sent on the connection.
   const socket = tls.connect({
     path: socketOf(layout, on),
     servername,
-    secureContext: contexts[on],
+    secureContext,
     rejectUnauthorized: false,
   });
   const signal = AbortSignal.timeout(waitMs);

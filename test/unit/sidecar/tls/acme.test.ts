@@ -19,8 +19,9 @@ test("a new host's certificate is obtained ahead of its clients with no reload, 
   onTestFinished,
 }) => {
   const { pod, ca } = await startAcme(onTestFinished);
-  await pod.set({ [SHOP]: certified("acme") });
-  await expect(probe(() => [...pod.tls.expiries()].map(({ host }) => host))).toBecome([SHOP]);
+  const hosts = [SHOP, "a.example.com", "b.example.com", "c.example.com"];
+  await pod.set(Object.fromEntries(hosts.map((host) => [host, certified("acme")])));
+  await expect(probe(() => [...pod.tls.expiries()].map(({ host }) => host))).toBecome(hosts);
   const { serial, issuer } = await pod.handshake(SHOP);
   expect([issuer, await pod.served("stranger.example.com")]).toEqual([
     expect.stringContaining("Pebble"),
