@@ -29,7 +29,7 @@ export async function startStack(options: TestStackOptions = {}) {
     timeScale,
     schedule,
     disposable: true,
-    values: [{ options: { reloadDrainMs: 0, hostGraceSeconds: 0, dnsGraceSeconds: 0 } }, values],
+    values: [{ options: { hostGraceSeconds: 0, dnsGraceSeconds: 0 } }, values],
     apiFront: proxy ? (plane) => proxies.set(plane.name, new ApiProxy(plane)).get(plane.name).start() : undefined,
   });
   const stop = async () => {
