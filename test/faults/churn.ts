@@ -20,7 +20,6 @@ export async function churn(minutes: number): Promise<boolean> {
   const world = await World.start(fixtures, {
     timeScale: 1,
     schedule: true,
-    values: { options: { reloadDrainMs: null } },
   });
   try {
     const samples = await play(world, minutes * 60_000);

@@ -1,10 +1,9 @@
 // Everything that the harness can do to a stack.
 import { setTimeout as sleep } from "node:timers/promises";
-import { readPublished } from "../../shared/kube/cluster.ts";
-import { configMaps } from "../../shared/kube/objects.ts";
-import { encodePublished, pack, tryDecodePublished } from "../../shared/protocol/published.ts";
 import { refusal } from "../support/proxy.ts";
+import * as config from "./published.ts";
 import type { Random } from "./random.ts";
+import { betweenRows, killedBetweenShards, refusedBetweenShards } from "./writes.ts";
 
 export interface Fault {
   /** How often it is drawn to go with a seed's lead fault; 3 by default. Slow faults are drawn less. */
@@ -30,6 +29,10 @@ export interface Target {
   caddyDies(): void;
   /** Marks a config as written by a fault, so that the product is not blamed for it. */
   disown(digest: string): void;
+  /** Excuses manifests that lack a shard, from now on. */
+  damage(): void;
+  /** Asks for the guarded path of every wide host. Any answer but 403 fails the seed. */
+  tryGuards(): Promise<void>;
 }
 
 const isWrite = ({ caller, method }) => caller === "functions" && method !== "GET";
@@ -96,24 +99,6 @@ function down(name: string): Fault {
       if (name === "caddy") target.caddyDies();
       await target.cluster.process(name).stop("SIGKILL");
       return () => target.cluster.process(name).start();
-    },
-  };
-}
-
-function tampering(edit): Fault {
-  return {
-    weight: 2,
-    tampers: true,
-    stepsLeft: 0,
-    async begin({ cluster, disown }) {
-      const current = await readPublished(cluster);
-      const published = tryDecodePublished(current);
-      if (!published) return;
-      const patch = edit(published);
-      if (patch?.data?.["config.digest"]) disown(patch.data["config.digest"]);
-      await (patch
-        ? cluster.kube.patch(configMaps, current.metadata, patch)
-        : cluster.kube.delete(configMaps, current.metadata));
     },
   };
 }
@@ -208,12 +193,16 @@ export const FAULTS: Record<string, Fault> = {
   "sidecar killed": down("sidecar"),
   "Caddy killed": down("caddy"),
 
-  "config deleted": tampering(() => undefined),
-  "config corrupted": tampering(({ body }) => ({ binaryData: { "config.json.gz": body.slice(0, 40) } })),
-  "config in an unknown format": tampering(() => ({ data: { "config.format": "99" } })),
-  "config edited by hand": tampering(({ json, format }) =>
-    encodePublished(pack(json.replace(/\b[abc][12]\.example\.com|still1/g, "handmade$&"), format)),
-  ),
+  "config deleted": config.deleted,
+  "config corrupted": config.corrupted,
+  "config in an unknown format": config.inUnknownFormat,
+  "config edited by hand": config.editedByHand,
+  "a shard deleted or corrupted": config.shardDamaged,
+
+  "invocations killed between shard writes": killedBetweenShards,
+  "invocations refused between shard writes": refusedBetweenShards,
+  "worker killed between row writes": betweenRows("SIGKILL"),
+  "worker frozen between row writes": betweenRows("SIGCONT"),
 };
 
 /** Lets several faults' settings for the stand-in hold at once. */

@@ -127,6 +127,8 @@ export class Harness {
       random: new Random(-seed),
       caddyDies: () => witness.caddyDies(),
       disown: (digest) => witness.disown(digest),
+      damage: () => witness.damage(),
+      tryGuards: () => witness.tryGuards(),
     };
     const active = new Map();
     const tellCloud = () =>
@@ -182,10 +184,11 @@ export class Harness {
     const { cloud, cluster } = this.disturbed;
     for (const started = Date.now(); ; await sleep(POLL_MS)) {
       if (!retries) await cloud.discardRetries();
-      const busy = await cloud.requireIdle().catch((error) => [`  ${error.message}`]);
+      const busy = await cloud.requireIdle().catch((error) => ({ "the stack": error.message }));
       const now = Date.now();
-      const found = busy ?? (await this.#differences());
-      if (!busy && this.handovers.take() && found.length > 0) {
+      const differences = busy ?? (await this.#differences());
+      const found = Object.keys(differences);
+      if (!busy && found.length > 0 && (await this.handovers.explain(found))) {
         for (const name of ["sync-status", "sync-dns"]) await cluster.invoke(name);
         continue;
       }
@@ -194,24 +197,28 @@ export class Harness {
         await cluster.settled().catch((error) => {
           throw new Error(`${when}: ${error.message}`);
         });
+        this.handovers.forget();
         return now;
       }
       if (now - started > ((await cloud.quietMs()) > STUCK_MS ? STUCK_MS : BUSY_MS))
-        throw new Error([`${when}, the runs differ`, ...found].join("\n"));
+        throw new Error(
+          [`${when}, the runs differ`, ...found.map((key) => `  ${key}: ${differences[key]}`)].join("\n"),
+        );
     }
   }
 
-  async #differences(): Promise<string[]> {
+  /** By what was observed. */
+  async #differences(): Promise<Record<string, string>> {
     await this.#shareOwners();
     const [calm, disturbed] = await Promise.all([this.calm.observe(), this.disturbed.observe()]);
-    return Object.keys({ ...calm, ...disturbed })
-      .filter((key) => calm[key] !== disturbed[key])
-      .map((key) => `  ${key}: ${JSON.stringify(disturbed[key])}; calm: ${JSON.stringify(calm[key])}`);
+    const keys = Object.keys({ ...calm, ...disturbed }).filter((key) => calm[key] !== disturbed[key]);
+    const describe = (key: string) => `${JSON.stringify(disturbed[key])}; calm: ${JSON.stringify(calm[key])}`;
+    return Object.fromEntries(keys.map((key) => [key, describe(key)]));
   }
 
   async #staysQuiet(witness: Witness) {
     const { cluster, cloud } = this.disturbed;
-    const [since, loads] = [Date.now(), witness.loads().length];
+    const [since, reloads] = [Date.now(), witness.reloads()];
     await cloud.resync();
     // The sidecar's own Warnings and report may still be catching up: their retries wait for seconds.
     const writes = [
@@ -221,10 +228,7 @@ export class Harness {
       ...(await cloud.calls())
         .filter(({ at, action }) => at >= since && action === "route53:ChangeResourceRecordSets")
         .map(({ action }) => action),
-      ...witness
-        .loads()
-        .slice(loads)
-        .map((digest) => `a reload of ${digest}`),
+      ...(witness.reloads() > reloads ? ["a reload"] : []),
     ];
     if (writes.length > 0) throw new Error(`After the runs agreed, there were further writes: ${writes.join(", ")}`);
   }

@@ -30,6 +30,7 @@ const DRAW = {
     tls: random.strikes(0.5),
     also: random.pick([null, "shared", "shared", "contested"]),
   }),
+  wide: (_, mark) => ({ mark }),
   service: (random) => ({ port: random.pick([80, 81]), address: random.below(2) }),
   slice: (random) => ({ pod: random.pick([0, 1, 0, 1, null]) }),
   secret: (random) => ({ certificate: random.pick([...CERTIFICATES, "broken"]) }),
@@ -47,9 +48,15 @@ export const KEYS = [
   "address forecaddie",
   "class extra",
   "secret tls",
+  "wide hosts",
   ...SERVICES.flatMap((name) => [`service ${name}`, `slice ${name}`]),
   ...INGRESSES.map((name) => `ingress ${name}`),
 ];
+
+/** A word in one version of an Ingress. Finding it in a published config tells which version that was made from. */
+export function markOf(name: string, mark: number | string): string {
+  return `mark${name}${mark}`;
+}
 
 /** Ingresses change most. */
 const TOUCHED = [...KEYS, "address forecaddie", ...INGRESSES.flatMap((name) => [`ingress ${name}`, `ingress ${name}`])];

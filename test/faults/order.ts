@@ -22,3 +22,7 @@ export function stepBack(timeline: unknown[][], sightings: Sighting[], tolerated
   }
   return undefined;
 }
+
+export function withoutRepeats(items, field: string) {
+  return items.filter((item, index) => item[field] !== items[index - 1]?.[field]);
+}

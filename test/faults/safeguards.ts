@@ -76,9 +76,9 @@ export const SAFEGUARDS: Record<string, Safeguard> = {
     finding: /The bystander lost its status/,
   },
   "reload-after-restart": {
-    file: "infra/sidecar/config/loader.ts",
-    remove: "this.running = await this.parts.caddy.stamp();",
-    put: "this.running = await this.parts.caddy.stamp(); if (!this.running && this.loads > 0) return;",
+    file: "infra/sidecar/config/reloader.ts",
+    remove: "const stamp = await this.#caddy.stamp();",
+    put: "const stamp = (await this.#caddy.stamp()) ?? this.#stamp;",
     exposedBy: ledBy("Caddy killed"),
     finding: /zz-bystander\S+ "no answer.*/,
   },
@@ -88,6 +88,27 @@ export const SAFEGUARDS: Record<string, Safeguard> = {
     put: 'const outdated = current?.data?.["config.digest"] !== digest;',
     exposedBy: ledBy("config corrupted"),
     finding: /published config: "missing or damaged.*/,
+  },
+  "shards-before-manifest": {
+    file: "functions/reconcile-config/write.ts",
+    remove: "writeShards(cluster, revision?.shards ?? [])",
+    put: "writeShards(cluster, revision?.shards ?? []).catch(() => {})",
+    exposedBy: ledBy("invocations refused between shard writes"),
+    finding: /The manifest \w+ was published without all of its shards/,
+  },
+  "rows-without-reload": {
+    file: "infra/sidecar/config/installer.ts",
+    remove: "server === fingerprint)",
+    put: "server === fingerprint) && this.#pending.size === 0",
+    exposedBy: ledBy("events doubled"),
+    finding: /Caddy reloaded \d+ times.*/,
+  },
+  "rows-before-link": {
+    file: "infra/sidecar/rows/tree.ts",
+    remove: "await writeTable(",
+    put: 'this.#link("../tables/" + id, this.#linkOf(host)); await writeTable(',
+    exposedBy: ledBy("worker frozen between row writes"),
+    finding: /a guarded path gave: .*/,
   },
 };
 

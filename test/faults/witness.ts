@@ -1,35 +1,51 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { CONFIG_NAME } from "../../shared/kube/names.ts";
-import { configMaps, ingresses } from "../../shared/kube/objects.ts";
-import { watch } from "../../shared/kube/watch.ts";
+import { configMaps, ingresses, leases } from "../../shared/kube/objects.ts";
 import { shortDigest, tryDecodePublished } from "../../shared/protocol/published.ts";
-import { INGRESSES, SERVICES, type State } from "./history.ts";
-import { stepBack } from "./order.ts";
-import { BYSTANDER, BYSTANDER_HOST, markOf, type World } from "./world.ts";
+import { decodeReport } from "../../shared/protocol/report.ts";
+import { causesIn, isLostToReload, startsIn } from "../support/reloads.ts";
+import { versionsOf } from "./follow.ts";
+import type { State } from "./history.ts";
+import { stepBack, withoutRepeats } from "./order.ts";
+import { readWhole } from "./published.ts";
+import { needlessReloads } from "./reloads.ts";
+import { routesGoneBack } from "./routes.ts";
+import { guardedUrl, WIDE_HOSTS } from "./wide.ts";
+import { BYSTANDER, BYSTANDER_HOST, type World } from "./world.ts";
 
 const LOOK_MS = 100;
+const BYSTANDER_ANSWER = new RegExp(`^200, ${BYSTANDER} at .*, certificate ${BYSTANDER}$`);
 
-/** Checks what must hold during a run: the bystander is served, and nothing goes back to an old state. */
+/**
+ * Checks what must hold during a run: the bystander is served, guarded paths are shut, every manifest has its shards,
+ * Caddy reloads only when it must, and nothing goes back to an old state.
+ */
 export class Witness {
   readonly #world: World;
   readonly #states: State[];
   readonly #breaches = new Set<string>();
   readonly #stop = new AbortController();
+  readonly #kube;
   readonly #watching: Promise<unknown>;
-  readonly #logFrom: number;
+  readonly #logsFrom: Record<string, number>;
   readonly #published = [];
+  /** The digests that the pod has reported. */
+  readonly #served: string[] = [];
   readonly #statuses = [];
   readonly #disowned = new Set<string>();
+  #shardsMayLack = false;
   #caddyDeaths = 0;
-  #caddyReturns = 0;
-  #resets = 0;
+  /** When the bystander first answered after Caddy's last death. It is infinite until then. */
+  #caddyBackAt = 0;
 
   constructor(world: World) {
     this.#world = world;
     this.#states = [world.state];
-    this.#logFrom = world.cluster.process("sidecar").log().length;
+    this.#kube = world.cluster.kube.until(this.#stop.signal);
+    this.#logsFrom = Object.fromEntries(["caddy", "sidecar"].map((it) => [it, world.cluster.process(it).log().length]));
+    const looks = [this.#traffic(), this.#guards(), this.#dns(), this.#status(), this.#config(), this.#reports()];
     this.#watching = Promise.all(
-      [this.#traffic(), this.#dns(), this.#status(), this.#config()].map((looking) =>
+      looks.map((looking) =>
         looking.catch((error) => this.#breaches.add(`The witness could not look: ${error.message}`)),
       ),
     );
@@ -42,69 +58,73 @@ export class Witness {
 
   caddyDies() {
     this.#caddyDeaths++;
+    this.#caddyBackAt = Number.POSITIVE_INFINITY;
   }
 
   disown(digest: string) {
-    this.#disowned.add(shortDigest(digest));
+    this.#disowned.add(digest);
   }
 
-  /** The configs that Caddy has been given since the run began. */
-  loads(): string[] {
-    const log = this.#world.cluster.process("sidecar").log().slice(this.#logFrom);
-    return [...log.matchAll(/"Loaded".*?"digest":"(\w+)"/g)].map(([, digest]) => digest);
+  /** A fault is about to take a shard away. */
+  damage() {
+    this.#shardsMayLack = true;
+  }
+
+  /** How many configs Caddy has started since the run began. */
+  reloads(): number {
+    return startsIn(this.#log("caddy"));
+  }
+
+  /** Tries the guarded path of each host. */
+  async tryGuards(hosts = WIDE_HOSTS) {
+    await Promise.all(hosts.map((host) => this.#look(guardedUrl(host), /^403$/, "a guarded path")));
   }
 
   /** Stops, and returns what did not hold. `tolerated` publishes in a row may be out of date. */
   async breaches(tolerated: number): Promise<string[]> {
     this.#stop.abort();
     await this.#watching;
-    // Caddy may reset a connection that it accepts as a reload ends. We keep one open, so each reload excuses one.
-    if (this.#resets > this.loads().length)
-      this.#breaches.add(`The bystander's connection was reset ${this.#resets} times`);
-    const byDigest = new Map(this.#published.map((config) => [config.digest, config]));
-    this.#checkRoutes("published config", this.#published, tolerated);
-    const loaded = this.loads().flatMap((digest) => byDigest.get(digest) ?? []);
-    this.#checkRoutes("config in Caddy", loaded, tolerated);
-    const addresses = this.#states.map((state) => [state["address forecaddie"]?.ip]);
+    const [states, { fixtures }] = [this.#states, this.#world];
+    const own = this.#published.filter(({ digest }) => !this.#disowned.has(digest));
+    const served = this.#served.flatMap((digest) => own.findLast((config) => config.digest === digest) ?? []);
+    const addresses = states.map((state) => [state["address forecaddie"]?.ip]);
     const stale = stepBack(addresses, withoutRepeats(this.#statuses, "value"), tolerated);
-    if (stale) this.#breaches.add(`The bystander's status went back to ${stale[0].value}`);
-    return [...this.#breaches];
+    const reloads = { count: this.reloads(), causes: causesIn(this.#log("sidecar")) };
+    return [
+      ...this.#breaches,
+      ...needlessReloads(reloads, { states, caddyDeaths: this.#caddyDeaths, tolerated }),
+      ...routesGoneBack(own, states, fixtures, tolerated).map((it) => `In the published config, ${it}`),
+      ...routesGoneBack(served, states, fixtures, tolerated).map((it) => `In the config that the pod serves, ${it}`),
+      ...(stale ? [`The bystander's status went back to ${stale[0].value}`] : []),
+    ];
   }
 
-  #checkRoutes(what: string, configs, tolerated: number) {
-    const own = withoutRepeats(configs, "digest").filter(({ digest }) => !this.#disowned.has(digest));
-    const check = (key: string, right, seen) => {
-      const timeline = this.#states.map((state) => right(state[key]));
-      const stale = stepBack(timeline, seen, tolerated);
-      const values = seen.map(({ value }) => value ?? "absent").join(" > ");
-      if (stale) this.#breaches.add(`In the ${what}, ${key} went back to ${stale[0].value ?? "absent"}: ${values}`);
-    };
-    const sightings = (pattern: string) => own.map(({ json, known }) => ({ value: json.match(pattern)?.[0], known }));
-    for (const name of INGRESSES) {
-      // Whether another class is served depends on objects that are read at other moments, so either is right.
-      const right = (value) => [
-        value && markOf(name, value.mark),
-        ...(value?.className === "caddy" ? [] : [undefined]),
-      ];
-      check(`ingress ${name}`, right, sightings(markOf(name, "\\d+")));
-    }
-    for (const name of SERVICES) {
-      const { clusterIPs } = this.#world.fixtures.addresses[name];
-      // A Service shows only while an Ingress uses it.
-      const seen = sightings(`(${clusterIPs.join("|")}):\\d+`).filter(({ value }) => value);
-      check(`service ${name}`, (value) => [value && `${clusterIPs[value.address]}:${value.port}`], seen);
-    }
+  #log(name: string): string {
+    return this.#world.cluster.process(name).log().slice(this.#logsFrom[name]);
+  }
+
+  /** Returns whether the answer was right. Only Caddy's death, or the end of a reload, excuses a lost request. */
+  async #look(url: string, right: RegExp, what: string): Promise<boolean> {
+    const sentAt = Date.now();
+    const answer = await this.#world.answer(url);
+    if (right.test(answer)) return true;
+    const code = /^no answer \((.*)\)$/.exec(answer)?.[1];
+    const isExcused = code && (sentAt <= this.#caddyBackAt || isLostToReload(code, sentAt, this.#log("caddy")));
+    if (!isExcused) this.#breaches.add(`After ${this.#states.length - 1} changes, ${what} gave: ${answer}`);
+    return false;
   }
 
   async #traffic() {
-    const right = new RegExp(`^200, ${BYSTANDER} at .*, certificate ${BYSTANDER}$`);
     for (; !this.#stop.signal.aborted; await sleep(LOOK_MS)) {
       const deaths = this.#caddyDeaths;
-      const answer = await this.#world.answer(`https://${BYSTANDER_HOST}/`);
-      if (right.test(answer)) this.#caddyReturns = deaths;
-      else if (this.#caddyReturns < this.#caddyDeaths && answer.startsWith("no answer")) continue;
-      else if (/ECONNRESET|EPIPE/.test(answer)) this.#resets++;
-      else this.#breaches.add(`After ${this.#states.length - 1} changes, the bystander gave: ${answer}`);
+      const isRight = await this.#look(`https://${BYSTANDER_HOST}/`, BYSTANDER_ANSWER, "the bystander");
+      if (isRight && deaths === this.#caddyDeaths) this.#caddyBackAt = Math.min(this.#caddyBackAt, Date.now());
+    }
+  }
+
+  async #guards() {
+    for (let at = 0; !this.#stop.signal.aborted; await sleep(LOOK_MS / 2)) {
+      await this.tryGuards([WIDE_HOSTS[at++ % WIDE_HOSTS.length]]);
     }
   }
 
@@ -116,28 +136,37 @@ export class Witness {
   }
 
   async #status() {
-    for await (const event of this.#follow(ingresses, "default", BYSTANDER)) {
-      if (event.type !== "changed") continue;
-      const value = event.object.status?.loadBalancer?.ingress?.[0]?.ip;
+    for await (const { status } of versionsOf(this.#kube, ingresses, { namespace: "default", name: BYSTANDER })) {
+      const value = status?.loadBalancer?.ingress?.[0]?.ip;
       if (value) this.#statuses.push({ value, known: this.#states.length });
       else this.#breaches.add("The bystander lost its status");
     }
   }
 
   async #config() {
-    for await (const event of this.#follow(configMaps, this.#world.cluster.namespace, CONFIG_NAME)) {
-      const config = event.type === "changed" && tryDecodePublished(event.object);
-      if (config)
-        this.#published.push({ digest: shortDigest(config.digest), json: config.json, known: this.#states.length });
+    const { namespace } = this.#world.cluster;
+    const readings = [];
+    for await (const manifest of versionsOf(this.#kube, configMaps, { namespace, name: CONFIG_NAME })) {
+      const [digest, known] = [tryDecodePublished(manifest)?.digest, this.#states.length];
+      if (digest) readings.push(this.#read(manifest).then((config) => config && { ...config, known }));
+    }
+    this.#published.push(...(await Promise.all(readings)).filter(Boolean));
+  }
+
+  /** Undefined if the API server is away, or a shard is. */
+  async #read(manifest) {
+    const config = await readWhole(this.#world.cluster, manifest).catch(() => null);
+    if (config === undefined && !this.#shardsMayLack) {
+      const digest = shortDigest(manifest.data["config.digest"]);
+      this.#breaches.add(`The manifest ${digest} was published without all of its shards`);
+    }
+    return config;
+  }
+
+  async #reports() {
+    const { namespace, podName } = this.#world.cluster;
+    for await (const lease of versionsOf(this.#kube, leases, { namespace, name: podName })) {
+      this.#served.push(decodeReport(lease, new Date()).digest);
     }
   }
-
-  #follow(resource, namespace: string, name: string) {
-    const kube = this.#world.cluster.kube.until(this.#stop.signal);
-    return watch(kube, resource, { namespace, fieldSelector: `metadata.name=${name}` });
-  }
-}
-
-function withoutRepeats(items, field: string) {
-  return items.filter((item, index) => item[field] !== items[index - 1]?.[field]);
 }

@@ -6,13 +6,14 @@ import { readReports } from "../../shared/installation/reports.ts";
 import { readPublished } from "../../shared/kube/cluster.ts";
 import { HOSTS_NAME, OPTIONS_NAME, SERVICE_NAME } from "../../shared/kube/names.ts";
 import { configMaps, ingresses, kubeEvents, services } from "../../shared/kube/objects.ts";
-import { tryDecodePublished } from "../../shared/protocol/published.ts";
 import { writeShards } from "../../shared/shards/cluster.ts";
 import { ingress, ingressClass, service, slice, tlsSecret } from "../support/builders.ts";
 import { certificate } from "../support/certificates.ts";
 import { podAddress, serviceAddress, startBackend } from "../support/http.ts";
 import { startStack } from "../support/stack.ts";
-import { CERTIFICATES, INGRESSES, KEYS, SERVICES, type State } from "./history.ts";
+import { CERTIFICATES, INGRESSES, KEYS, markOf, SERVICES, type State } from "./history.ts";
+import { readWhole } from "./published.ts";
+import { GUARDED, guardIngress, WIDE, WIDE_HOSTS, wideIngress } from "./wide.ts";
 
 const ZONE = "example.com";
 /** An Ingress that no history touches, and that must always be served. It sorts last, so a partial listing loses it. */
@@ -39,11 +40,6 @@ function hasRival(state: State): boolean {
   return state["slice two"]?.pod === 1;
 }
 
-/** A word in one version of an Ingress. Finding it in a published config tells which version that was made from. */
-export function markOf(name: string, mark: number | string): string {
-  return `mark${name}${mark}`;
-}
-
 /** Backends and certificates, which both runs share. */
 export async function startFixtures() {
   const backends = [];
@@ -53,7 +49,7 @@ export async function startFixtures() {
   };
   const two = (make) => Promise.all([make(), make()]);
   const addresses = {};
-  for (const name of [...SERVICES, BYSTANDER]) {
+  for (const name of [...SERVICES, BYSTANDER, WIDE, GUARDED]) {
     addresses[name] = {
       clusterIPs: await two(() => start(name, serviceAddress(), [80, 81])),
       pods: await two(() => start(name, podAddress(), [8080])),
@@ -125,12 +121,13 @@ export class World {
   /** Routes, certificates, status, Warnings and DNS; and the published config, whose damage a running pod hides. */
   async observe() {
     const { kube } = this.cluster;
+    const wide = WIDE_HOSTS.map((host) => `http://${host}/${markOf(WIDE, this.state["wide hosts"]?.mark)}`);
     const [answers, all, events, records, published, [report]] = await Promise.all([
-      Promise.all(URLS.map(async (url) => [url, await this.answer(url)])),
+      Promise.all([...URLS, ...wide].map(async (url) => [url, await this.answer(url)])),
       kube.list(ingresses),
       kube.list(kubeEvents, { labelSelector: "forecaddie.io/reporter=reconcile-config" }),
       this.records(),
-      readPublished(this.cluster),
+      readPublished(this.cluster).then((manifest) => readWhole(this.cluster, manifest)),
       readReports(this.cluster),
     ]);
     const about = ({ metadata: { name, uid }, status }) => [
@@ -144,7 +141,7 @@ export class World {
       ],
     ];
     return {
-      "published config": tryDecodePublished(published) ? "sound" : "missing or damaged",
+      "published config": published ? "sound" : "missing or damaged",
       "the pod's error": report?.error,
       ...Object.fromEntries([...answers, ...all.flatMap(about), ...records]),
     };
@@ -183,14 +180,17 @@ export class World {
   async #addBystander() {
     const { cluster } = this;
     const { addresses, certificates } = this.fixtures;
-    const { clusterIPs, pods } = addresses[BYSTANDER];
+    const backend = (name: string) => [
+      service(name, { backend: false, spec: { clusterIP: addresses[name].clusterIPs[0] } }),
+      slice(name, [addresses[name].pods[0]]),
+    ];
     const hosts = [BYSTANDER, "contested", ...[1, 2, 3, 4, 5, 6].map((n) => `still${n}`)].map(
       (name) => `${name}.${ZONE}`,
     );
     const tls = [{ hosts: [BYSTANDER_HOST], secretName: BYSTANDER }];
     await cluster.apply(
-      service(BYSTANDER, { backend: false, spec: { clusterIP: clusterIPs[0] } }),
-      slice(BYSTANDER, [pods[0]]),
+      [BYSTANDER, WIDE, GUARDED].flatMap(backend),
+      guardIngress(),
       tlsSecret(BYSTANDER, certificates[BYSTANDER]),
       ingress(BYSTANDER, { "/": BYSTANDER }, { hosts, tls }),
     );
@@ -212,6 +212,8 @@ export class World {
     switch (kind) {
       case "ingress":
         return ingressFor(name, value);
+      case "wide":
+        return wideIngress(value.mark, BYSTANDER);
       case "service":
         return service(name, {
           backend: false,

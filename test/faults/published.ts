@@ -1,0 +1,59 @@
+// The published config as a whole: a manifest, and the shards that it names.
+import { type Cluster, readPublished } from "../../shared/kube/cluster.ts";
+import { type ConfigMap, configMaps } from "../../shared/kube/objects.ts";
+import { encodePublished, HOSTS, pack, tryDecodePublished } from "../../shared/protocol/published.ts";
+import { openMap, writeShards } from "../../shared/shards/cluster.ts";
+import { ShardedMap } from "../../shared/shards/map.ts";
+import { decodeShard, ifDamaged, readerOf, shardName } from "../../shared/shards/stored.ts";
+import { buildMap } from "../../shared/shards/tree.ts";
+import type { Fault, Target } from "./faults.ts";
+
+/** A manifest's config with its hosts, or undefined if any of it is missing or damaged now. Nothing is cached. */
+export async function readWhole({ kube, namespace }: Cluster, manifest: ConfigMap | undefined) {
+  const published = tryDecodePublished(manifest);
+  if (!published) return undefined;
+  const reader = readerOf(HOSTS, async (name) => decodeShard(name, await kube.get(configMaps, { namespace, name })));
+  const entries = await new ShardedMap(HOSTS, published.hosts, reader).all().catch(ifDamaged(undefined));
+  return entries && { ...published, entries };
+}
+
+/** `tamper` gets the fault's target, the manifest's key, and the whole config. */
+function tampering(tamper): Fault {
+  return {
+    weight: 2,
+    tampers: true,
+    stepsLeft: 0,
+    async begin(target: Target) {
+      const manifest = await readPublished(target.cluster);
+      const config = await readWhole(target.cluster, manifest);
+      if (config) await tamper(target, manifest.metadata, config);
+    },
+  };
+}
+
+export const deleted = tampering(({ cluster }, key) => cluster.kube.delete(configMaps, key));
+
+export const corrupted = tampering(({ cluster }, key, { body }) =>
+  cluster.kube.patch(configMaps, key, { binaryData: { "config.json.gz": body.slice(0, 40) } }),
+);
+
+export const inUnknownFormat = tampering(({ cluster }, key) =>
+  cluster.kube.patch(configMaps, key, { data: { "config.format": "99" } }),
+);
+
+/** Renames some hosts, and stores the result as a function would. */
+export const editedByHand = tampering(async ({ cluster, disown }, key, { json, format, entries }) => {
+  const rename = ([host, entry]) => [host.replace(/^([abc][12]|still1)\./, "handmade$&"), entry];
+  const { root, shards } = buildMap(HOSTS, [...entries].map(rename));
+  const packed = pack(json, format, root);
+  disown(packed.digest);
+  await writeShards(cluster, shards);
+  await cluster.kube.patch(configMaps, key, encodePublished(packed));
+});
+
+export const shardDamaged = tampering(async ({ cluster, random, damage }, { namespace }, { hosts }) => {
+  const name = shardName(HOSTS.name, random.pick([...(await openMap(cluster, HOSTS, hosts).digests())]));
+  damage();
+  if (random.strikes(0.5)) await cluster.kube.delete(configMaps, { namespace, name });
+  else await cluster.kube.patch(configMaps, { namespace, name }, { binaryData: { "shard.gz": btoa("damaged") } });
+});

@@ -1,0 +1,33 @@
+// Which reloads a plan may cause. Hosts, paths, backends and certificates change in every plan, and may cause none.
+import { RELOAD_CAUSES } from "../../infra/sidecar/config/reloads.ts";
+import type { State } from "./history.ts";
+
+export interface Reloads {
+  /** How many configs Caddy has started. It can exceed `causes`, if a sidecar was killed before it wrote its line. */
+  count: number;
+  /** From the sidecar's log. */
+  causes: string[];
+}
+
+export interface Occasions {
+  states: State[];
+  caddyDeaths: number;
+  /** How many publishes in a row may be out of date. Each can take an option back, and the next forward again. */
+  tolerated: number;
+}
+
+/** Describes the reloads that nothing called for. */
+export function needlessReloads({ count, causes }: Reloads, { states, caddyDeaths, tolerated }: Occasions): string[] {
+  // The other options in a history only choose which Ingresses are served.
+  const values = states.flatMap((state) => state["options forecaddie"]?.trustedProxies ?? []);
+  const changes = values.filter((value, at) => at > 0 && value !== values[at - 1]).length;
+  const allowed = { start: caddyDeaths, options: changes > 0 ? changes + 2 * tolerated : 0 };
+  const found = [...Map.groupBy(causes, String)].flatMap(([cause, { length }]) => {
+    if (!RELOAD_CAUSES.includes(cause)) return `Caddy reloaded for "${cause}", which is not a listed cause`;
+    const most = allowed[cause] ?? 0;
+    return length > most ? `Caddy reloaded ${length} times for "${cause}", and the history calls for ${most}` : [];
+  });
+  const most = allowed.start + allowed.options;
+  if (found.length > 0 || count <= most) return found;
+  return [`Caddy reloaded ${count} times, and the history calls for ${most}`];
+}
