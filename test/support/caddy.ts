@@ -25,6 +25,7 @@ export async function startCaddy(env = {}, program = "caddy") {
   return {
     ...ports,
     admin,
+    pid: caddy.pid,
     version: await versionOf(new CaddyAdmin(admin)),
     load: (config) =>
       callAdmin(admin, "/load", { ...config, admin: { listen: `unix/${admin}`, config: { persist: false } } }),

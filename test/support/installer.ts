@@ -1,12 +1,14 @@
 import { CaddyAdmin } from "../../infra/sidecar/caddy/admin.ts";
 import { Caddy } from "../../infra/sidecar/caddy/caddy.ts";
-import { parseDocument } from "../../infra/sidecar/config/assemble.ts";
+import { assemble, parseDocument } from "../../infra/sidecar/config/assemble.ts";
+import { Compiler } from "../../infra/sidecar/config/compiler.ts";
 import { Installer } from "../../infra/sidecar/config/installer.ts";
 import { adminSocket } from "../../infra/sidecar/flags.ts";
 import { renewLinks } from "../../infra/sidecar/pods/expiring-links.ts";
 import { PodTable } from "../../infra/sidecar/pods/pod-table.ts";
 import { ABSENT } from "../../infra/sidecar/secrets/secret.ts";
 import { SecretStore } from "../../infra/sidecar/secrets/store.ts";
+import { hostTlsOf } from "./host-tls.ts";
 
 /** The config as a sidecar has it, once it has passed through JSON. */
 export function publishedForm({ document, hosts }) {
@@ -48,4 +50,11 @@ export function installerFor(layout, caddy) {
   };
   const reloads = () => Object.fromEntries(installer.reloader.counts);
   return { installer, pods, install, reloads };
+}
+
+/** Caddy's config for a document of format 1. */
+export async function assembleTables(document, layout, version, secrets = (_key) => ABSENT) {
+  const server = new Compiler(layout).server(document, secrets);
+  const tls = await hostTlsOf(layout, document.tls, secrets);
+  return assemble(document, { layout, version, secrets, tls, server, parts: {} });
 }

@@ -13,7 +13,6 @@ import {
 } from "../../../shared/kube/objects.ts";
 import { type Problem, referenceTo } from "../../../shared/kube/problem.ts";
 import type { Options } from "../../../shared/options/options.ts";
-import type { ConfigDocument } from "../../../shared/protocol/document.ts";
 import type { Config } from "../../../shared/protocol/hosts.ts";
 import { CONFIG_FORMATS, draftOf, pack } from "../../../shared/protocol/published.ts";
 import { type Condition, conditionsOf } from "../../../shared/translate/ingress/conditions.ts";
@@ -40,7 +39,7 @@ export interface Review {
   sharing?: Sharing;
   conditions?: Condition[];
   /** Absent if the input is not one that a cluster would take. */
-  document?: ConfigDocument;
+  config?: Config;
 }
 
 export function withFileOptions(command: Command): Command {
@@ -97,7 +96,7 @@ export function review(sources: Source[], flags: FileOptions): Review {
     findings: inFileOrder(findings),
     sharing: sharingOf(served, options, owners),
     conditions: conditionsOf(model, options),
-    document: admitted ? document : undefined,
+    config: admitted ? { document, hosts } : undefined,
   };
 }
 

@@ -147,11 +147,12 @@ function findHost(files: Files): CaddyRoute[] {
     ...readPath(),
     ...choose,
     ...files.read(),
-    // One change can add a host and take its guard out of the wildcard. The sidecar adds the host first, so a request
-    // that has read the new wildcard finds the host now.
-    always(setVars({ chosen: FOLDER })),
+    // One change can add a host and take its guard out of the wildcard. So the wildcard's table counts only if the host
+    // is still missing between two readings of that table. Its start names it, and no name is used twice.
+    always(setVars({ first: ENTRY })),
     ...choose,
-    when(not(equals(FOLDER, variable("chosen"))), setVars({ entry: "" })),
+    ...files.read(),
+    when(not(equals(ENTRY, variable("first"))), setVars({ entry: "" })),
     always({ handler: "invoke", name: FOLLOW }),
   ];
 }

@@ -46,11 +46,19 @@ export class RowFile {
 /** Makes the file for a row that carries the state of `backend`. */
 export type ListPods = (backend: string, make: (pods: string | undefined) => RowFile) => void;
 
-export async function writeTable(directory: string, entry: HostEntry, listPods: ListPods): Promise<void> {
+/** With `isWide`, other hosts fall through to the table. Its start is then always a question, which names the table. */
+export async function writeTable(
+  directory: string,
+  entry: HostEntry,
+  isWide: boolean,
+  listPods: ListPods,
+): Promise<void> {
   const { start, root } = decisionsFor(entry.rows ?? [], entry.boundaries ?? [], NO_ROUTE);
   const table = basename(directory);
   const questions = new Map<Question, string>();
-  const due: [folder: string, Decision][] = [[START, start]];
+  const due: [folder: string, Decision][] = [
+    [START, isWide && typeof start === "string" ? { ask: "path", otherwise: start } : start],
+  ];
   let count = 0;
 
   const writeQuestion = (folder: string, question: Question): void => {

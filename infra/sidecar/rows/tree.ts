@@ -10,6 +10,9 @@ import { type RowFile, writeTable } from "./table.ts";
 /** A replaced table stays this long, for requests that are reading it. A slower one starts its look-up again. */
 const GRACE_MS = 3000;
 
+/** Matches the star of a wildcard, or the host "". */
+const WIDE = /^\*|^$/;
+
 type Hold = (table: string, entry?: HostEntry) => void;
 
 interface Table {
@@ -60,7 +63,7 @@ export class RowTree {
     const table: Table = { directory: join(this.#directory, "tables", id), entry, files: [] };
     try {
       this.#hold(id, entry);
-      await writeTable(table.directory, entry, (backend, make) => {
+      await writeTable(table.directory, entry, WIDE.test(host), (backend, make) => {
         const file = make(this.#pods.stateOf(backend));
         table.files.push([backend, file]);
         this.#byBackend.get(backend)?.push(file) ?? this.#byBackend.set(backend, [file]);
@@ -94,7 +97,7 @@ export class RowTree {
   }
 
   #linkOf(host: string): string {
-    return join(this.#directory, hostFolder(host.replace(/^\*|^$/, ANY_LABEL)));
+    return join(this.#directory, hostFolder(host.replace(WIDE, ANY_LABEL)));
   }
 
   #link(target: string, path: string): void {

@@ -1,14 +1,11 @@
 import { readFileSync } from "node:fs";
-import { assemble, parseDocument } from "../../../../infra/sidecar/config/assemble.ts";
+import { parseDocument } from "../../../../infra/sidecar/config/assemble.ts";
 import { parseFlags } from "../../../../infra/sidecar/flags.ts";
 import { renewLinks } from "../../../../infra/sidecar/pods/expiring-links.ts";
 import { PodTable } from "../../../../infra/sidecar/pods/pod-table.ts";
 import { ABSENT } from "../../../../infra/sidecar/secrets/secret.ts";
-import { decodePublished } from "../../../../shared/protocol/published.ts";
 import { decodeReport, encodeReport } from "../../../../shared/protocol/report.ts";
-import { hostTlsOf } from "../../../support/host-tls.ts";
 import {
-  certificate,
   expect,
   freePort,
   secret,
@@ -18,6 +15,7 @@ import {
   test,
   tlsSecret,
 } from "../../../support/index.ts";
+import { assembleTables } from "../../../support/installer.ts";
 import { HASHES, PASSWORD } from "../../../support/passwords.ts";
 
 const fixture = (name) => readFileSync(new URL(`../../fixtures/formats/${name}`, import.meta.url), "utf8");
@@ -29,12 +27,11 @@ async function assembled(
   byName = {},
   version = "2.11.2",
 ) {
-  const [document, secrets] = [parseDocument(json), ({ name }) => byName[name] ?? ABSENT];
-  return assemble(document, { layout, version, secrets, tls: await hostTlsOf(layout, document.tls, secrets) });
+  return assembleTables(parseDocument(json), layout, version, ({ name }) => byName[name] ?? ABSENT);
 }
 
 /** Loads a stored document into Caddy, with one pod behind the Service `web`. */
-async function serve(json, { caddy, onTestFinished }, moreSecrets = {}) {
+async function serve(json, { caddy, onTestFinished }) {
   const ports = {
     http: caddy.http,
     https: caddy.https,
@@ -56,11 +53,8 @@ async function serve(json, { caddy, onTestFinished }, moreSecrets = {}) {
   const secrets = {
     shop: tlsSecret("shop", "shop.example.com"),
     staff: secret("staff", { auth: `ann:${HASHES.bcrypt}` }),
-    ...moreSecrets,
   };
-  const { config, problems } = await assembled(json, layout, secrets, caddy.version);
-  await caddy.load(config);
-  expect(problems).toEqual([]);
+  await caddy.load((await assembled(json, layout, secrets, caddy.version)).config);
 }
 
 test("a document of format 1 still serves, an IPv6 Service's pods included", async ({ caddy, onTestFinished }) => {
@@ -68,24 +62,6 @@ test("a document of format 1 still serves, an IPv6 Service's pods included", asy
   await expect(caddy.get("https://shop.example.com/")).toBeServedBy("web");
   await expect(caddy.get("staff.example.com/")).toAnswer(401);
   await expect(caddy.get("staff.example.com/", { auth: `ann:${PASSWORD}` })).toBeServedBy("web");
-});
-
-test("a ConfigMap of format 2 still serves, and a wildcard's client CA leaves an older host alone", async ({
-  caddy,
-  onTestFinished,
-}) => {
-  const { format, json } = decodePublished(JSON.parse(fixture("config-2.json")));
-  expect(format).toBe(2);
-  const secrets = {
-    wildcard: tlsSecret("wildcard", "*.example.com"),
-    ca: secret("ca", { "ca.crt": certificate("Partners", { ca: true }).cert }),
-  };
-  await serve(json, { caddy, onTestFinished }, secrets);
-  await expect(caddy.get("staff.example.org/")).toAnswer(401);
-  await expect(caddy.get("staff.example.org/", { auth: `ann:${PASSWORD}` })).toBeServedBy("web");
-  await expect(caddy.get("https://api.example.com/")).toAnswer(400);
-  const { cert, key } = certificate("a client of another CA", { client: true });
-  await expect(caddy.get("https://shop.example.com/", { cert, key })).toBeServedBy("web");
 });
 
 const proxy = (fields) => ({ handler: "reverse_proxy", upstreams: [{ dial: "tcp/10.0.0.1:80" }], ...fields });

@@ -4,14 +4,13 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { beforeAll, expect, test, vi } from "vitest";
-import { assemble, parseDocument } from "../../../../infra/sidecar/config/assemble.ts";
+import { parseDocument } from "../../../../infra/sidecar/config/assemble.ts";
 import { dnsServer } from "../../../../infra/sidecar/dns/server.ts";
 import { type Layout, parseFlags } from "../../../../infra/sidecar/flags.ts";
-import { ABSENT } from "../../../../infra/sidecar/secrets/secret.ts";
 import { literal } from "../../../../shared/caddy/routes/json.ts";
 import { startCaddy } from "../../../support/caddy.ts";
-import { hostTlsOf } from "../../../support/host-tls.ts";
 import { freePort, startBackend, temporaryDirectory } from "../../../support/index.ts";
+import { assembleTables } from "../../../support/installer.ts";
 
 const MARKER = "marker-9f3a";
 const REFUSED = "which the sidecar does not allow";
@@ -56,13 +55,7 @@ function documentOf(routes, edit = (_document) => {}) {
 async function ask(read, routes, bait = "", path = "/") {
   const load = String(++loads);
   const stamp = handle({ handler: "headers", response: { set: { Load: [load] } } });
-  const parts = {
-    layout,
-    version: caddy.version,
-    secrets: () => ABSENT,
-    tls: await hostTlsOf(layout, JSON.parse(released).tls),
-  };
-  await caddy.load(assemble(read(documentOf([stamp, ...routes])), parts).config);
+  await caddy.load((await assembleTables(read(documentOf([stamp, ...routes])), layout, caddy.version)).config);
   const send = async () => {
     const answer = await caddy.get(`a.test${path}`, { headers: { bait } });
     expect(answer.headers.load).toBe(load);

@@ -19,8 +19,8 @@ const SHOP = [
 test("the order of the inputs, and what was built before, change no byte", () => {
   const { model, problems, served, services, options, owners } = modelOf(SHOP);
   const again = buildModel({ served: served.toReversed(), services: services.toReversed(), options, owners });
-  expect(JSON.stringify([render(again, options), warningsOf(again.verdicts)])).toBe(
-    JSON.stringify([render(model, options), problems]),
+  expect(JSON.stringify([[...render(again, options).hosts], warningsOf(again.verdicts)])).toBe(
+    JSON.stringify([[...render(model, options).hosts], problems]),
   );
 });
 

@@ -2,6 +2,7 @@ import { connect } from "node:net";
 import { text } from "node:stream/consumers";
 import fc from "fast-check";
 import { describeRoutes } from "../../../functions/reconcile-config/describe-routes.ts";
+import { parseRow } from "../../../shared/caddy/routes/row.ts";
 import { explain } from "../../../shared/inspect/reasons.ts";
 import { callAdmin } from "../../support/caddy.ts";
 import { expect, ingress, service } from "../../support/index.ts";
@@ -26,15 +27,27 @@ function reference(ingresses, host: string, path: string) {
   return fallback?.spec.defaultBackend.service.name ?? 404;
 }
 
+const FORMAT_1 = { configFormats: [1] };
 const SERVICES = ["s0", "s1", "s2", "s3", "s4", "s5", "s6", "s7"];
 const HOSTS = ["a.test", "b.test", "x.a.test", "y.x.a.test", "test"];
-const word = fc.constantFrom("a", "a", "a", "b", "A", "ab", "a.b", "{x}", "é", "a b");
+const word = fc.constantFrom("a", "a", "a", "b", "A", "ab", "a.b", "{x}", "é", "a b", "*", "[a]", "a|", "$");
+/** As long and as deep as a path may be. The first has a segment that no file's name could hold. */
+const LONGEST = [
+  ["é".repeat(1022)],
+  ["é".repeat(1021), "a"],
+  Array(64).fill("a".repeat(15)),
+  Array(63).fill("a".repeat(15)),
+];
 const plainPath = fc
   .tuple(
-    fc.oneof({ weight: 9, arbitrary: fc.array(word, { maxLength: 3 }) }, fc.constant(Array(8).fill("a"))),
+    fc.oneof(
+      { weight: 8, arbitrary: fc.array(word, { maxLength: 3 }) },
+      fc.constant(Array(8).fill("a")),
+      fc.constantFrom(...LONGEST),
+    ),
     fc.boolean(),
   )
-  .map(([words, slash]) => `/${words.join("/")}${slash && words.length > 0 ? "/" : ""}`);
+  .map(([words, slash]) => `/${words.join("/")}${slash && words.length > 0 ? "/" : ""}`.slice(0, 1024));
 const target = fc.record({
   service: fc.constantFrom(...SERVICES, "gone"),
   pathType: fc.constantFrom("Exact", "Prefix", "ImplementationSpecific"),
@@ -57,8 +70,8 @@ const request = fc.record({
 function disguise({ host, path, hostForm, noise }) {
   const pieces = path.split(/(\/)/).filter(Boolean);
   const written = pieces.map((piece, at) => {
-    if (piece !== "/") return noise[at] % 3 === 0 ? percent(piece) : encodeURIComponent(piece);
-    return at === pieces.length - 1 && noise[at] > 12 ? "/z/.." : SLASHES[noise[at] % SLASHES.length];
+    if (piece !== "/") return noise[at % 20] % 3 === 0 ? percent(piece) : encodeURIComponent(piece);
+    return at === pieces.length - 1 && noise[at % 20] > 12 ? "/z/.." : SLASHES[noise[at % 20] % SLASHES.length];
   });
   return {
     host: hostForm.replace(/UPPER|H/, (form) => (form === "H" ? host : host.toUpperCase())),
@@ -66,36 +79,42 @@ function disguise({ host, path, hostForm, noise }) {
   };
 }
 
-test("Caddy and explain choose what a plain reference matcher does, however a request is spelt", async ({ routes }) => {
-  const services = SERVICES.map((name) => service(name));
-  const property = fc.asyncProperty(
-    fc.array(manifest, { minLength: 1, maxLength: 8, size: "max" }),
-    fc.array(request, { minLength: 40, maxLength: 40 }),
-    async (manifests, requests) => {
-      const ingresses = manifests.map(({ paths, ...options }, index) => ingress(`i${index}`, paths, options));
-      const { model } = await routes.serve([...services, ...ingresses]);
-      for (const one of requests) {
-        const { host, uri } = disguise(one);
-        const chosen = reference(ingresses, one.host, one.path);
-        const expected = chosen === "gone" ? 503 : chosen;
-        const { echo, status } = await routes.get(host + uri);
-        expect(echo?.service ?? status, host + uri).toBe(expected);
-        if (echo) expect(echo.headers.host).toBe(host);
-        if (echo && echo.url !== uri) expect(decodeURIComponent(echo.url)).toBe(one.path);
-        const backend = explain(model, new URL(`http://${host}${encodeURI(one.path)}`)).winner?.backends[0].backend;
-        expect(backend?.why ? 503 : (backend?.service ?? 404)).toBe(expected);
-      }
-    },
-  );
-  await fc.assert(property, { seed: 2, numRuns: Number(process.env.PROPERTY_RUNS ?? 40), endOnFailure: true });
-});
+test.for([
+  { format: 2, runs: 30 },
+  { format: 1, runs: 8 },
+])(
+  "in format $format, Caddy and explain choose what a reference matcher does, however a request is spelt",
+  async ({ format, runs }, { routes }) => {
+    const services = SERVICES.map((name) => service(name));
+    const property = fc.asyncProperty(
+      fc.array(manifest, { minLength: 1, maxLength: 8, size: "max" }),
+      fc.array(request, { minLength: 40, maxLength: 40 }),
+      async (manifests, requests) => {
+        const ingresses = manifests.map(({ paths, ...options }, index) => ingress(`i${index}`, paths, options));
+        const { model } = await routes.serve([...services, ...ingresses], { configFormats: [format] });
+        for (const one of requests) {
+          const { host, uri } = disguise(one);
+          const chosen = reference(ingresses, one.host, one.path);
+          const expected = chosen === "gone" ? 503 : chosen;
+          const { echo, status } = await routes.get(host + uri);
+          expect(echo?.service ?? status, host + uri).toBe(expected);
+          if (echo) expect(echo.headers.host).toBe(host);
+          if (echo && echo.url !== uri) expect(decodeURIComponent(echo.url)).toBe(one.path);
+          const backend = explain(model, new URL(`http://${host}${encodeURI(one.path)}`)).winner?.backends[0].backend;
+          expect(backend?.why ? 503 : (backend?.service ?? 404)).toBe(expected);
+        }
+      },
+    );
+    await fc.assert(property, { seed: 2, numRuns: Number(process.env.PROPERTY_RUNS ?? runs), endOnFailure: true });
+  },
+);
 
-test("every host is found when there are enough for several buckets", async ({ routes }) => {
+test("in format 1, every host is found when there are enough for several buckets", async ({ routes }) => {
   const plain = Array.from({ length: 800 }, (_, n) => ingress(`p${n}`, { "/": "even", [`/${n}`]: "odd" }));
   const regex = Array.from({ length: 250 }, (_, n) =>
     withNginx(`r${n}`, { "use-regex": "true" }, { [`/${n}$`]: "odd" }),
   );
-  await routes.serve([service("even"), service("odd"), ...plain, ...regex]);
+  await routes.serve([service("even"), service("odd"), ...plain, ...regex], FORMAT_1);
   for (let n = 0; n < 800; n += 7) {
     expect(await routes.outcome(`P${n}.example.com./${n}/x`)).toBe("odd");
     expect(await routes.outcome(`p${n}.example.com/${n + 1}`)).toBe("even");
@@ -161,9 +180,8 @@ test("a trailing star is text, unless an option makes it a wildcard", async ({ r
   expect(await routes.outcome("shop.example.com/api/x")).toBe("web");
 });
 
-test("1,000 Ingresses with the same annotations share their handlers", async ({ routes }) => {
+test("1,000 Ingresses that differ only in values share their handlers", async ({ routes }) => {
   const annotations = {
-    "rewrite-target": "/$2",
     "enable-cors": "true",
     "proxy-body-size": "8m",
     "allowlist-source-range": "127.0.0.0/8",
@@ -171,30 +189,38 @@ test("1,000 Ingresses with the same annotations share their handlers", async ({ 
   };
   const tenants = (count: number) =>
     Array.from({ length: count }, (_, n) => [
-      withNginx(`t${n}`, annotations, { [`/app${n}(/|$)(.*)`]: specific("web") }, { namespace: `n${n}` }),
+      withNginx(
+        `t${n}`,
+        { ...annotations, "rewrite-target": `/${n}/$2`, "upstream-vhost": `t${n}.test` },
+        { [`/app${n}(/|$)(.*)`]: specific("web") },
+        { namespace: `n${n}` },
+      ),
       service("web", { namespace: `n${n}`, backend: n === 700 ? undefined : false }),
     ]).flat();
-  const handlers = ({ document }) => JSON.stringify(document).match(/"handler":"(?!map)/g).length;
-  const one = handlers(await routes.serve(tenants(1)));
-  expect(handlers(await routes.serve(tenants(1000)))).toBe(one);
-  expect((await routes.echo("t700.example.com/app700/x")).url).toBe("/x");
+  const { hosts } = await routes.serve(tenants(1000));
+  const profiles = [...hosts.values()].map(({ rows }) => parseRow(rows[0].text).main.profile);
+  expect([profiles.length, new Set(profiles).size]).toEqual([1000, 1]);
+  expect((await routes.echo("t700.example.com/app700/x")).url).toBe("/700/x");
 });
 
 test("each of many different settings reaches its own handlers", async ({ routes }) => {
-  const all = Array.from({ length: 200 }, (_, n) => withNginx(`v${n}`, { "x-forwarded-prefix": `/${n}` }));
+  const all = Array.from({ length: 200 }, (_, n) =>
+    withNginx(`v${n}`, { "enable-cors": "true", "cors-max-age": `${n + 1}` }),
+  );
   await routes.serve([service("web"), ...all]);
-  for (let n = 0; n < 200; n++) {
-    expect((await routes.echo(`v${n}.example.com/`)).headers["x-forwarded-prefix"]).toBe(`/${n}`);
-  }
+  for (let n = 0; n < 200; n++)
+    expect((await routes.get(`v${n}.example.com/`)).headers["access-control-max-age"]).toBe(`${n + 1}`);
   expect(await routes.status("v200.example.com/")).toBe(404);
 });
 
-test("a prefix that repeats the one above it costs Caddy no row, and can still be read back", async ({ routes }) => {
+test("in format 1, a prefix that repeats the one above it costs Caddy no row, and can still be read back", async ({
+  routes,
+}) => {
   const paths = { "/": "web", "/a": "web", "/a/b": "api", "/a/b/c": "web", "/a/b/d/e": "api" };
-  const { document } = await routes.serve([service("web"), service("api"), ingress("shop", paths)]);
+  const config = await routes.serve([service("web"), service("api"), ingress("shop", paths)], FORMAT_1);
   for (const [path, backend] of Object.entries(paths)) {
     expect(await routes.outcome(`shop.example.com${path}`)).toBe(backend);
-    expect(describeRoutes(document)).toContainEqual(
+    expect(describeRoutes(config)).toContainEqual(
       expect.stringContaining(`com${path} (Prefix) -> Service default/${backend}`),
     );
   }
@@ -202,17 +228,23 @@ test("a prefix that repeats the one above it costs Caddy no row, and can still b
   expect(loaded.match(/(?<="input":"shop.example.com )[^"]*/g)).toEqual(["/a/b/c", "/a/b", ""]);
 });
 
-test("a document's routes can be read back", async ({ routes }) => {
-  const { document } = await routes.serve([
-    service("web", { spec: { clusterIP: "10.0.0.1" } }),
-    ingress("shop", { "/": "web", "/cart": exact("gone") }, { defaultBackend: "web" }),
-    withNginx("api", { "use-regex": "true", "force-ssl-redirect": "true" }, { "/v[12]": "web" }),
-  ]);
-  expect(describeRoutes(document)).toEqual([
-    "* (defaultBackend) -> Service default/web at 10.0.0.1:80, from Ingress default/shop",
-    "api.example.com/v[12] (expression) -> Service default/web at 10.0.0.1:80, from Ingress default/api, HTTPS only",
-    "shop.example.com (defaultBackend) -> Service default/web at 10.0.0.1:80, from Ingress default/shop",
-    "shop.example.com/ (Prefix) -> Service default/web at 10.0.0.1:80, from Ingress default/shop",
-    "shop.example.com/cart (Exact) -> 503 (Service default/gone cannot be used), from Ingress default/shop",
-  ]);
+test.for([1, 2])("the routes of format %i can be read back", async (format, { routes }) => {
+  const config = await routes.serve(
+    [
+      service("web", { spec: { clusterIP: "10.0.0.1" } }),
+      ingress("shop", { "/": "web", "/cart": exact("gone") }, { defaultBackend: "web" }),
+      withNginx("api", { "use-regex": "true", "force-ssl-redirect": "true" }, { "/v[12]": "web" }),
+    ],
+    { configFormats: [format] },
+  );
+  expect(describeRoutes(config)).toEqual(
+    [
+      "* (defaultBackend) -> Service default/web at 10.0.0.1:80, from Ingress default/shop",
+      "api.example.com/v[12] (expression) -> Service default/web at 10.0.0.1:80, from Ingress default/api, HTTPS only",
+      "shop.example.com/ (Prefix) -> Service default/web at 10.0.0.1:80, from Ingress default/shop",
+      "shop.example.com/cart (Exact) -> 503 (Service default/gone cannot be used), from Ingress default/shop",
+      // In format 2, each host has just the rows that its requests can reach.
+      `${format === 1 ? "shop" : "api"}.example.com (defaultBackend) -> Service default/web at 10.0.0.1:80, from Ingress default/shop`,
+    ].sort(),
+  );
 });
