@@ -21,6 +21,7 @@ const COLUMN_FORMS: Record<keyof Columns, (text: string) => boolean> = {
   namespace: (text) => NAME.test(text),
   ingress: (text) => NAME.test(text),
   service: (text) => NAME.test(text),
+  reserved: (text) => ["", "paths"].includes(text),
   via: (text) => ["", "direct", "named", "missing"].includes(text),
   h2c: (text) => ["", "h2c"].includes(text),
   backend: (text) => !text || ID.test(text),

@@ -6,6 +6,7 @@ import type { ConfigDocument } from "../../protocol/document.ts";
 import { LOOKUP, type Parts } from "../../protocol/hosts.ts";
 import { documentOf } from "../document.ts";
 import { redirectToHttps } from "../filters/https-redirect.ts";
+import { dropPathHeaders } from "../filters/reserve-headers.ts";
 import { always, not, setVars, subroute, when } from "../routes/json.ts";
 import { profileOf } from "../routes/profile.ts";
 import { RowData } from "../routes/row-data.ts";
@@ -23,6 +24,7 @@ export function renderStructure(options: Options): ConfigDocument {
     EMPTY_PATH,
     always({ handler: LOOKUP.findRow }),
     redirectToHttps(options),
+    dropPathHeaders(options),
     always({ handler: LOOKUP.runProfile }),
   ];
   const namedRoutes = { [LOOKUP.resolveRoute]: always(subroute(resolveRoutes())) };

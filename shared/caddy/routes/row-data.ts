@@ -27,6 +27,7 @@ export class RowData {
   readonly secretUses: SecretUse[] = [];
   readonly backends: Record<string, ServicePort> = {};
   insecure = false;
+  reservesPaths = false;
   errorBackend: Backend | undefined;
   readonly #route: Pick<Route, "source" | "match">;
   #characters = 0;

@@ -13,7 +13,9 @@ export interface Columns {
   namespace: string;
   ingress: string;
   service: string;
-  /** How the backend is reached, unless that is over its pods. This column and the next three are empty in format 1. */
+  /** Whether a client's `PATH_HEADERS` are dropped. This column and those after it are empty in format 1. */
+  reserved: "" | "paths";
+  /** How the backend is reached, unless that is over its pods. */
   via: "" | "direct" | "named" | "missing";
   /** Whether the backend's port asks for HTTP/2 without TLS. */
   h2c: "" | "h2c";
@@ -30,6 +32,7 @@ export const NO_COLUMNS: Columns = {
   namespace: "",
   ingress: "",
   service: "",
+  reserved: "",
   via: "",
   h2c: "",
   backend: "",

@@ -11,6 +11,7 @@ export function writeRow({ source, backends }: Route, profile: string, data: Row
     ...NO_COLUMNS,
     profile,
     insecure: data.insecure ? "http" : "",
+    reserved: data.reservesPaths ? "paths" : "",
     namespace: object.namespace,
     // These can be a user's own text: the name of a missing Service, or any name in a file that is being checked.
     ingress: object.name.replace(/[^-\w.]/g, "_"),

@@ -108,6 +108,15 @@ test("a kind of behaviour reloads once, whatever its values, and its last user's
   expect(routes.reloads()).toEqual(before);
 });
 
+test("an open route to a Service that is guarded elsewhere needs no reload", async ({ routes }) => {
+  const guarded = [service("web"), withNginx("admin", DENIED)];
+  await routes.serve(guarded);
+  await routes.serve([...guarded, ingress("shop", { "/": "web" })]);
+  const { headers } = await routes.echo("shop.example.com/", { headers: { "x-original-url": "/admin" } });
+  expect(headers).not.toHaveProperty("x-original-url");
+  expect(routes.reloads()).toEqual({ start: 1 });
+});
+
 test("a value stays text, however long, and a capture cannot reach into the next value", async ({ routes }) => {
   const texts = [
     "{env.HOME} {http.request.host}",
