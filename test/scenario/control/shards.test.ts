@@ -1,3 +1,4 @@
+import { OWNERS } from "../../../shared/installation/host-record.ts";
 import { LOADED_NAME } from "../../../shared/kube/names.ts";
 import { configMaps } from "../../../shared/kube/objects.ts";
 import { decodePublished, HOSTS } from "../../../shared/protocol/published.ts";
@@ -13,6 +14,7 @@ const loaded = { ...published, metadata: { ...published.metadata, name: LOADED_N
 /** Enough hosts to fill several shards. */
 const HOST_NAMES = Array.from({ length: 150 }, (_, index) => `h${index}.example.com`);
 const many = (backend: string) => ingress("many", { "/": backend, "/a": backend }, { hosts: HOST_NAMES });
+const LONG_NAMES = HOST_NAMES.map((host) => `${"long".repeat(15)}.${host}`);
 const shop = (path: string) => ingress("shop", { [path]: "old" });
 const keyOf = (name: string) => ({ namespace: "forecaddie", name });
 
@@ -79,7 +81,23 @@ test("the resync collects old shards, but none of the pinned, previous or last g
   await age(cluster);
   await cluster.cloud.resync();
   expect(await storedShards(cluster)).toEqual(needed);
-  // It reads the record of hosts' owners, whose shards must also have stayed.
+});
+
+test("the shards of the owners' record are never collected, and a warm resync restores any shard that it has seen", async ({
+  cluster,
+}) => {
+  await publish(cluster, service("old"), ingress("long", { "/": "old" }, { hosts: LONG_NAMES }));
+  await cluster.invoke("reconcile-config", { request: { pin: "pause" } });
+  await publish(cluster, ingress("long", { "/waits": "old" }, { hosts: LONG_NAMES }));
+  await cluster.cloud.cool();
+  await age(cluster);
+  await cluster.invoke("reconcile-config");
+  const names = async () => (await listShards(cluster)).map(({ metadata }) => metadata.name);
+  const kept = await names();
+  expect(kept).toContainEqual(expect.stringContaining(shardName(OWNERS.name, "")));
+  await Promise.all(kept.map((name) => cluster.kube.delete(configMaps, keyOf(name))));
+  await cluster.invoke("reconcile-config");
+  expect(await names()).toEqual(kept);
   await cluster.cloud.cool();
   expect(await faultsOf(cluster)).toEqual([]);
 });

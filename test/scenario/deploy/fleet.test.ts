@@ -12,6 +12,7 @@ import { listen } from "../../../infra/local/ports.ts";
 import { Fleet } from "../../../shared/fleet/connect.ts";
 import { Registry, UnknownClusterError } from "../../../shared/fleet/registry.ts";
 import { CredentialError } from "../../../shared/fleet/token.ts";
+import { readHosts } from "../../../shared/installation/stored-config.ts";
 import { configMaps, ingresses } from "../../../shared/kube/objects.ts";
 import { decodePublished } from "../../../shared/protocol/published.ts";
 import { renderChart } from "../../support/chart.ts";
@@ -199,9 +200,8 @@ test("two installations in one cluster never serve each other's hosts", async ({
   await cluster.settled();
 
   const config = await cluster.kube.get(configMaps, { namespace: "inner", name: "forecaddie-config" });
-  expect(
-    ["shop", "plain", "admin"].filter((name) => decodePublished(config).json.includes(`${name}.example.com`)),
-  ).toEqual(["admin"]);
+  const hosts = await readHosts({ ...cluster, namespace: "inner" }, decodePublished(config));
+  expect([...hosts.keys()].filter(Boolean)).toEqual(["admin.example.com"]);
   await expect(cluster.get("plain.example.com/")).toBeServedBy("web");
   await expect(cluster.get("admin.example.com/")).toAnswer(404);
   await expect(cluster.status("admin")).toBecome(["10.0.0.9"]);
