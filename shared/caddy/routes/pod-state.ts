@@ -20,12 +20,18 @@ export function inState(...states: ("few" | "many" | "none")[]): Matcher {
   return equals("{pods.state}", ...states);
 }
 
+function find(pattern: string, try_policy = "first_exist_fallback"): Matcher {
+  return { file: { root: DEFAULT_RUN_DIRECTORY, try_files: [pattern], try_policy } };
+}
+
+/** Matches if the backend's published address is no longer its Service's. */
+export function isStale(key: string): Matcher {
+  return find(`/${STALE_FOLDER}/${key}`, "first_exist");
+}
+
 /** Sets `STATE` to `known`, or if that is empty, to the state of the backend with this key. */
 export function readState(key: string, known: string, format: 1 | 2): CaddyRoute[] {
-  const find = (pattern: string, try_policy = "first_exist_fallback"): Matcher => ({
-    file: { root: DEFAULT_RUN_DIRECTORY, try_files: [pattern], try_policy },
-  });
-  const ifStale = when(find(`/${STALE_FOLDER}/{pods.folder}`, "first_exist"), setVars({ pods: NO_PODS_STATE }));
+  const ifStale = when(isStale(key), setVars({ pods: NO_PODS_STATE }));
   const lookUp = subroute([
     always(setVars({ backend: key })),
     // The second matcher clears the result of an earlier look-up.

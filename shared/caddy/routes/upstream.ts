@@ -5,7 +5,7 @@ import { awaitsUpgrade } from "../../options/upgrade.ts";
 import type { ServicePort } from "../../protocol/hosts.ts";
 import { always, type CaddyRoute, equals, fail, type Handler, setVars, subroute, when } from "./json.ts";
 import { A_LISTED_POD, choicePlaceholders, listedPods, podsInDns } from "./pod-choice.ts";
-import { inState, readState, statePlaceholders } from "./pod-state.ts";
+import { inState, isStale, readState, statePlaceholders } from "./pod-state.ts";
 import { ROW } from "./row.ts";
 import type { RowData } from "./row-data.ts";
 
@@ -100,11 +100,18 @@ export function proxyRoutes(settings: ProxySettings, options: Options): CaddyRou
   const overPods = (upstreams: object): Handler => {
     return { ...common, ...upstreams, load_balancing: { ...retries(RETRIES), selection_policy: selection } };
   };
+  const inDns = (fallback: string): Handler => overPods(podsInDns(fallback, selection !== undefined, format));
+  // The sidecar may die between giving the state and answering the query. Nothing can listen on port 0.
+  const withSafeFallback = [
+    always(setVars({ fallback: ROW.address })),
+    when(isStale(ROW.backend), setVars({ fallback: "127.0.0.1:0" })),
+    always(inDns("{http.vars.fallback}")),
+  ];
   return [
     ...(kind === "inRow" ? [when(equals(ROW.backend, ""), subroute(unusual))] : []),
     ...readState(kind === "inRow" ? ROW.backend : ROW.address, ROW.pods, format),
     ...(selection ? [] : [when(inState("few"), overPods(listedPods(format)))]),
-    when(inState("few", "many"), overPods(podsInDns(ROW.address, selection !== undefined, format))),
+    when(inState("few", "many"), format === 1 ? inDns(ROW.address) : subroute(withSafeFallback)),
     when(inState("none"), unavailable),
     always(direct),
   ];

@@ -68,6 +68,16 @@ test("a deleted Service's ClusterIP is never dialled, by any kind of route, pod 
   await cluster.apply(service("web", { pods: 1 }));
   const back = { plain: "web", mesh: "web", sticky: "web", split: "web", spare: "web", guarded: "main" };
   await expect(answers(cluster, back)).toBecome(back);
+  // A killed sidecar cannot withdraw its pods, so for a few seconds Caddy still asks its DNS for the sticky route's.
+  await cluster.process("sidecar").stop("SIGKILL");
+  await expect(answers(cluster, back)).toBecome({
+    plain: 503,
+    mesh: 503,
+    sticky: 503,
+    split: "main",
+    spare: "empty",
+    guarded: 503,
+  });
   expect(listener.requests).toBe(seen);
 });
 
