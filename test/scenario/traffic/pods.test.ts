@@ -205,7 +205,7 @@ test("while the whole sidecar is away, traffic goes through the ClusterIP", asyn
   await expect(answering(cluster, 5)).toBecome(addresses(behind));
   await cluster.apply(ingress("other", { "/": "web" }));
   await cluster.settled();
-  expect(reloadsOf(cluster)).toBe(reloads + 1);
+  expect(reloadsOf(cluster)).toBe(reloads);
 });
 
 test("when the supervisor and its worker are frozen or killed together, traffic moves to the ClusterIP", async ({
