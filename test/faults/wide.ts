@@ -5,7 +5,6 @@ import { nginxAnnotations } from "../support/cli.ts";
 import { markOf } from "./history.ts";
 
 export const WIDE = "wide";
-export const GUARDED = "guarded";
 /** They are outside the DNS zone, so they get no records. */
 export const WIDE_HOSTS = Array.from({ length: 48 }, (_, n) => `wide${n}.example.net`);
 /** Long paths make the hosts' entries large enough to fill several shards. */
@@ -19,7 +18,7 @@ export function wideIngress(mark: number, open: string) {
 
 export function guardIngress() {
   const annotations = nginxAnnotations({ "allowlist-source-range": "192.0.2.0/24" });
-  return ingress("guard", { "/admin": GUARDED }, { hosts: WIDE_HOSTS, annotations });
+  return ingress("guard", { "/admin": WIDE }, { hosts: WIDE_HOSTS, annotations });
 }
 
 /** It must answer 403, whatever happens. */

@@ -13,7 +13,7 @@ import { podAddress, serviceAddress, startBackend } from "../support/http.ts";
 import { startStack } from "../support/stack.ts";
 import { CERTIFICATES, INGRESSES, KEYS, markOf, SERVICES, type State } from "./history.ts";
 import { readWhole } from "./published.ts";
-import { GUARDED, guardIngress, WIDE, WIDE_HOSTS, wideIngress } from "./wide.ts";
+import { guardIngress, WIDE, WIDE_HOSTS, wideIngress } from "./wide.ts";
 
 const ZONE = "example.com";
 /** An Ingress that no history touches, and that must always be served. It sorts last, so a partial listing loses it. */
@@ -49,7 +49,7 @@ export async function startFixtures() {
   };
   const two = (make) => Promise.all([make(), make()]);
   const addresses = {};
-  for (const name of [...SERVICES, BYSTANDER, WIDE, GUARDED]) {
+  for (const name of [...SERVICES, BYSTANDER, WIDE]) {
     addresses[name] = {
       clusterIPs: await two(() => start(name, serviceAddress(), [80, 81])),
       pods: await two(() => start(name, podAddress(), [8080])),
@@ -189,7 +189,7 @@ export class World {
     );
     const tls = [{ hosts: [BYSTANDER_HOST], secretName: BYSTANDER }];
     await cluster.apply(
-      [BYSTANDER, WIDE, GUARDED].flatMap(backend),
+      [BYSTANDER, WIDE].flatMap(backend),
       guardIngress(),
       tlsSecret(BYSTANDER, certificates[BYSTANDER]),
       ingress(BYSTANDER, { "/": BYSTANDER }, { hosts, tls }),

@@ -25,12 +25,11 @@ function annotated(name: string, annotations, paths = { "/": "web" }, options = 
 
 /** Its values differ from version to version, and its kind of behaviour does not. */
 function application(name: string, version: string) {
-  const annotations = {
+  return annotated(name, {
     "upstream-vhost": `${version}.internal`,
     "rewrite-target": `/${version}`,
     "auth-url": `http://auth.default.svc.cluster.local/${version}`,
-  };
-  return annotated(name, annotations, { "/": "guarded" });
+  });
 }
 
 function canary(weight: number) {
@@ -78,12 +77,12 @@ test("hosts, paths, backends, weights, certificates and values change with no re
 }) => {
   const asked = new Set();
   const auth = service("auth", { backend: (request, response) => response.end(String(asked.add(request.url).size)) });
-  await cluster.apply(auth, service("guarded"), service("web", { pods: 2 }), service("next", { pods: 2 }));
+  await cluster.apply(auth, service("web", { pods: 2 }), service("next", { pods: 2 }));
   await cluster.apply(application("app", "one"), ingress("split", { "/": "web" }), canary(1));
   await cluster.settled();
   // A new Caddy has nothing left over from other tests, and has never seen a certificate.
   await cluster.process("caddy").kill();
-  await expect(cluster.get("app.example.com/")).toBeServedBy("guarded");
+  await expect(cluster.get("app.example.com/")).toBeServedBy("web");
   const reloads = reloadsOf(cluster);
   const plain = ["http://app.example.com/", "http://split.example.com/"];
   const seen = (url: string, pick) => expect(probe(async () => pick(await cluster.get(url))));
@@ -121,8 +120,9 @@ test("hosts, paths, backends, weights, certificates and values change with no re
   await cluster.settled();
   await loads.more(6);
 
-  for (const [client, { lost }] of Object.entries(await loads.stop())) expect(lost, client).toEqual([]);
+  const results = Object.entries(await loads.stop());
   expect(reloadsOf(cluster)).toBe(reloads);
+  for (const [client, { lost }] of results) expect(lost, client).toEqual([]);
 });
 
 test("a new expression and an option each reload once, and the drain moves keep-alive clients over", async ({
