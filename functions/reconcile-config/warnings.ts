@@ -1,17 +1,12 @@
-import pMap from "p-map";
 import { hasIndex, openState } from "../../shared/installation/build-state.ts";
 import { indexKey, objectsOf } from "../../shared/installation/partial/index-entry.ts";
 import { warningsDigest } from "../../shared/installation/partial/links.ts";
 import { type Cluster, readPublished } from "../../shared/kube/cluster.ts";
 import type { KubeEvent } from "../../shared/kube/objects.ts";
 import type { ObjectReference, Problem } from "../../shared/kube/problem.ts";
-import { listWarnings, type Reporter, reconcileWarnings } from "../../shared/kube/warnings.ts";
+import { listWarnings, reconcileWarnings } from "../../shared/kube/warnings.ts";
 import { ifDamaged } from "../../shared/shards/stored.ts";
 import type { Plan } from "./plan.ts";
-
-/** With more Ingresses than this in one namespace, its Events are listed at once. */
-const BY_NAME_LIMIT = 20;
-const CONCURRENCY = 10;
 
 /** Gathers the problems that an invocation's passes find, and then makes the Warning Events match. */
 export class Warnings {
@@ -38,7 +33,7 @@ export class Warnings {
     if (due?.size === 0) return;
     const { namespaces } = last.settings;
     const reporter = { component: "reconcile-config", installation: cluster.namespace, namespaces };
-    const events = await (due ? listFor(cluster, reporter, due) : listWarnings(cluster.kube, reporter));
+    const events = await listWarnings(cluster.kube, reporter, due && objectsOf("ingress", due));
     const keys = [...this.problems.map(({ object }) => object), ...events.map((it) => it.involvedObject)].map(keyFor);
     const overtaken = await this.#overtaken(cluster, last, [...new Set(keys)].filter(Boolean));
     const isOurs = (object: KubeEvent["involvedObject"]): boolean =>
@@ -61,14 +56,4 @@ export class Warnings {
 
 function keyFor({ kind, namespace, name = "" }: Partial<ObjectReference>): string {
   return kind === "Ingress" ? indexKey("ingress", { namespace, name }) : "";
-}
-
-async function listFor({ kube }: Cluster, reporter: Reporter, keys: Set<string>): Promise<KubeEvent[]> {
-  const byNamespace = Map.groupBy(objectsOf("ingress", keys), ({ namespace }) => namespace);
-  const scopes = [...byNamespace].flatMap(([namespace, objects]) =>
-    objects.length > BY_NAME_LIMIT
-      ? [{ namespace }]
-      : objects.map(({ name }) => ({ namespace, fieldSelector: `involvedObject.name=${name}` })),
-  );
-  return (await pMap(scopes, (scope) => listWarnings(kube, reporter, scope), { concurrency: CONCURRENCY })).flat();
 }

@@ -9,16 +9,16 @@ import { syncRecords } from "../../shared/dns/sync/sync.ts";
 import { describeZone } from "../../shared/dns/zones.ts";
 import type { Cluster } from "../../shared/kube/cluster.ts";
 import { messageOf } from "../../shared/kube/errors.ts";
-import { configMaps } from "../../shared/kube/objects.ts";
+import { configMaps, keyOf } from "../../shared/kube/objects.ts";
 import { referenceTo } from "../../shared/kube/problem.ts";
-import { reportProblems } from "../../shared/kube/warnings.ts";
+import { listWarnings, reconcileWarnings } from "../../shared/kube/warnings.ts";
 import type { Handler } from "../../shared/lambda/handler.ts";
 import type { Run } from "../../shared/lambda/run.ts";
 import { isWithin } from "../../shared/model/dns.ts";
 import { DELETIONS_HELD, type DnsFault } from "../../shared/protocol/dns.ts";
 import type { Outcome, Report } from "../../shared/protocol/outcome.ts";
 import { reconciler } from "../../shared/reconciler/handler.ts";
-import { readForDns } from "./read.ts";
+import { partReader, readForDns } from "./read.ts";
 import { clusterSource } from "./source.ts";
 
 const FAILURE_REPORTER = "sync-dns-failures";
@@ -38,7 +38,7 @@ async function syncDns(cluster: Cluster, run: Run): Promise<Outcome> {
     await reporting?.catch((cause: unknown) => run.log.warn(`The failure got no Event: ${messageOf(cause)}`));
     throw error;
   });
-  // An invocation that left its work to another cannot tell whether the work succeeded, so it clears no failure.
+  // An invocation that did only a part of the work cannot tell whether the rest succeeds, so it clears no failure.
   if (!hasRead && (run.trigger.cause === "change" || (await readFailure(stack.table, subject, run.signal)))) {
     return outcome;
   }
@@ -49,7 +49,7 @@ async function syncDns(cluster: Cluster, run: Run): Promise<Outcome> {
 }
 
 async function sync(stack: DnsStack, cluster: Cluster, run: Run): Promise<{ outcome: Outcome; hasRead: boolean }> {
-  const source = clusterSource(stack, cluster.name, () => readForDns(cluster, run), run);
+  const source = clusterSource(stack, cluster.name, () => readForDns(cluster, run), run, partReader(cluster, run));
   const startedAt = Date.now();
   const result = await syncRecords(stack, source, run);
   const { view, index } = result;
@@ -69,7 +69,13 @@ async function sync(stack: DnsStack, cluster: Cluster, run: Run): Promise<{ outc
     // Held deletions have an alarm of their own.
     if (faults.some(({ reason }) => reason !== DELETIONS_HELD)) run.metric("DnsSyncFailing", 1);
     const reporter = { component: "sync-dns", installation: cluster.namespace, namespaces };
-    await reportProblems(cluster.kube, reporter, problems);
+    const { looked } = view.inputs;
+    const inView = looked && new Set([...looked, object].map(keyOf));
+    const events = await listWarnings(cluster.kube, reporter, looked && [...looked, object]);
+    const own = events.filter(
+      ({ involvedObject: { namespace, name = "" } }) => inView?.has(keyOf({ namespace, name })) !== false,
+    );
+    await reconcileWarnings(cluster.kube, reporter, problems, own);
   }
   throwFailures(result);
   // Two clusters that take one owner id at the same moment see each other only once both have stored their index.
@@ -80,7 +86,7 @@ async function sync(stack: DnsStack, cluster: Cluster, run: Run): Promise<{ outc
   }
   const preview = run.trigger.dryRun ? `. If it were on: ${outcome.summary}` : "";
   const summary = options.dnsSync ? outcome.summary : `DNS sync is off: dnsSync is false${preview}`;
-  return { outcome: { ...outcome, problems, summary }, hasRead: true };
+  return { outcome: { ...outcome, problems, summary }, hasRead: !view.covers };
 }
 
 /** Warns of a configured domain that overlaps no zone, which is most likely a typo. */

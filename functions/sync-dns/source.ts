@@ -28,6 +28,7 @@ export function clusterSource<Inputs extends ClusterInputs>(
   cluster: string,
   readInputs: () => Promise<Inputs>,
   { signal, trigger }: Run,
+  readPart?: (index: NameIndex) => Promise<(Inputs & Pick<View, "covers">) | undefined>,
 ): Source<View & IngressDns & { inputs: Inputs }> {
   // A name that has a problem is tried again when its Ingress is edited.
   const objects = trigger.change?.kind === "Ingress" && !trigger.change.statusOnly ? trigger.change.objects : [];
@@ -36,6 +37,10 @@ export function clusterSource<Inputs extends ClusterInputs>(
   return {
     key: cluster,
     read: () => readInputs().then((inputs) => ({ ...viewOf(stack, cluster, inputs, trigger.dryRun), inputs })),
+    async readPart(index) {
+      const inputs = await readPart?.(index);
+      return inputs && { ...viewOf(stack, cluster, inputs, trigger.dryRun), inputs, covers: inputs.covers };
+    },
     async prepare(view) {
       if (view.isTakenOver) await refuseSharedOwner(stack, cluster, view, signal);
       return {};

@@ -12,6 +12,8 @@ export interface Source<V extends View> {
   key: string;
   /** Reads the inputs afresh. Undefined means that nothing may be changed. */
   read(): Promise<V | undefined>;
+  /** Reads only what this invocation's event concerns, as a view with `covers`. Undefined if all must be read. */
+  readPart?(index: NameIndex): Promise<V | undefined>;
   /** Called before planning, and only if names are due. It may throw to stop the pass. */
   prepare(view: V): Promise<TransferRules>;
   /** Names to read from Route 53 even if the index says they are in sync, such as those that others have written. */
@@ -22,8 +24,10 @@ export interface Source<V extends View> {
   wantsRetry?(index: NameIndex): boolean;
 }
 
-/** A complete reading of one owner's desired records and settings. */
+/** A reading of one owner's desired records and settings. */
 export interface View {
+  /** If set, the reading is complete only for these hosts, and no other may be planned. */
+  covers?: ReadonlySet<string>;
   setup: NonNullable<NameIndex["setup"]>;
   zoneIds: string[];
   /** By host. It may include hosts outside the zone, which are ignored. */

@@ -3,7 +3,7 @@ import pMap from "p-map";
 import { type KubeClient, namespaceScopes, type Scope } from "./client.ts";
 import { hasStatus } from "./errors.ts";
 import { PREFIX } from "./names.ts";
-import { type KubeEvent, keyOf, kubeEvents } from "./objects.ts";
+import { type KubeEvent, keyOf, kubeEvents, type ObjectKey } from "./objects.ts";
 import type { Problem } from "./problem.ts";
 
 /** The program that reports problems. Its Events carry its labels, and it changes no others. */
@@ -25,6 +25,8 @@ export const REPORTER_LABEL = `${PREFIX}/reporter`;
 const REFRESH_MS = 30 * 60_000;
 const MESSAGE_LIMIT = 1024;
 const CONCURRENCY = 10;
+/** With more objects than this in one namespace, all its Events are listed at once. */
+const BY_NAME_LIMIT = 20;
 
 /**
  * Reconciles the reporter's Warning Events with `problems`. Each problem has one Event, which is rewritten only to keep
@@ -34,11 +36,18 @@ export async function reportProblems(kube: KubeClient, reporter: Reporter, probl
   await reconcileWarnings(kube, reporter, problems, await listWarnings(kube, reporter));
 }
 
-/** All the reporter's Events, or those in a `scope`. */
-export function listWarnings(kube: KubeClient, reporter: Reporter, scope?: Scope): Promise<KubeEvent[]> {
+/** All the reporter's Events, or at least those on these objects. */
+export async function listWarnings(kube: KubeClient, reporter: Reporter, on?: ObjectKey[]): Promise<KubeEvent[]> {
   const { labelSelector } = reporterLabels(reporter.installation, reporter.component);
-  if (scope) return kube.list(kubeEvents, { ...scope, labelSelector });
-  return kube.listIn(kubeEvents, namespaceScopes(reporter.namespaces, reporter.installation), { labelSelector });
+  if (!on)
+    return kube.listIn(kubeEvents, namespaceScopes(reporter.namespaces, reporter.installation), { labelSelector });
+  const scopes = [...Map.groupBy(on, ({ namespace }) => namespace)].flatMap(([namespace, objects]) =>
+    objects.length > BY_NAME_LIMIT
+      ? [{ namespace }]
+      : objects.map(({ name }) => ({ namespace, fieldSelector: `involvedObject.name=${name}` })),
+  );
+  const list = (scope: Scope): Promise<KubeEvent[]> => kube.list(kubeEvents, { ...scope, labelSelector });
+  return (await pMap(scopes, list, { concurrency: CONCURRENCY })).flat();
 }
 
 /** As `reportProblems`, for some objects: `events` must be all that the reporter has for them. */

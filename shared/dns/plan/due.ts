@@ -1,6 +1,7 @@
 // Compares the index with the desired records, to find the names that must be read from Route 53.
 import { isDeepStrictEqual } from "node:util";
 import { type DesiredRecords, isInScope } from "../../model/dns.ts";
+import { markedHost } from "../ownership/marks.ts";
 import type { View } from "../source.ts";
 import { desiredText, type Entry, entryKey, type Name, type NameIndex } from "../store/name-index.ts";
 import { type Zone, zonesFor } from "../zones.ts";
@@ -35,6 +36,18 @@ interface DueCriteria {
 export function isSetUpFor(index: NameIndex, { setup, zoneIds }: View): boolean {
   const indexed = index.zones.map(({ id }) => id);
   return isDeepStrictEqual(index.setup, setup) && isDeepStrictEqual(indexed, zoneIds);
+}
+
+/** Whether a view of some hosts is enough. It is not while work waits that only a view of all can do. */
+export function suffices(part: View, index: NameIndex): boolean {
+  const { owner } = part.setup;
+  const hosts = [...(part.covers ?? [])];
+  // Who uses the host that a name could be the mark of is not in view.
+  const mayBeMark = index.zones.some(({ name }) => hosts.some((host) => markedHost(owner, { host, zone: name })));
+  const hasOtherWork =
+    index.zones.some(({ listedAt }) => listedAt === 0) ||
+    index.entries.some(({ host, state }) => state === "held" || (state === "pending" && !part.covers?.has(host)));
+  return isSetUpFor(index, part) && !part.isTakenOver && !index.crowded && !mayBeMark && !hasOtherWork;
 }
 
 /** The index after a change of settings. Every zone is due to be listed. Names now out of scope keep their records. */
@@ -72,14 +85,16 @@ export function dueWork(index: NameIndex, view: View, criteria: DueCriteria): Zo
       desiredText(entry.wish) !== desiredText(desiredByHost.get(entry.host)) ||
       isSpared(entry, view) !== (entry.spared ?? false);
     const isOld = !isRepeat && now >= zone.listedAt + intervalMs(zone, view);
-    const whole = zone.listedAt === 0 || zone.listedAt < listedSince || isOld;
+    const whole = !view.covers && (zone.listedAt === 0 || zone.listedAt < listedSince || isOld);
     const due = [
       ...[...desiredByHost].filter(([host, { sets }]) => sets.length > 0 && !known.has(host)).map(([host]) => host),
       ...[...known.values()].filter((entry) => whole || isDue(entry)).map(({ host }) => host),
       ...recheck.filter(({ zoneId }) => zoneId === zone.id).map(({ host }) => host),
     ].filter(
       (host) =>
-        isInScope(host, view.setup) && !exceedsCapacity(index.crowded, desiredByHost.get(host), known.get(host)),
+        view.covers?.has(host) !== false &&
+        isInScope(host, view.setup) &&
+        !exceedsCapacity(index.crowded, desiredByHost.get(host), known.get(host)),
     );
     return { zone, whole, desiredByHost, known, due: new Set(due) };
   };

@@ -27,6 +27,8 @@ const entrySchema = z.object({
   asked: z.array(z.string()).optional(),
   /** For a name that is no longer wanted: the object that its mark names. */
   resource: z.string().optional(),
+  /** The objects that ask for the name, beside the one in `wish`. Deleting one of them may change the wish. */
+  others: z.array(z.string()).optional(),
   /** The name is no longer wanted, but an Ingress keeps its records anyway. */
   spared: z.literal(true).optional(),
   /** When the name's grace period began. It ends in a deletion, or a hand-back from federation to the clusters. */

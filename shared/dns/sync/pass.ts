@@ -21,7 +21,7 @@ export async function runPass(progress: Progress, index: NameIndex, lease?: Leas
   const pass = { progress, route53, working };
   const sender = new Sender(pass);
   do {
-    const view = await progress.read();
+    const view = await progress.read(working.index);
     if (!view) break;
     if (!isSetUpFor(working.index, view)) {
       sender.dropAll();
@@ -72,7 +72,7 @@ async function recordPlans(pass: PassState, view: View, planned: Change[], readA
   const allowed = working.decide(planned, { view, force: progress.force, canLand });
   const entries = planned.flatMap((change) => working.get(change) ?? []);
   for (const entry of (await progress.source.amend?.(entries)) ?? []) working.update(entry, entry);
-  if (!progress.hasPlanned && progress.failures.length === 0 && !progress.signal.aborted) {
+  if (!view.covers && !progress.hasPlanned && progress.failures.length === 0 && !progress.signal.aborted) {
     working.note({ followedAt: readAt });
   }
   progress.hasPlanned = true;

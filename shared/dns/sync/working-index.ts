@@ -1,3 +1,4 @@
+import { resourceOf } from "../../model/dns.ts";
 import { markedHost } from "../ownership/marks.ts";
 import { exceedsCapacity, namespacesOverCapacity } from "../plan/capacity.ts";
 import { checkDeletions, isGone, peaksAfter } from "../plan/deletion-guard.ts";
@@ -20,6 +21,8 @@ interface Decision {
 /** Long enough for every other owner to have seen `writtenAt`, or to have listed the zone. */
 const WRITTEN_AT_KEPT_MS = 30 * 60_000;
 const REASON_LIMIT = 400;
+/** The resync notices the deletion of any further object. */
+const OTHERS_LIMIT = 10;
 
 /** An index in memory, which a pass updates as it plans and sends. */
 export class WorkingIndex {
@@ -159,5 +162,7 @@ function entryFor(
   };
   const earlier = new Set(plan.before.map(({ setId }) => setId ?? "")).difference(new Set(askedOf(entry)));
   const asked = view.isTakenOver && earlier.size > 0 ? [...earlier] : undefined;
-  return { ...entry, asked, spared: isSpared(entry, view) || undefined };
+  const requesters = (view.requesters.get(host) ?? []).map(resourceOf);
+  const others = requesters.filter((resource) => resource !== task.desired?.resource).slice(0, OTHERS_LIMIT);
+  return { ...entry, ...(others.length > 0 && { others }), asked, spared: isSpared(entry, view) || undefined };
 }

@@ -28,26 +28,32 @@ export async function readNeighbours(
   change: ChangeDetail | undefined,
 ): Promise<Ingress[] | undefined> {
   if (change?.kind !== ingresses.kind || change.overflow || settings.former) return undefined;
-  if (!settings.hostRecord) return sourcesOf(cluster, settings).ingresses(change.objects);
-  if (!settings.isIndexed) return undefined;
-  return readOnceIndexed(cluster, settings, change.objects).catch(ifDamaged(undefined));
+  const sources = sourcesOf(cluster, settings);
+  if (!settings.hostRecord) return sources.ingresses(change.objects);
+  const read = async (): Promise<Ingress[] | undefined> => {
+    const found = await readOnceIndexed(cluster, settings, change.objects);
+    const others = found && (await neighboursOf(found.index, found.named));
+    if (!others || others.length > sources.limit) return undefined;
+    return [...found.named, ...(await sources.ingresses(others))];
+  };
+  return read().catch(ifDamaged(undefined));
 }
 
-async function readOnceIndexed(
+/** Reads these Ingresses, with an index that has them as they are. Undefined if there is none, or not soon. */
+export async function readOnceIndexed(
   cluster: Cluster,
   settings: Settings,
   keys: ObjectKey[],
-): Promise<Ingress[] | undefined> {
+): Promise<{ named: Ingress[]; index: JournaledMap<IndexEntry> } | undefined> {
   const sources = sourcesOf(cluster, settings);
-  for (const waitMs of WAITS_MS) {
-    await pause(waitMs, cluster.kube.signal);
-    const [manifest, named] = await Promise.all([readPublished(cluster), sources.ingresses(keys)]);
-    if (!hasIndex(manifest)) break;
-    const { index } = openState(cluster, manifest);
-    if (!(await hasAsTheyAre(index, named, settings))) continue;
-    const others = await neighboursOf(index, named);
-    if (!others || others.length > sources.limit) break;
-    return [...named, ...(await sources.ingresses(others))];
+  let index = settings.isIndexed ? settings.state.index : undefined;
+  for (let waits = 0; index; waits++) {
+    const named = await sources.ingresses(keys);
+    if (await hasAsTheyAre(index, named, settings)) return { named, index };
+    if (waits === WAITS_MS.length) break;
+    await pause(WAITS_MS[waits] ?? 0, cluster.kube.signal);
+    const manifest = await readPublished(cluster);
+    index = hasIndex(manifest) ? openState(cluster, manifest).index : undefined;
   }
   return undefined;
 }

@@ -29,7 +29,7 @@ export interface DnsRequest extends DnsAnnotations {
   addresses: string[];
 }
 
-const TARGETS_PER_NAME = 3;
+export const TARGETS_PER_NAME = 3;
 /** The most values that Route 53 takes in one record set. */
 const TARGETS_PER_INGRESS = 400;
 

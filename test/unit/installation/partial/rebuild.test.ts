@@ -102,7 +102,19 @@ function awaitsResync({ options, state }) {
 function comparable({ hosts, index, owners, ledger, warnings }, withoutOwners = false) {
   const hasRefusals = [...ledger.values()].some(({ refusal }) => refusal);
   const admitted = new Map([...ledger].map(([key, entry]) => [key, { ...entry, refusal: Boolean(entry.refusal) }]));
-  return { hosts, admitted, ...(!withoutOwners && { owners }), ...(!hasRefusals && { index, warnings }) };
+  const maps = { hosts, admitted, ...(!withoutOwners && { owners }), ...(!hasRefusals && { index, warnings }) };
+  // As JSON, since it is the bytes that must be equal. Only the ledger and the owners are compared by value when stored.
+  const text = (name, value) => JSON.stringify(["admitted", "owners"].includes(name) ? sortedKeys(value) : value);
+  const lines = Object.entries(maps).flatMap(([name, map]) =>
+    [...map].map(([key, it]) => `${name} ${key} ${text(name, it)}`),
+  );
+  return lines.sort().join("\n");
+}
+
+function sortedKeys(object) {
+  return Object.entries(object)
+    .filter(([, value]) => value !== undefined)
+    .sort();
 }
 
 test("after any change, a partial build gives the hosts, index, owners, ledger and Warnings of a whole one", async () => {
@@ -119,7 +131,7 @@ test("after any change, a partial build gives the hosts, index, owners, ledger a
       expect(comparable(world.state, hadGuests)).toEqual(comparable(expected, hadGuests));
     }
   });
-  await fc.assert(property, { seed: 17, numRuns });
+  await fc.assert(property, { seed: 17, numRuns, endOnFailure: true });
   expect(counts.partial).toBeGreaterThan(2 * counts.whole);
 });
 
@@ -137,7 +149,7 @@ test("when events are lost, the config is still that of the objects as they were
       expect(comparable(world.state)).toEqual(comparable(world.whole([...read.values()].filter(Boolean))));
     }
   });
-  await fc.assert(property, { seed: 18, numRuns });
+  await fc.assert(property, { seed: 18, numRuns, endOnFailure: true });
 });
 
 const web = service("web", { spec: { clusterIP: "10.0.0.1" } });
@@ -156,7 +168,7 @@ test("Ingresses that share a Service, a certificate and an auth-url are not read
   ]) {
     expect(await world.follow(keys())).toBe(true);
     expect(world.fetched.length).toBeLessThanOrEqual(6);
-    expect(world.state).toEqual(world.whole());
+    expect(comparable(world.state)).toBe(comparable(world.whole()));
   }
   expect(Math.max(...[...world.state.index.values()].map((it) => JSON.stringify(it).length))).toBeLessThan(400);
 });
