@@ -19,13 +19,6 @@ export const CHART_AWAITED = "Chart Awaited";
 export type ChangeDetail = z.infer<typeof changeDetail>;
 export type ChangedObject = ChangeDetail["objects"][number];
 
-/** A change of more objects than this is a burst. A function lists the kind then, instead of fetching each object. */
-export const BURST_SIZE = 20;
-
-export function isBurst(change: ChangeDetail | undefined): boolean {
-  return change !== undefined && change.objects.length > BURST_SIZE;
-}
-
 export interface HeartbeatDetail {
   version: typeof EVENT_VERSION;
 }

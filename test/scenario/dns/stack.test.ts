@@ -4,7 +4,7 @@ import { expect, ingress, service, testWith } from "../../support/index.ts";
 
 const LOCAL = ["A 127.0.0.1 (TTL 300)"];
 
-const test = testWith({ dnsZones: ["example.com"] }).extend({
+const test = testWith({ dnsZones: ["example.com"], proxy: true }).extend({
   zone: async ({ cluster }, use) => {
     const [{ id }] = await cluster.cloud.zones();
     await use(zoneAt(cluster.cloud.route53Endpoint, id));
@@ -38,6 +38,28 @@ test("a host resolves once its Ingress has an address, follows it, and goes with
 
   await cluster.delete(shop);
   await soon(zone.lines).toEqual([]);
+});
+
+test("a change reads only its hosts' Ingresses, and leaves the other names alone", async ({ cluster, zone }) => {
+  const ttl = { "external-dns.kubernetes.io/ttl": "60" };
+  await cluster.apply(service("web"), ingress("blog", { "/": "web" }), ingress("shop", { "/": "web" }));
+  for (const name of ["blog", "shop"]) await soon(() => zone.answers(`${name}.example.com`)).toEqual(LOCAL);
+  await cluster.cloud.idle();
+  cluster.proxy.requests = [];
+
+  const second = ingress("til", { "/til": "web" }, { host: "shop.example.com", annotations: ttl });
+  await cluster.apply(second);
+  await soon(() => zone.answers("shop.example.com")).toEqual(["A 127.0.0.1 (TTL 60)"]);
+  await cluster.delete(second);
+  await soon(() => zone.answers("shop.example.com")).toEqual(LOCAL);
+  await cluster.apply(ingress("shop", { "/": "web" }, { host: "store.example.com" }));
+  await soon(() => zone.answers("store.example.com")).toEqual(LOCAL);
+  await soon(() => zone.answers("shop.example.com")).toEqual([]);
+  await cluster.cloud.idle();
+  expect(await zone.answers("blog.example.com")).toEqual(LOCAL);
+  expect(cluster.proxy.requests.filter((it) => it.caller === "functions" && it.path.endsWith("/ingresses"))).toEqual(
+    [],
+  );
 });
 
 test("someone else's name is a Warning on the Ingress until it is freed", async ({ cluster, zone }) => {
