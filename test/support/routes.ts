@@ -1,7 +1,5 @@
 // Real Caddy with the real model, renderer and sidecar's installer, but no cluster: a load takes milliseconds.
 
-import { readFileSync } from "node:fs";
-import { expect } from "vitest";
 import { listen } from "../../infra/local/ports.ts";
 import { remoteLookup } from "../../infra/sidecar/dns/external-names.ts";
 import { dnsServer } from "../../infra/sidecar/dns/server.ts";
@@ -15,6 +13,7 @@ import { parseOptions } from "../../shared/translate/ingress/options.ts";
 import { decideOwners } from "../../shared/translate/ingress/ownership/decide.ts";
 import { parseIngresses } from "../../shared/translate/ingress/parse.ts";
 import { BACKEND, ingress } from "./builders.ts";
+import { untilOneListener } from "./caddy.ts";
 import { test as base } from "./fixtures.ts";
 import { serviceAddress, startBackend } from "./http.ts";
 import { installerFor, publishedForm } from "./installer.ts";
@@ -67,11 +66,6 @@ export function exact(service: string) {
   return { service, pathType: "Exact" };
 }
 
-function listenersOn(port: number) {
-  const listening = `0100007F:${port.toString(16).toUpperCase().padStart(4, "0")} 00000000:0000 0A`;
-  return readFileSync("/proc/net/tcp", "utf8").split(listening).length - 1;
-}
-
 export async function startRoutes(caddy) {
   const { layout } = parseFlags([
     ...["--namespace", "forecaddie", "--pod-name", "caddy", "--run-dir", temporaryDirectory()],
@@ -101,8 +95,7 @@ export async function startRoutes(caddy) {
     const built = modelOf(objects, values, record);
     const config = publishedForm(render(built.model, built.options));
     await installer.install(config, objects);
-    // The old config's sockets close a moment after the load returns, and would reset a connection that they took.
-    await expect.poll(() => [caddy.http, caddy.https].map(listenersOn), { interval: 2 }).toEqual([1, 1]);
+    await untilOneListener([caddy.http, caddy.https]);
     return { ...built, ...config };
   };
   const status = async (url: string, options?: object) => (await caddy.get(url, options)).status;

@@ -1,7 +1,7 @@
 // A real Caddy with the sidecar's TLS and nothing else. It reloads only when `HostTls.compiled` says so.
 import { once } from "node:events";
-import { mkdirSync, writeFileSync } from "node:fs";
-import { dirname } from "node:path";
+import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import tls from "node:tls";
 import { AssemblyContext } from "../../infra/sidecar/config/context.ts";
 import { parseFlags } from "../../infra/sidecar/flags.ts";
@@ -27,6 +27,12 @@ export function certified(source: string, namespace = "default") {
 
 export function askingClients(name: string, namespace = "default") {
   return { clientAuth: { ingress: ingressIn(namespace), secret: { namespace, name } } };
+}
+
+/** The content of every file that the sidecar's TLS has written. */
+export function keysIn(runDirectory: string): string {
+  const found = readdirSync(join(runDirectory, "tls"), { recursive: true, withFileTypes: true });
+  return found.flatMap((it) => (it.isFile() ? readFileSync(join(it.parentPath, it.name), "utf8") : [])).join();
 }
 
 export async function startTlsPod(onTestFinished, runDirectory = temporaryDirectory()) {

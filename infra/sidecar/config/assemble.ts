@@ -80,6 +80,7 @@ export function assemble(document: ConfigDocument, inputs: AssemblyInputs): Asse
     listen: [formatAddress(layout.http), formatAddress(layout.https)],
     automatic_https: { disable: true },
     tls_connection_policies: tls.policies,
+    named_routes: { ...(routed.named_routes as Json | undefined), ...tls.namedRoutes },
   };
   const config = {
     admin: { listen: `unix/${adminSocket(layout)}`, config: { persist: false } },

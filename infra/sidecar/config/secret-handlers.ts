@@ -2,7 +2,7 @@
 // replace the markers. If the Secret is unusable, the handler answers 503.
 
 import { check } from "../../../shared/caddy/routes/check.ts";
-import { always, fail, literal, setVars } from "../../../shared/caddy/routes/json.ts";
+import { always, fail, literal, setVars, subroute } from "../../../shared/caddy/routes/json.ts";
 import { NO_IDLE_CONNECTIONS } from "../../../shared/caddy/routes/second-proxy.ts";
 import { UNTIL_SIDECAR_RETURNS } from "../../../shared/caddy/routes/upstream.ts";
 import type { ObjectKey } from "../../../shared/kube/objects.ts";
@@ -12,6 +12,7 @@ import { type Accounts, accountsOf, schemeOf } from "../passwords/htpasswd.ts";
 import { type HeldSecret, SecretFault, textOf } from "../secrets/secret.ts";
 import { clientAuthorityOf, refuseRevoked } from "../tls/client-authority.ts";
 import { keyPairOf } from "../tls/pem.ts";
+import { refuseOtherAuthority } from "../tls/same-authority.ts";
 import { anchorsOf, trustPool } from "../tls/trust-anchors.ts";
 import type { AssemblyContext } from "./context.ts";
 
@@ -96,7 +97,8 @@ function askSidecar({ secret, format }: BasicAuthMarker, realm: string, layout: 
 
 export function clientAuthority(secret: ObjectKey, context: AssemblyContext): object {
   const authority = clientAuthorityOf(context.secret(secret));
-  return authority instanceof SecretFault ? CLOSED : refuseRevoked(authority);
+  if (authority instanceof SecretFault) return CLOSED;
+  return subroute([...refuseOtherAuthority(secret), always(refuseRevoked(authority))]);
 }
 
 /** The fields for a transport's `tls`, or undefined if the Secret is unusable and the backend must not be dialled. */

@@ -6,6 +6,7 @@ import { certificateServer, TRIAL_DOMAIN } from "./certificate-server.ts";
 import { type ConnectionPolicies, policyOf, SELF_SIGNED_TAG } from "./connection-policies.ts";
 import { socketOf } from "./handshake.ts";
 import { defaultFile, type KeyFiles } from "./key-files.ts";
+import { authorityRoute } from "./same-authority.ts";
 
 /** The parts of Caddy's config that TLS needs. */
 export interface TlsJson {
@@ -13,6 +14,8 @@ export interface TlsJson {
   apps: { tls: Record<string, unknown>; pki?: object };
   /** The `ingress` server's `tls_connection_policies`. */
   policies: object[];
+  /** For the `ingress` server. */
+  namedRoutes: Record<string, object>;
   /** Further servers for `apps.http`. */
   servers: Record<string, object>;
 }
@@ -51,5 +54,10 @@ export function tlsJson(
   };
   const certificates = certificateServer(context.layout, files, options.acme);
   const servers = { certificates, handshakes, ...(decoy && { orders: decoy.server(context.layout) }) };
-  return { apps: { tls, pki: decoy?.pki }, policies: policies.json(), servers };
+  return {
+    apps: { tls, pki: decoy?.pki },
+    policies: policies.json(),
+    namedRoutes: authorityRoute(policies.authorities()),
+    servers,
+  };
 }

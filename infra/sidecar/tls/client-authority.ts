@@ -2,7 +2,17 @@
 // see only the client's own certificate, so a handler refuses that one if it is revoked. A revoked intermediate is
 // instead removed from the trusted certificates.
 import { hash } from "node:crypto";
-import { always, define, equals, fail, matches, subroute, when } from "../../../shared/caddy/routes/json.ts";
+import {
+  always,
+  define,
+  equals,
+  fail,
+  type Handler,
+  matches,
+  subroute,
+  when,
+} from "../../../shared/caddy/routes/json.ts";
+import { keyOf } from "../../../shared/kube/objects.ts";
 import type { HostEntry } from "../../../shared/protocol/hosts.ts";
 import type { AssemblyContext } from "../config/context.ts";
 import { parser, SecretFault } from "../secrets/secret.ts";
@@ -34,6 +44,8 @@ export type ClientAuth = NonNullable<HostEntry["clientAuth"]>;
 /** How a host's handshakes check clients. With no `ca`, they ask for no certificate. */
 export interface ClientVerifier {
   namespace: string;
+  /** `namespace/name`. */
+  secret?: string;
   ca?: object;
   fingerprint?: string;
 }
@@ -49,7 +61,8 @@ export function verifiersOf(
 ): Map<string, ClientVerifier> {
   const verifierOf = ({ ingress, secret, depth }: Exclude<ClientAuth, "none">): ClientVerifier => {
     const authority = clientAuthorityOf(context.secret(secret));
-    if (!(authority instanceof SecretFault)) return { namespace: ingress.namespace, ...poolOf(authority, depth) };
+    if (!(authority instanceof SecretFault))
+      return { namespace: ingress.namespace, ...poolOf(authority, keyOf(secret), depth) };
     const effect = "Client certificates cannot be checked, so the routes answer 503.";
     if (warns) context.warn(ingress, "ClientAuthorityUnusable", secret, `${authority.message}. ${effect}`);
     return { namespace: ingress.namespace };
@@ -57,12 +70,12 @@ export function verifiersOf(
   return new Map([...hosts].map(([host, auth]) => [host, auth === "none" ? { namespace: "" } : verifierOf(auth)]));
 }
 
-function poolOf(authority: ClientAuthority, depth: number | undefined): Pool | undefined {
+function poolOf(authority: ClientAuthority, secret: string, depth: number | undefined): Pool | undefined {
   const byDepth = pools.get(authority) ?? new Map<number | undefined, Pool>();
   pools.set(authority, byDepth);
   if (!byDepth.has(depth)) {
     const ca = clientTrustPool(authority, depth);
-    byDepth.set(depth, { ca, fingerprint: ca && hash("sha256", JSON.stringify(ca)).slice(0, 32) });
+    byDepth.set(depth, { secret, ca, fingerprint: ca && hash("sha256", JSON.stringify([secret, ca])).slice(0, 32) });
   }
   return byDepth.get(depth);
 }
@@ -81,7 +94,7 @@ function clientTrustPool({ anchors, revocations }: ClientAuthority, depth: numbe
 }
 
 /** The handler that answers 400 to a client whose own certificate is revoked. */
-export function refuseRevoked({ revocations }: ClientAuthority): object {
+export function refuseRevoked({ revocations }: ClientAuthority): Handler {
   const routes = revocations.flatMap(({ issuer, serials }, index) => {
     const listed = `{sidecar.revoked.${index}}`;
     const mappings = [...serials].map((input) => ({ input, outputs: ["yes"] as [string] }));

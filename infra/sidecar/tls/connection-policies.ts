@@ -82,6 +82,12 @@ export class ConnectionPolicies {
     ];
   }
 
+  /** For each name or wildcard that asks for client certificates, the Secret of their authority. The widest is last. */
+  authorities(): [name: string, secret: string][] {
+    const sorted = [...this.policies].sort(([a], [b]) => rankOf(a) - rankOf(b));
+    return sorted.flatMap(([name, { verifier }]) => (verifier?.ca ? [[name, verifier.secret ?? ""]] : []));
+  }
+
   private wanted(name: string): Treatment {
     const { verifiers, cached } = this;
     const verifier = verifiers.get(name) ?? verifiers.get(wildcardOf(name) ?? name) ?? verifiers.get("");

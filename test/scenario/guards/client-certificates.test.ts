@@ -1,7 +1,9 @@
 import { pemBodies } from "../../../infra/sidecar/tls/pem.ts";
+import { render } from "../../../shared/caddy/render.ts";
 import { revocationList, withOpenssl } from "../../support/certificates.ts";
 import { certificate, expect, secret, service, tlsSecret } from "../../support/index.ts";
-import { test, withNginx } from "../../support/routes.ts";
+import { publishedForm } from "../../support/installer.ts";
+import { modelOf, test, withNginx } from "../../support/routes.ts";
 
 const authority = (name: string, issuer = null, more = {}) => certificate(name, { ca: true, issuer, ...more });
 const root = authority("Root");
@@ -114,6 +116,25 @@ test("a list that cannot be read closes the routes", async ({ routes }) => {
   for (const crl of [cutShort, "revoked: ann", root.cert, pemBodies(root.cert, /CERT/)[0].body]) {
     expect(await statuses(routes, { "ca.crt": root.cert, "ca.crl": crl }, [BY_DEPTH[0]])).toEqual([503]);
   }
+});
+
+test("a deleted host's authority admits nobody to its wildcard's routes, while the reload waits", async ({ routes }) => {
+  const other = authority("Other");
+  const asking = (name, host) => withNginx(name, { "auth-tls-secret": name }, undefined, { host, tls: "any" });
+  const [shop, wild] = [asking("shop", "shop.example.com"), asking("wild", "*.example.com")];
+  const secrets = [secret("shop", { "ca.crt": root.cert }), secret("wild", { "ca.crt": other.cert })];
+  const rest = [service("web"), tlsSecret("any", "*.example.com"), ...secrets];
+  const options = { reloadsPerMinute: 1 };
+  const visit = ({ cert, key }) => routes.status("https://shop.example.com/", { cert, key });
+  await routes.serve([...rest, wild], options);
+  expect(await visit(clientOf([other]))).toBe(200);
+  // This reload uses up the namespace's allowance.
+  const { document } = await routes.serve([...rest, wild, shop], options);
+  expect(await visit(BY_DEPTH[0])).toBe(200);
+
+  const without = modelOf([...rest, wild], options);
+  await routes.installer.install({ ...publishedForm(render(without.model, without.options)), document });
+  expect(await visit(BY_DEPTH[0])).toBe(421);
 });
 
 test("a revocation takes effect with no function, and a bad list is reported", async ({ cluster }) => {

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
-import { expect, ingress, probe, secret, service, test, tlsSecret } from "../../support/index.ts";
+import { eventually, expect, ingress, probe, secret, service, test, tlsSecret } from "../../support/index.ts";
 import { startPebble } from "../../support/pebble.ts";
-import { metricsOf } from "../../support/traffic.ts";
+import { metricsOf, reloadsOf } from "../../support/traffic.ts";
 
 /** Certificates stay in Caddy's storage from test to test. */
 const freshHost = () => `h${randomBytes(4).toString("hex")}.example.com`;
@@ -28,12 +28,21 @@ test("hosts with no Secret get certificates under a bound account, which survive
   expect(ca.log()).not.toContain("shop.example.com");
 
   const { serialNumber, valid_to } = (await answer).certificate;
-  expect(await metricsOf(cluster)).toContain(
-    `seconds{namespace="default",host="${host}"} ${Date.parse(valid_to) / 1000}`,
-  );
+  const metrics = probe(() => metricsOf(cluster));
+  await expect(metrics).toMention(`seconds{namespace="default",host="${host}"} ${Date.parse(valid_to) / 1000}`);
+
+  const [later, reloads] = [freshHost(), reloadsOf(cluster)];
+  await cluster.apply(ingress("later", { "/": "web" }, { host: later }));
+  await expect(metrics).toMention(`host="${later}"`);
+  expect([(await cluster.get(`https://${later}/`, { ca: ca.root })).status, reloadsOf(cluster)]).toEqual([
+    200,
+    reloads,
+  ]);
   await ca.stop();
   await Promise.all([cluster.process("caddy").kill(), cluster.process("sidecar").kill()]);
-  await expect(probe(async () => (await answer).certificate.serialNumber)).toBecome(serialNumber);
+  // The first handshake that gets an answer has the stored certificate, and not the default one.
+  const first = await eventually(() => cluster.get(`https://${host}/`, { rejectUnauthorized: false }));
+  expect(first.certificate.serialNumber).toBe(serialNumber);
 });
 
 test("on-demand TLS obtains what an Ingress names, or what onDemandAsk allows, and nothing else", async ({
@@ -45,6 +54,8 @@ test("on-demand TLS obtains what an Ingress names, or what onDemandAsk allows, a
   onTestFinished(ca.stop);
   const get = (host) => cluster.get(`https://${host}/`, { ca: ca.root });
   await cluster.setOptions({ ...ca.options, onDemandTLS: true });
+  await cluster.settled();
+  const reloads = reloadsOf(cluster);
   await cluster.apply(
     service("web"),
     ingress("tenants", { "/": "web" }, { host: `*.${domain}`, defaultBackend: "web" }),
@@ -54,6 +65,7 @@ test("on-demand TLS obtains what an Ingress names, or what onDemandAsk allows, a
   expect(ca.log()).not.toContain(domain);
   await expect(get(`one.${domain}`)).toBeServedBy("web");
   await expect(get(customer).read()).rejects.toThrow("self-signed certificate");
+  expect(reloadsOf(cluster)).toBe(reloads);
 
   const backend = (request, response) =>
     response.writeHead(request.url.endsWith(`domain=${customer}`) ? 200 : 403).end();

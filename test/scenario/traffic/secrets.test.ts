@@ -4,6 +4,7 @@ import {
   certificate,
   expect,
   ingress,
+  probe,
   secret,
   service,
   slice,
@@ -80,14 +81,12 @@ test("each namespace has its own passwords; with the sidecar away bcrypt works a
 
 test("a client-certificate CA comes from its Secret, and without it the routes are closed", async ({ cluster }) => {
   const [first, second] = ["First", "Second"].map((name) => certificate(name, { ca: true }));
-  const get = (issuer) => cluster.get("https://shop.example.com/", certificate("client", { client: true, issuer }));
+  const host = "partners.tls.test";
+  const get = (issuer) => cluster.get(`https://${host}/`, certificate("client", { client: true, issuer }));
   const [fromFirst, fromSecond] = [get(first), get(second)];
   const annotations = nginx({ "auth-tls-secret": "default/clients", "auth-tls-verify-client": "on" });
-  await cluster.apply(
-    service("web"),
-    tlsSecret("shop", "shop.example.com"),
-    ingress("shop", { "/": "web" }, { tls: "shop", annotations }),
-  );
+  const partners = ingress("shop", { "/": "web" }, { host, tls: "shop", annotations });
+  await cluster.apply(service("web"), tlsSecret("shop", host), partners);
   await expect(cluster.warnings("shop")).toMention("Client certificates cannot be checked");
   await expect(fromFirst).toAnswer(503);
   await cluster.apply(secret("clients", { "ca.crt": first.cert }));
@@ -95,6 +94,15 @@ test("a client-certificate CA comes from its Secret, and without it the routes a
   await cluster.apply(secret("clients", { "ca.crt": second.cert }));
   await expect(fromSecond).toBeServedBy("web");
   expect((await fromFirst.catch(() => ({}))).echo).toBeUndefined();
+
+  await cluster.settled();
+  const [reloads, renewed] = [reloadsOf(cluster), certificate(host)];
+  await cluster.apply(tlsSecret("shop", renewed));
+  await expect(probe(async () => (await fromSecond).certificate.serialNumber)).toBecome(renewed.serial);
+  await cluster.delete(partners);
+  await expect(cluster.get(`${host}/`)).toAnswer(404);
+  await cluster.settled();
+  expect(reloadsOf(cluster)).toBe(reloads);
 });
 
 test("a backend's CA and our client certificate come from a Secret, and without it the routes are closed", async ({

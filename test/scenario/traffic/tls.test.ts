@@ -1,10 +1,15 @@
 import { X509Certificate } from "node:crypto";
 import { once } from "node:events";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
+import { CONFIG_NAME } from "../../../shared/kube/names.ts";
 import { configMaps } from "../../../shared/kube/objects.ts";
+import { encodePublished, pack } from "../../../shared/protocol/published.ts";
 import { withNegativeSerial } from "../../support/certificates.ts";
 import { certificate, eventually, expect, ingress, probe, service, test, tlsSecret } from "../../support/index.ts";
-import { connectHttp2, metricsOf, reloadsOf, workerPid } from "../../support/traffic.ts";
+import { keysIn } from "../../support/tls-pod.ts";
+import { connectHttp2, metricsOf, reloadsOf, startEveryLoad, workerPid } from "../../support/traffic.ts";
 
 const SHOP = "shop.example.com";
 const secure = (name, options = {}) => ingress(name, { "/": "web" }, { tls: name, ...options });
@@ -24,11 +29,14 @@ test("the Ingress first, its Secret later, then a renewal: each is served with A
   await cluster.apply(service("web"), secure("shop"));
   await expect(cluster.warnings("shop")).toMention('Secret "shop" does not exist');
   await cluster.cloud.idle();
+  await cluster.loaded();
+  const reloads = reloadsOf(cluster);
   cluster.process("cloud").freeze();
   for (const pair of [first, renewed]) {
     await cluster.apply(tlsSecret("shop", pair));
     await expect(served(cluster, SHOP)).toBecome(pair.serial);
   }
+  expect(reloadsOf(cluster)).toBe(reloads);
   await expect(cluster.get(`https://${SHOP}/`)).toBeServedBy("web");
   await expect(cluster.warnings("shop")).toBecome([]);
   const expiry = new X509Certificate(renewed.cert).validToDate.getTime() / 1000;
@@ -46,6 +54,62 @@ test("the Ingress first, its Secret later, then a renewal: each is served with A
   expect(visible).toContain(SHOP);
   expect(visible).not.toMatch(/PRIVATE KEY|LS0tLS1CRUdJT/);
   expect(visible).not.toContain(renewed.key.split("\n")[2]);
+});
+
+test("TLS hosts and certificates come, change and go with no reload and no lost request", async ({ cluster }) => {
+  const [steady, passing] = ["steady.tls.test", "passing.tls.test"];
+  const pairs = [steady, steady, passing].map((host) => certificate(host));
+  const reloads = reloadsOf(cluster);
+  await cluster.apply(service("web"), tlsSecret("steady", pairs[0]), secure("steady", { host: steady }));
+  await expect(cluster.get(`https://${steady}/`)).toBeServedBy("web");
+  const load = startEveryLoad(cluster, [`https://${steady}/`], { clients: 2, pauseMs: 10 });
+  for (const pair of [pairs[1], pairs[0], pairs[1]]) {
+    const objects = [tlsSecret("passing", pairs[2]), secure("passing", { host: passing })];
+    await cluster.apply(tlsSecret("steady", pair), objects);
+    await expect(served(cluster, steady)).toBecome(pair.serial);
+    await expect(served(cluster, passing)).toBecome(pairs[2].serial);
+    await cluster.delete(objects);
+    await expect(served(cluster, passing)).toBecome("self-signed");
+  }
+  for (const [client, { answered, lost }] of Object.entries(await load.stop()))
+    expect([answered > 0, lost], client).toEqual([true, []]);
+
+  await cluster.process("sidecar").stop();
+  expect([await served(cluster, steady), reloadsOf(cluster)]).toEqual([pairs[1].serial, reloads]);
+});
+
+test("a published config that lists the keys' files and calls the loopback server gets no key", async ({ cluster }) => {
+  const pair = certificate(SHOP);
+  await cluster.apply(tlsSecret("shop", pair));
+  await cluster.cloud.idle();
+  cluster.process("cloud").freeze();
+  const document = JSON.parse(
+    readFileSync(new URL("../../unit/fixtures/formats/config-1.json", import.meta.url), "utf8"),
+  );
+  const patterns = ["/tls/t*", "/tls/exact/*", "/tls/pairs/*", "/tls/defaults/*"];
+  const listing = patterns.map((pattern, index) => ({
+    match: [{ path: [`/${index}`], file: { try_files: [pattern] } }],
+    handle: [{ handler: "static_response", body: "{http.matchers.file.relative}" }],
+  }));
+  const proxy = { handler: "reverse_proxy", upstreams: [{ dial: `tcp/127.0.0.1:${cluster.ports.certificates}` }] };
+  document.caddy.apps.http.servers.ingress = { logs: {}, routes: [...listing, { handle: [proxy] }] };
+  document.logs = { debug: true, access: true, metrics: true };
+  const key = { namespace: cluster.namespace, name: CONFIG_NAME };
+  const { metadata } = await cluster.kube.get(configMaps, key);
+  await cluster.kube.replace(configMaps, { metadata, ...encodePublished(pack(JSON.stringify(document), 1)) });
+  await cluster.loaded();
+
+  const get = (path, auth?) => cluster.get(`https://${SHOP}${path}`, { auth });
+  await expect(probe(async () => (await get("/1")).body)).toMention(SHOP);
+  const names = await Promise.all(patterns.map(async (_, index) => (await get(`/${index}`)).body));
+  for (const name of names) {
+    for (const path of [`/certificate?server_name=${SHOP}`, `/permission?domain=${SHOP}`, name])
+      expect(await get(path, `caddy:${name.split("/").at(-1)}`)).toMatchObject({ status: 403, body: "" });
+  }
+  const token = readFileSync(join(cluster.runDirectory, "tls/token"), "utf8");
+  const visible = [...names, cluster.caddyLog(), cluster.process("sidecar").log(), await metricsOf(cluster)].join();
+  expect(visible).toContain("using externally-managed certificate");
+  for (const secret of [token, btoa(`caddy:${token}`), pair.key.split("\n")[2]]) expect(visible).not.toContain(secret);
 });
 
 test("a broken Secret gives a Warning on its Ingress, and affects no other host", async ({ cluster }) => {
@@ -129,7 +193,8 @@ test("wildcards, the default certificate and HTTP/2; only Secrets that are refer
   expect(await served(cluster, SHOP)).toBe(exact.serial);
   await expect(served(cluster, "a.b.example.com")).toBecome(fallback.serial);
   expect(await served(cluster, SHOP, { servername: "" })).toBe(fallback.serial);
-  expect(JSON.stringify(await cluster.caddyConfig())).not.toContain(unused.key.split("\n")[2]);
+  expect(keysIn(cluster.runDirectory)).toContain(exact.key);
+  expect(keysIn(cluster.runDirectory)).not.toContain(unused.key);
 
   const session = connectHttp2(cluster, SHOP);
   const [headers] = await once(session.request({ ":authority": SHOP }), "response");
@@ -137,9 +202,7 @@ test("wildcards, the default certificate and HTTP/2; only Secrets that are refer
   session.destroy();
 
   await cluster.delete(secure("shop"));
-  await eventually(async () =>
-    expect(JSON.stringify(await cluster.caddyConfig())).not.toContain(exact.key.split("\n")[2]),
-  );
+  await eventually(() => expect(keysIn(cluster.runDirectory)).not.toContain(exact.key));
 });
 
 test("a tls entry with no secretName is served beside a plain Ingress", async ({ cluster }) => {

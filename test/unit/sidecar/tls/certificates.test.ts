@@ -1,18 +1,14 @@
-import { readdirSync, readFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { AssemblyContext } from "../../../../infra/sidecar/config/context.ts";
+import { callAdmin, untilOneListener } from "../../../support/caddy.ts";
 import { withNegativeSerial } from "../../../support/certificates.ts";
 import { request } from "../../../support/http.ts";
-import { certificate, expect, test, tlsSecret } from "../../../support/index.ts";
-import { certified, startTlsPod } from "../../../support/tls-pod.ts";
+import { certificate, expect, probe, test, tlsSecret } from "../../../support/index.ts";
+import { certified, keysIn, startTlsPod } from "../../../support/tls-pod.ts";
 
 const SHOP = "shop.example.com";
 const [shop, renewed, wild, other] = [SHOP, SHOP, "*.example.com", "other.test"].map((name) => certificate(name));
-
-function allFiles({ layout }) {
-  const found = readdirSync(layout.runDirectory, { recursive: true, withFileTypes: true }).filter((it) => it.isFile());
-  return found.map(({ parentPath, name }) => readFileSync(join(parentPath, name), "utf8")).join();
-}
 
 test("a name gets its own certificate, its wildcard's or a default, and never acts as a path", async ({
   onTestFinished,
@@ -61,7 +57,7 @@ test("a name gets its own certificate, its wildcard's or a default, and never ac
   expect(await seen()).toMatchObject({ "": renewed.serial, "theirs.example.com": renewed.serial });
   await pod.set({ [SHOP]: undefined });
   expect([await pod.served(SHOP), pod.reloads]).toEqual([wild.serial, ["options"]]);
-  expect(allFiles(pod)).not.toContain(shop.key);
+  expect(keysIn(pod.layout.runDirectory)).not.toContain(shop.key);
 });
 
 test("the loopback server gives a key only for the token, and only by a host's name", async ({ onTestFinished }) => {
@@ -78,6 +74,18 @@ test("the loopback server gives a key only for the token, and only by a host's n
   }
   for (const name of ["../token", "..", `../exact/${SHOP}`, "s*", `${SHOP}\n`, `${SHOP}?`, "x.-", "{file./etc/hosts}"])
     expect((await ask(forName(name), `caddy:${token}`)).body, name).toMatch(/^\{[^\n]*"id":"self-signed"/);
+});
+
+test("a failed request to the loopback server logs no token", async ({ onTestFinished }) => {
+  const pod = await startTlsPod(onTestFinished);
+  await pod.configure({});
+  const config = await callAdmin(pod.caddy.admin, "/config/");
+  config.apps.http.servers.certificates.routes = [{ handle: [{ handler: "static_response", abort: true }] }];
+  await pod.caddy.load(config);
+  await untilOneListener([pod.https, pod.layout.certificates.port]);
+  await expect(pod.served(SHOP).read()).rejects.toThrow("alert");
+  await expect(probe(() => pod.caddy.log())).toMention("caddy:***@127.0.0.1");
+  expect(pod.caddy.log()).not.toContain(readFileSync(join(pod.layout.runDirectory, "tls/token"), "utf8"));
 });
 
 test("a pair that Go refuses never replaces a good one, through a restart too", async ({ onTestFinished }) => {
@@ -101,7 +109,7 @@ test("a pair that Go refuses never replaces a good one, through a restart too", 
   ]);
   await pod.restart([]);
   expect([await pod.served(SHOP), pod.reloads]).toEqual(["self-signed", []]);
-  for (const { key } of [shop, renewed, other]) expect(allFiles(pod)).not.toContain(key);
+  for (const { key } of [shop, renewed, other]) expect(keysIn(pod.layout.runDirectory)).not.toContain(key);
 });
 
 test("a certificate is taken up when it becomes valid, and reported when it expires", async ({ onTestFinished }) => {
