@@ -11,6 +11,7 @@ export const RELOAD_CAUSES: readonly string[] = [
   "client-authority",
   "stapled-certificate",
   "acme-replaced",
+  "odd-host-name",
 ];
 
 /** Something that only a reload can bring. */

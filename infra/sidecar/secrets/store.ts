@@ -48,7 +48,11 @@ export class SecretStore {
   async use(owner: string, keys: ObjectKey[]): Promise<void> {
     const before = new Set(this.byOwner.get(owner));
     const now = new Set(keys.map((key) => this.holdingOf(key)));
-    for (const holding of now.difference(before)) holding.owners.push(owner);
+    for (const holding of now.difference(before)) {
+      // `push` would give each of many thousand Secrets room for 17 owners.
+      if (holding.owners.length === 0) holding.owners = [owner];
+      else holding.owners.push(owner);
+    }
     for (const holding of before.difference(now)) this.release(holding, owner);
     if (now.size > 0) this.byOwner.set(owner, [...now]);
     else this.byOwner.delete(owner);

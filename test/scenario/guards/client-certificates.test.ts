@@ -118,7 +118,9 @@ test("a list that cannot be read closes the routes", async ({ routes }) => {
   }
 });
 
-test("a deleted host's authority admits nobody to its wildcard's routes, while the reload waits", async ({ routes }) => {
+test("a deleted host's authority admits nobody to its wildcard's routes, while the reload waits", async ({
+  routes,
+}) => {
   const other = authority("Other");
   const asking = (name, host) => withNginx(name, { "auth-tls-secret": name }, undefined, { host, tls: "any" });
   const [shop, wild] = [asking("shop", "shop.example.com"), asking("wild", "*.example.com")];

@@ -93,7 +93,8 @@ test("a client-certificate CA comes from its Secret, and without it the routes a
   await expect(fromFirst).toBeServedBy("web");
   await cluster.apply(secret("clients", { "ca.crt": second.cert }));
   await expect(fromSecond).toBeServedBy("web");
-  expect((await fromFirst.catch(() => ({}))).echo).toBeUndefined();
+  // Until the old config has drained, it still admits its own authority's clients.
+  await expect(probe(async () => (await fromFirst.catch(() => ({}))).echo)).toBecome(undefined);
 
   await cluster.settled();
   const [reloads, renewed] = [reloadsOf(cluster), certificate(host)];
