@@ -1,5 +1,5 @@
 /** An escape, a character class, the start of a group, a repeat, or any other character. */
-const TOKEN = /\\(?:x\{\w*\}|.)|\[\^?\]?(?:\[:\^?\w+:\]|\\.|[^\]])*\]?|\(\?[-a-zA-Z]*:|\{(\d+)(?:(,)(\d*))?\}|./gs;
+const TOKEN = /\\(?:x\{\w*\}|.)|\[\^?\]?(?:\[:\^?\w+:\]|\\.|[^\]])*\]?|\(\?[-a-zA-Z]*[:)]|\{(\d+)(?:(,)(\d*))?\}|./gs;
 /** Every program has a step that fails and a step that matches, and an empty one has a step that does nothing. */
 const OVERHEAD = 3;
 const MOST = 1_000_000_000;
@@ -13,6 +13,8 @@ export function estimateSteps(expression: string): number {
   /** The steps of the innermost open group, and of its last item, to which a repeat applies. */
   let [steps, last] = [0, 0];
   for (const [token, least, comma, most] of expression.matchAll(TOKEN)) {
+    // A repeat that follows a change of flags, such as `(?i)`, applies to the item before that.
+    if (token.startsWith("(?") && token.endsWith(")")) continue;
     if (token.startsWith("(")) {
       outer.push(steps);
       [steps, last] = [0, 0];

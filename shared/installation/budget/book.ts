@@ -16,6 +16,7 @@ export class Book {
   readonly entries: Map<string, LedgerEntry>;
   readonly account = new Account();
   readonly #before: Usage;
+  #isChanged = false;
   #isFreed = false;
 
   /** `total` is the namespace's stored tally. Leave it out if `stored` is complete: summing anew repairs a wrong one. */
@@ -31,7 +32,8 @@ export class Book {
     const waitingInView = [...this.entries.values()].filter(({ refusal }) => refusal).length;
     // A new profile or expression can make room too, since a refused Ingress may need the same one.
     const hasRoom = this.#isFreed || now.profiles > before.profiles || now.expressions > before.expressions;
-    return (hasRoom && now.waiting > waitingInView) || before.unclosed + now.unclosed > 0;
+    const mayShut = this.#isChanged || this.entries.values().some(({ tally }) => tally.unclosed);
+    return (hasRoom && now.waiting > waitingInView) || (mayShut && before.unclosed + now.unclosed > 0);
   }
 
   /** `drafts` is oldest first. An entry that has no draft is deleted. */
@@ -70,6 +72,7 @@ export class Book {
     if (isDeepStrictEqual(old, entry)) return false;
     const [before, after] = [old?.tally ?? {}, entry?.tally ?? {}];
     this.account.replace(before, after);
+    this.#isChanged = true;
     this.#isFreed ||= Object.entries(before).some(([name, count]) => (after[name] ?? 0) < count);
     if (entry) this.entries.set(key, entry);
     else this.entries.delete(key);

@@ -39,18 +39,22 @@ export function decide(draft: Draft, stored: LedgerEntry | undefined, account: A
   if (stored && !stored.refusal && isDeepStrictEqual(stored.tally, wholeEntry(draft).tally)) return wholeEntry(draft);
   const { namespace } = draft.parsed.object;
   const budget = budgetOf(options, namespace);
-  const excess = (tally: Tally, limits: Budget): Measure | undefined => {
+  const excess = (tally: Tally, limits: Budget): Measure[] => {
     const usage = account.usageWith(stored?.tally ?? {}, tally);
-    return MEASURES.find((measure) => usage[measure] > Math.max(limits[measure], account.usage[measure]));
+    return MEASURES.filter((measure) => usage[measure] > Math.max(limits[measure], account.usage[measure]));
   };
-  const measure = excess(remembered(costs, draft, costOf), budget);
-  if (!measure) return wholeEntry(draft);
+  const reasons = excess(remembered(costs, draft, costOf), budget).map(
+    (measure) =>
+      `namespace "${namespace}" would pass its budget of ${budget[measure]} ${UNITS[measure]}. Use fewer, or have the operator raise "${measure}" in the option budget or namespaceBudgets.`,
+  );
+  // Each new message is a new Event, so a reason is kept for as long as it holds.
+  const why = reasons.find((reason) => reason === stored?.refusal?.why) ?? reasons[0];
+  if (!why) return wholeEntry(draft);
 
-  const kept = keptOf(draft, stored?.marks ?? "", (tally) => !excess(tally, ceilingOf(budget)));
+  const kept = keptOf(draft, stored?.marks ?? "", (tally) => excess(tally, ceilingOf(budget)).length === 0);
   const { keeps, frozen } = kept;
   if (keeps !== "" && !frozen && keeps === wholeEntry(draft).marks) return wholeEntry(draft);
 
-  const why = `namespace "${namespace}" would pass its budget of ${budget[measure]} ${UNITS[measure]}. Use fewer, or have the operator raise "${measure}" in the option budget or namespaceBudgets.`;
   const refusal = { why, ...(frozen && { frozen: true as const }) };
   const tally = sumOf(kept.tally, { waiting: 1 });
   const lost = lostGuardedPaths(draft, keeps);
