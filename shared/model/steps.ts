@@ -1,5 +1,5 @@
 /** An escape, a character class, the start of a group, a repeat, or any other character. */
-const TOKEN = /\\(?:x\{\w*\}|.)|\[\^?\]?(?:\[:\^?\w+:\]|\\.|[^\]])*\]?|\(\?[-a-zA-Z]*[:)]|\{(\d+)(?:(,)(\d*))?\}|./gs;
+const TOKEN = /\\(?:x\{\w*\}|.)|\[\^?\]?(?:\[:\^?\w+:\]|\\.|[^\]])*\]?|\(\?[-a-zA-Z]*[:)]|\{(\d+)(?:,(\d*))?\}|./gs;
 /** Every program has a step that fails and a step that matches, and an empty one has a step that does nothing. */
 const OVERHEAD = 3;
 const MOST = 1_000_000_000;
@@ -12,7 +12,7 @@ export function estimateSteps(expression: string): number {
   const outer: number[] = [];
   /** The steps of the innermost open group, and of its last item, to which a repeat applies. */
   let [steps, last] = [0, 0];
-  for (const [token, least, comma, most] of expression.matchAll(TOKEN)) {
+  for (const [token, least, most] of expression.matchAll(TOKEN)) {
     // A repeat that follows a change of flags, such as `(?i)`, applies to the item before that.
     if (token.startsWith("(?") && token.endsWith(")")) continue;
     if (token.startsWith("(")) {
@@ -22,16 +22,17 @@ export function estimateSteps(expression: string): number {
     }
     let item = token === "|" ? 2 : 1;
     if (token === ")" && outer.length > 0) [item, steps] = [steps + 3, outer.pop() ?? 0];
-    else if (least !== undefined || "*+?".includes(token)) {
-      const copies = Math.max(1, Number(most || least || 1));
-      const optional = comma && most ? Math.max(0, copies - Number(least)) : 2;
-      item = Math.min(MOST, last * copies + optional);
-      steps -= last;
-    }
+    else if (least !== undefined || "*+?".includes(token)) [item, steps] = [repeated(last, least, most), steps - last];
     [steps, last] = [steps + item, item];
   }
   return Math.min(
     MOST,
     outer.reduce((sum, open) => sum + open, steps + OVERHEAD),
   );
+}
+
+/** Each optional copy takes a further step, and a loop takes up to two. */
+function repeated(steps: number, least = "1", most = ""): number {
+  const copies = Math.max(1, Number(most || least));
+  return Math.min(MOST, steps * copies + (most ? Math.max(0, copies - Number(least)) : 2));
 }

@@ -51,11 +51,18 @@ export function admit(selected: ServedIngress[], options: Options, view: LedgerV
     if (isWhole) book.shutLeaks(drafts);
     else if (book.concernsOthers) needsWhole.push(namespace);
     for (const [key, entry] of book.entries) entries.set(key, entry);
-    const { tally } = book.account;
-    if (Object.keys(tally).length > 0) entries.set(namespace, { tally });
+    const total = totalOf(book, view.ledger.get(namespace));
+    if (total) entries.set(namespace, total);
   }
   const served = selected.map((one) => withEntry(one, entries.get(ledgerKeyOf(one))));
   return { served, changes: differences(view.ledger, entries), needsWhole };
+}
+
+/** The namespace's entry. It has none once it has no Ingress. */
+function totalOf({ account: { tally }, admittedLate }: Book, stored: LedgerEntry | undefined): LedgerEntry | undefined {
+  if (Object.keys(tally).length === 0) return undefined;
+  if (admittedLate) return { tally, admittedLate };
+  return isDeepStrictEqual(tally, stored?.tally) ? stored : { tally };
 }
 
 function differences(before: Ledger, after: Ledger): Admission["changes"] {

@@ -15,6 +15,8 @@ export class Book {
   /** The entries of the Ingresses in view. */
   readonly entries: Map<string, LedgerEntry>;
   readonly account = new Account();
+  /** An Ingress that was refused whole has been admitted. */
+  admittedLate = false;
   readonly #before: Usage;
   #isChanged = false;
   #isFreed = false;
@@ -73,6 +75,7 @@ export class Book {
     const [before, after] = [old?.tally ?? {}, entry?.tally ?? {}];
     this.account.replace(before, after);
     this.#isChanged = true;
+    this.admittedLate ||= old?.refusal !== undefined && !old.marks && entry !== undefined && !entry.refusal;
     this.#isFreed ||= Object.entries(before).some(([name, count]) => (after[name] ?? 0) < count);
     if (entry) this.entries.set(key, entry);
     else this.entries.delete(key);

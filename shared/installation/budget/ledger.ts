@@ -5,7 +5,7 @@ import * as z from "zod";
 /** Counters by name: see cost.ts. A namespace's tally is the sum of its Ingresses'. No counter is 0. */
 const tally = z.record(z.string(), z.number());
 
-/** The key is `namespace/name` for an Ingress, and `namespace` for a namespace, which has only a `tally`. */
+/** The key is `namespace/name` for an Ingress, and `namespace` for a namespace. */
 export const ledgerEntry = z.object({
   tally,
   /** The names and paths that the Ingress serves. */
@@ -16,6 +16,8 @@ export const ledgerEntry = z.object({
     .optional(),
   /** Its paths that answer 503, since they would take the requests for a refused Ingress's guarded paths. */
   shut: z.string().optional(),
+  /** For a namespace: its last change admitted an Ingress that was waiting, which no event may have named. */
+  admittedLate: z.literal(true).optional(),
 });
 
 export type Tally = z.infer<typeof tally>;

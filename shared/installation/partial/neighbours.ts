@@ -8,7 +8,7 @@ import type { JournaledMap } from "../../shards/journal.ts";
 import { ifDamaged } from "../../shards/stored.ts";
 import { parseIngresses } from "../../translate/ingress/parse.ts";
 import { select } from "../../translate/ingress/selection.ts";
-import { hasIndex, openState } from "../build-state.ts";
+import { type BuildState, hasIndex, openState } from "../build-state.ts";
 import { readHoldings } from "../host-record.ts";
 import type { Settings, Stored } from "../served.ts";
 import { type IndexEntry, indexKey, linkedTo, namesOf, objectsOf } from "./index-entry.ts";
@@ -46,16 +46,24 @@ export async function readOnceIndexed(
   keys: ObjectKey[],
 ): Promise<{ named: Ingress[]; index: JournaledMap<IndexEntry> } | undefined> {
   const sources = sourcesOf(cluster, settings);
-  let index = settings.isIndexed ? settings.state.index : undefined;
-  for (let waits = 0; index; waits++) {
+  let state = settings.isIndexed ? settings.state : undefined;
+  for (let waits = 0; state; waits++) {
+    const { index, ledger } = state;
     const named = await sources.ingresses(keys);
-    if (await hasAsTheyAre(index, named, settings)) return { named, index };
+    if (await hasAsTheyAre(index, named, settings))
+      return (await mayAdmitOthers(ledger, keys)) ? undefined : { named, index };
     if (waits === WAITS_MS.length) break;
     await pause(WAITS_MS[waits] ?? 0, cluster.kube.signal);
     const manifest = await readPublished(cluster);
-    index = hasIndex(manifest) ? openState(cluster, manifest).index : undefined;
+    state = hasIndex(manifest) ? openState(cluster, manifest) : undefined;
   }
   return undefined;
+}
+
+/** Room in a namespace's budget goes to Ingresses that the event does not name. */
+async function mayAdmitOthers(ledger: BuildState["ledger"], keys: ObjectKey[]): Promise<boolean> {
+  const totals = await ledger.get([...new Set(keys.flatMap(({ namespace }) => namespace ?? []))]);
+  return totals.values().some(({ tally, admittedLate }) => admittedLate || tally.waiting);
 }
 
 async function hasAsTheyAre(index: JournaledMap<IndexEntry>, named: Ingress[], settings: Settings): Promise<boolean> {

@@ -29,7 +29,7 @@ test("a namespace that asks for too much is refused by name, and the others go o
 test("what is served stays, a refused guard is closed, and freed room goes to those that wait", async ({ cluster }) => {
   const young = ingress("young", web);
   await cluster.apply(service("web"), ingress("old", web), young, ingress("third", web));
-  await expect(cluster.get("http://third.example.com/")).toAnswer(200);
+  for (const name of ["old", "young", "third"]) await expect(cluster.get(`http://${name}.example.com/`)).toAnswer(200);
   await cluster.setOptions({ namespaceBudgets: "{default: {hosts: 2}}" });
   await cluster.cloud.idle();
 

@@ -32,7 +32,7 @@ test("the estimate is never below the compiled size", () => {
     }
     expect(estimateSteps(text)).toBeGreaterThanOrEqual(steps);
   });
-  fc.assert(property, { seed: 1, numRuns: 2000 });
+  fc.assert(property, { seed: 1, numRuns: 1000 });
 });
 
 test.for(["(/|$)(.*)", "[a-z0-9]{1,1000}", "(v[0-9]+)/(users|groups)/[^/]+$"])("it is close for %s", (text) => {

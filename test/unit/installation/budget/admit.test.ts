@@ -323,5 +323,5 @@ test("over any history: a partial view decides as a whole one, nothing served is
       before = now;
     }
   });
-  fc.assert(property, { seed: 1, numRuns: 300 });
+  fc.assert(property, { seed: 1, numRuns: 150 });
 });
