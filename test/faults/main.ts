@@ -10,8 +10,8 @@ import { copyProject, SAFEGUARDS } from "./safeguards.ts";
 
 /** A missing safeguard may show only in a race, so up to this many seeds are tried. */
 const TRIES = 3;
-/** A pair of stacks keeps two cores busy. */
-const JOBS = Math.max(1, Math.min(4, Math.floor(availableParallelism() / 2)));
+/** A pair of stacks waits for much of a seed, and keeps about one core busy. */
+const JOBS = Math.min(4, availableParallelism());
 
 function whole(text: string): number {
   if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError("It must be a whole number above 0.");

@@ -2,8 +2,8 @@ import { afterAll, beforeAll, test } from "vitest";
 import { Harness } from "./harness.ts";
 import { planFor } from "./plan.ts";
 
-/** Between them they disturb the bus, the functions, the API server, the processes and the published config. */
-const SEEDS = [40, 48, 61];
+/** Between them they disturb the bus, the functions, the API server, the sidecar, the published config and its shards. */
+const SEEDS = [44, 55, 117];
 
 let harness: Harness;
 

@@ -108,8 +108,9 @@ export class Witness {
     const sentAt = Date.now();
     const answer = await this.#world.answer(url);
     if (right.test(answer)) return true;
-    const code = /^no answer \((.*)\)$/.exec(answer)?.[1];
-    const isExcused = code && (sentAt <= this.#caddyBackAt || isLostToReload(code, sentAt, this.#log("caddy")));
+    const code = answer === "no certificate" ? "EPROTO" : /^no answer \((.*)\)$/.exec(answer)?.[1];
+    const wasDead = answer.startsWith("no answer") && sentAt <= this.#caddyBackAt;
+    const isExcused = wasDead || isLostToReload(code, sentAt, this.#log("caddy"));
     if (!isExcused) this.#breaches.add(`After ${this.#states.length - 1} changes, ${what} gave: ${answer}`);
     return false;
   }

@@ -23,9 +23,14 @@ export function causesIn(sidecarLog: string): string[] {
 
 /**
  * Whether a reload explains the error of a request that was sent at `sentAt` and has just failed. As the old config
- * stops, Caddy resets the connections whose request it has not read yet. No other error is a reload's doing.
+ * stops, Caddy resets the connections whose request it has not read yet, and breaks off the handshakes that wait for
+ * their certificate. No other error is a reload's doing.
  */
 export function isLostToReload(code: string | undefined, sentAt: number, caddyLog: string): boolean {
-  const stops = linesWith(caddyLog, '"msg":"servers shutting down');
-  return ["ECONNRESET", "EPIPE"].includes(code) && stops.some(({ ts }) => ts * 1000 > sentAt - SLACK_MS);
+  const lately = (text: string) => linesWith(caddyLog, text).filter(({ ts }) => ts * 1000 > sentAt - SLACK_MS);
+  if (!["ECONNRESET", "EPIPE", "EPROTO"].includes(code) || lately('"msg":"servers shutting down').length === 0)
+    return false;
+  return (
+    code !== "EPROTO" || lately('"external certificate manager"').some(({ error }) => /context canceled/.test(error))
+  );
 }
