@@ -13,8 +13,7 @@ import { startLoad } from "../../support/traffic.ts";
 
 const SHOP = "shop.example.com";
 const OWNERSHIP = "each host belongs to one namespace";
-/** The drain is longer than by default, so that clients move over at a reload even on a busy machine. */
-const RELEASED_OPTIONS = { proxyProtocol: true, reloadDrainMs: 1500, hostGraceSeconds: null };
+const RELEASED_OPTIONS = { proxyProtocol: true, hostGraceSeconds: null };
 const UPGRADED_VALUES = { options: { proxyProtocolFrom: ["10.0.0.0/24"] } };
 
 /** A namespace's own Service, on one path of the shop's host. */
