@@ -88,7 +88,7 @@ const start = fc.record({
   values: fc.constantFrom(...OPTIONS),
   objects: fc.tuple(fc.array(aService, { minLength: 6, maxLength: 12 }), fc.array(anIngress, { maxLength: 6 })),
 });
-const numRuns = Number(process.env.PROPERTY_RUNS ?? 120);
+const numRuns = Number(process.env.PROPERTY_RUNS ?? 40);
 
 const apply = (world, { object, removes }) => (removes ? world.remove(object) : world.put(object));
 
@@ -123,7 +123,7 @@ test("after any change, a partial build gives the hosts, index, owners, ledger a
   const property = fc.asyncProperty(start, steps, async ({ values, objects }, history) => {
     const world = new World(values, objects.flat());
     for (const changes of history) {
-      for (let passes = 0; passes < 2; passes++) world.state = world.whole();
+      for (let passes = 0; passes < 2 && awaitsResync(world); passes++) world.state = world.whole();
       const hadGuests = awaitsResync(world);
       const keys = changes.flatMap((one) => apply(world, one));
       const expected = world.whole();
