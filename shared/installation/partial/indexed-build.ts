@@ -45,12 +45,12 @@ export function reservedIn(service: IndexEntry | undefined): string[] {
   return reservedFor(Object.keys(service?.linked ?? {}));
 }
 
-/** Covers all that decides who may use a host. */
+/** Covers all that decides who may use a host, and whether its owner is there. */
 export function ownersDigest(host: string, { record }: HostOwners): string | undefined {
   const holdings = [host, wildcardOf(host) ?? host].map((name) => record.get(name));
   const told = holdings.map((it) => {
     const guests = it?.unconfirmed?.map(({ namespace, indirect }) => [namespace, indirect]);
-    return it && [it.namespace, it.sharedWith, guests, it.lent];
+    return it && [it.namespace, it.sharedWith, guests, it.lent, it.absentSince !== undefined];
   });
   return holdings.some(Boolean) ? fingerprint(told) : undefined;
 }

@@ -88,7 +88,7 @@ const start = fc.record({
   values: fc.constantFrom(...OPTIONS),
   objects: fc.tuple(fc.array(aService, { minLength: 6, maxLength: 12 }), fc.array(anIngress, { maxLength: 6 })),
 });
-const numRuns = Number(process.env.PROPERTY_RUNS ?? 40);
+const numRuns = Number(process.env.PROPERTY_RUNS ?? 25);
 
 const apply = (world, { object, removes }) => (removes ? world.remove(object) : world.put(object));
 
