@@ -31,6 +31,7 @@ export function isLostToReload(code: string | undefined, sentAt: number, caddyLo
   if (!["ECONNRESET", "EPIPE", "EPROTO"].includes(code) || lately('"msg":"servers shutting down').length === 0)
     return false;
   return (
-    code !== "EPROTO" || lately('"external certificate manager"').some(({ error }) => /context canceled/.test(error))
+    code !== "EPROTO" ||
+    lately('"external certificate manager"').some(({ error }) => /context canceled|stopping apps/.test(error))
   );
 }

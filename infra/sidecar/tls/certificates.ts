@@ -62,8 +62,8 @@ export class Certificates {
     return isDefault(holder) ? Boolean(acme.onDemand?.ask) : this.hosts.get(holder)?.source === "acme";
   }
 
-  /** The Secret must be held in `pairs`. */
-  place(host: string, wish: Wish | undefined, now: number): void {
+  /** The Secret must be held in `pairs`. If a default has changed, it returns the hosts that must be placed again. */
+  place(host: string, wish: Wish | undefined, now: number): string[] {
     const before = this.hosts.get(host);
     this.problems.delete(host);
     if (wish?.source === "acme" && before?.source !== "acme") this.files.write(acmeFile(host), "");
@@ -72,8 +72,8 @@ export class Certificates {
     const pair = this.hosts.get(host)?.pair;
     if (!pair) this.files.remove(fileOf(host));
     if (!isDefault(host) && wish?.source !== "acme") this.files.remove(acmeFile(host));
-    if (!isDefault(host) || before?.pair?.id === pair?.id) return;
-    for (const [name, placed] of this.hosts) if (!placed.own && !isDefault(name)) this.place(name, placed, now);
+    if (!isDefault(host) || before?.pair?.id === pair?.id) return [];
+    return [...this.hosts].flatMap(([name, { own }]) => (own || isDefault(name) ? [] : [name]));
   }
 
   /** The hosts whose Secret has expired, or has become valid, between these times. */

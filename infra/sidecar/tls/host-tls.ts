@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import type { ObjectKey } from "../../../shared/kube/objects.ts";
 import type { Problem } from "../../../shared/kube/problem.ts";
@@ -31,6 +32,8 @@ export interface Expiry {
 
 /** How often `refresh` looks for certificates that have expired. */
 const EXPIRY_MS = 30_000;
+/** Files replaced before the event loop gets a turn. One Secret can serve thousands of hosts. */
+const BATCH = 200;
 
 /**
  * The TLS of every host. Certificates go into files, which take effect at once. `compiled` names what needs a reload.
@@ -103,7 +106,7 @@ export class HostTls {
       for (const host of this.certificates.affectedByTime(this.expiryCheckedAt, now)) hosts.add(host);
       this.expiryCheckedAt = now;
     }
-    for (const host of hosts) this.place(host, this.certificates.hosts.get(host), now);
+    await this.placeAgain([...hosts], now);
   }
 
   /** Removes what an earlier worker left of hosts that are gone. Call it once, when every host has been set. */
@@ -183,14 +186,22 @@ export class HostTls {
 
   private async wish(host: string, wish: Wish | undefined): Promise<void> {
     await this.pairs.use(host, typeof wish?.source === "object" ? wish.source : undefined);
-    this.place(host, wish, Date.now());
+    await this.placeAgain(this.place(host, wish, Date.now()), Date.now());
   }
 
-  private place(host: string, wish: Wish | undefined, now: number): void {
-    this.certificates.place(host, wish, now);
+  private async placeAgain(hosts: string[], now: number): Promise<void> {
+    for (const [index, host] of hosts.entries()) {
+      await this.placeAgain(this.place(host, this.certificates.hosts.get(host), now), now);
+      if (index % BATCH === BATCH - 1) await nextTurn();
+    }
+  }
+
+  private place(host: string, wish: Wish | undefined, now: number): string[] {
+    const affected = this.certificates.place(host, wish, now);
     const placed = this.certificates.hosts.get(host);
     const hasResponder = placed?.own === true && placed.pair?.hasResponder === true;
     toggle(this.stapleable, host, hasResponder && this.files.verdictOf(fileOf(host)) === "accepted");
+    return affected;
   }
 
   private cache(): CachedPairs {

@@ -121,3 +121,12 @@ test.for([
 ])("contradictions are refused, all at once (%#)", async ([values, faults]) => {
   expect(await faultsOf(values)).toEqual(faults.map((fault) => expect.stringContaining(fault)));
 });
+
+test("another ACME directory replaces the pods, whose cached certificates come from the old one", async () => {
+  const templateFor = async (acmeCA) => {
+    const { find } = await renderChart({ replicaCount: 1, options: { acmeCA } });
+    return find("Deployment").spec.template.metadata.annotations;
+  };
+  const [staging, production] = await Promise.all(["https://a.example.com", "https://b.example.com"].map(templateFor));
+  expect(staging).not.toEqual(production);
+});
