@@ -6,6 +6,7 @@ import { FAULTS, merged } from "./faults.ts";
 import { Handovers } from "./handovers.ts";
 import type { State, Step } from "./history.ts";
 import { describePlan, type Plan } from "./plan.ts";
+import { repairsBy } from "./published.ts";
 import { Random } from "./random.ts";
 import { Witness } from "./witness.ts";
 import { startFixtures, World } from "./world.ts";
@@ -194,8 +195,8 @@ export class Harness {
       }
       if (found.length === 0) {
         // Requests do not exercise all of the config, so its digest is checked too.
-        await cluster.settled().catch((error) => {
-          throw new Error(`${when}: ${error.message}`);
+        await cluster.settled().catch(async (error) => {
+          throw new Error([`${when}: ${error.message}`, ...(await repairsBy(cluster).catch(() => []))].join("\n"));
         });
         this.handovers.forget();
         return now;

@@ -1,8 +1,10 @@
 // The published config as a whole: a manifest, and the shards that it names.
+import { openState } from "../../shared/installation/build-state.ts";
 import { type Cluster, readPublished } from "../../shared/kube/cluster.ts";
 import { type ConfigMap, configMaps } from "../../shared/kube/objects.ts";
 import { encodePublished, HOSTS, pack, tryDecodePublished } from "../../shared/protocol/published.ts";
 import { openMap, writeShards } from "../../shared/shards/cluster.ts";
+import { changesBetween } from "../../shared/shards/journal.ts";
 import { ShardedMap } from "../../shared/shards/map.ts";
 import { decodeShard, ifDamaged, readerOf, shardName } from "../../shared/shards/stored.ts";
 import { buildMap } from "../../shared/shards/tree.ts";
@@ -15,6 +17,23 @@ export async function readWhole({ kube, namespace }: Cluster, manifest: ConfigMa
   const reader = readerOf(HOSTS, async (name) => decodeShard(name, await kube.get(configMaps, { namespace, name })));
   const entries = await new ShardedMap(HOSTS, published.hosts, reader).all().catch(ifDamaged(undefined));
   return entries && { ...published, entries };
+}
+
+/** Runs a whole build, and describes the hosts and the entries of the index and the ledger that it changes. */
+export async function repairsBy(cluster): Promise<string[]> {
+  const read = async () => {
+    const manifest = await readPublished(cluster);
+    const { index, ledger } = openState(cluster, manifest);
+    const hosts = (await readWhole(cluster, manifest))?.entries ?? new Map();
+    return { hosts, index: await index.all(), ledger: await ledger.all() };
+  };
+  const before = await read();
+  await cluster.invoke("reconcile-config");
+  return Object.entries(await read()).flatMap(([name, after]) =>
+    [...changesBetween(before[name], after)].map(
+      ([key, right]) => `  ${name}, ${key}: ${JSON.stringify(before[name].get(key))}; right: ${JSON.stringify(right)}`,
+    ),
+  );
 }
 
 /** `tamper` gets the fault's target, the manifest's key, and the whole config. */
