@@ -16,12 +16,14 @@ import { Backlog } from "./backlog.ts";
 import type { Flags } from "./flags.ts";
 import type { Change } from "./lanes.ts";
 import { metrics } from "./metrics.ts";
+import type { Neighbours } from "./neighbours.ts";
 import type { Relevance } from "./relevance.ts";
 
 interface Forwarder {
   kube: KubeClient;
   ownNamespace: string;
   relevance: Relevance;
+  neighbours: Neighbours;
   send(change: Change): void;
 }
 
@@ -97,10 +99,21 @@ export class KindWatch {
         this.#reportFailure(event.error);
       } else {
         const change = this.#changeOf(to, resource, event.object, event.type === "deleted");
-        if (listing) listing.add(change.detail);
-        else to.send(change);
+        if (!listing) to.send(this.#withNeighbours(to, change, event.object));
+        else {
+          listing.add(change.detail);
+          if (this.target === ingresses) to.neighbours.listed(event.object);
+        }
       }
     }
+  }
+
+  #withNeighbours({ neighbours }: Forwarder, change: Change, ingress: KubeObject): Change {
+    const { detail, isIdle } = change;
+    const [object] = detail.objects;
+    if (this.target !== ingresses || detail.statusOnly || isIdle || !object) return change;
+    const others = neighbours.changed(object, ingress, performance.now());
+    return { ...change, detail: others ? { ...detail, objects: [object, ...others] } : { ...detail, overflow: true } };
   }
 
   #changeOf({ ownNamespace, relevance }: Forwarder, resource: Resource, object: KubeObject, deleted: boolean): Change {

@@ -10,6 +10,7 @@ import { type Flags, parseFlags } from "./flags.ts";
 import { serveHealth } from "./health.ts";
 import { watchesFor } from "./kind-watch.ts";
 import { Lanes } from "./lanes.ts";
+import { Neighbours } from "./neighbours.ts";
 import { Relevance } from "./relevance.ts";
 
 /** How long the last events may take after SIGTERM. A pod's default grace period is 30 s. */
@@ -22,7 +23,7 @@ async function run(flags: Flags, stop: AbortSignal): Promise<void> {
   const bus = new Bus(flags.bus, flags.cluster);
   const watches = watchesFor(flags);
   const lanes = new Lanes(bus, stop);
-  const relevance = new Relevance(flags.namespace);
+  const [relevance, neighbours] = [new Relevance(flags.namespace), new Neighbours()];
   const whyNotReady = (): string | undefined => {
     if (bus.missing) return `The event bus "${flags.bus}" does not exist`;
     const unlisted = watches.filter((watch) => watch.blocksReadiness).map(({ target }) => target.kind);
@@ -38,7 +39,7 @@ async function run(flags: Flags, stop: AbortSignal): Promise<void> {
   log("INFO", "Forwarding", { cluster: flags.cluster, bus: flags.bus });
   const send = lanes.add.bind(lanes);
   await Promise.all([
-    ...watches.map((watch) => watch.run({ kube, ownNamespace: flags.namespace, relevance, send })),
+    ...watches.map((watch) => watch.run({ kube, ownNamespace: flags.namespace, relevance, neighbours, send })),
     keepCheckingBus(bus, stop),
     sendHeartbeats(bus, flags.heartbeatMs, () => whyNotReady() === undefined, stop),
   ]);

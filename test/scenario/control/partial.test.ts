@@ -2,6 +2,7 @@ import { configMaps } from "../../../shared/kube/objects.ts";
 import { SHARD_LABEL } from "../../../shared/shards/stored.ts";
 import { published } from "../../support/config.ts";
 import { expect, ingress, service, testWith } from "../../support/index.ts";
+import { withNginx } from "../../support/routes.ts";
 
 const test = testWith({ proxy: true });
 const configWrite = { caller: "functions", method: "PUT", path: /forecaddie-config$/ };
@@ -135,4 +136,19 @@ test("a lost shard of the index is made again, and one of the owners is an error
     await cluster.kube.create(configMaps, { ...shard, metadata: { ...shard.metadata, resourceVersion: undefined } });
   }
   await cluster.invoke("reconcile-config");
+});
+
+test("a guard that moves to a new Ingress holds, although that Ingress's event is lost", async ({ cluster }) => {
+  const guard = (name: string) =>
+    withNginx(name, { "allowlist-source-range": "192.0.2.1/32" }, { "/admin": "b" }, { host: "shop.example.com" });
+  await start(cluster, [shop("a"), guard("old")]);
+  await cluster.cloud.setFaults({ dropEvent: 1 });
+  await cluster.apply(guard("young"));
+  await cluster.settled();
+  await cluster.cloud.setFaults({});
+  await cluster.delete(guard("old"));
+  await cluster.settled();
+  await cluster.loaded();
+  expect((await cluster.get("shop.example.com/admin")).status).toBe(403);
+  expect(listings(cluster)).not.toContain("services");
 });
