@@ -2,7 +2,7 @@ import { type BuildState, basisOf } from "../../shared/installation/build-state.
 import { encodeSelection } from "../../shared/installation/hold.ts";
 import { ownerChanges } from "../../shared/installation/host-record.ts";
 import { isKind } from "../../shared/installation/partial/index-entry.ts";
-import { type Rebuilt, rebuild } from "../../shared/installation/partial/rebuild.ts";
+import { type IsAnnounced, type Rebuilt, rebuild } from "../../shared/installation/partial/rebuild.ts";
 import { sourcesOf } from "../../shared/installation/partial/sources.ts";
 import type { Cluster } from "../../shared/kube/cluster.ts";
 import { digestOf, HOSTS } from "../../shared/protocol/published.ts";
@@ -26,8 +26,9 @@ export async function planPart(
   reading: Reading,
   base: Base,
   seeds: ReadonlySet<string>,
+  isAnnounced: IsAnnounced,
 ): Promise<Plan | undefined> {
-  const part = await rebuild(seeds, sourcesOf(cluster, reading.settings, base.state), new Date());
+  const part = await rebuild(seeds, sourcesOf(cluster, reading.settings, base.state), new Date(), isAnnounced);
   // Another release has published a structure that these entries may not fit.
   if (!part || JSON.stringify(part.document) !== base.json) return undefined;
   const { before, after } = part.index;

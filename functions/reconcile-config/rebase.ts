@@ -4,6 +4,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { basisOf, LEDGER } from "../../shared/installation/build-state.ts";
 import { INDEX, isKind } from "../../shared/installation/partial/index-entry.ts";
+import type { IsAnnounced } from "../../shared/installation/partial/rebuild.ts";
 import type { Cluster } from "../../shared/kube/cluster.ts";
 import { HOSTS, pinOf } from "../../shared/protocol/published.ts";
 import { openMap, readShards } from "../../shared/shards/cluster.ts";
@@ -27,7 +28,8 @@ export async function rebase(cluster: Cluster, reading: Reading, refused: Plan):
 
   const theirs = await refused.settings.state.index.changesTo(settings.state.index);
   const seeds = new Set([...theirs.keys()].filter((key) => !isKind("namespace", key)));
-  const plan = await planPart(cluster, reading, { ...refused.built, state }, seeds);
+  const isTheirs: IsAnnounced = (key, { digest }) => theirs.has(key) && theirs.get(key)?.digest === digest;
+  const plan = await planPart(cluster, reading, { ...refused.built, state }, seeds, isTheirs);
   if (!plan?.revision) return plan && { ...plan, touched: new Map() };
   const shards = [...(plan.revision.shards ?? []), ...(await orphansIn(cluster, plan, refused))];
   // Whatever we now read of their objects replaces what they read, so it needs a second look too.

@@ -10,6 +10,7 @@ import {
   objectsOf,
 } from "../../shared/installation/partial/index-entry.ts";
 import { addressesOf, ingressDigest, serviceDigest } from "../../shared/installation/partial/links.ts";
+import type { IsAnnounced } from "../../shared/installation/partial/rebuild.ts";
 import { sourcesOf } from "../../shared/installation/partial/sources.ts";
 import { readSettings } from "../../shared/installation/served.ts";
 import { type Cluster, readPublished } from "../../shared/kube/cluster.ts";
@@ -28,6 +29,15 @@ export function seedsOf({ change }: Trigger): Seeds {
   if (kind === ingresses.kind) return new Set(objects.map((key) => indexKey("ingress", key)));
   if (kind === services.kind) return new Set(objects.map((key) => indexKey("service", key)));
   return kind === configMaps.kind && objects.every(({ name }) => name === PROBE_NAME) ? new Set() : undefined;
+}
+
+/** An event names the earlier changes on its Ingresses' hosts too: see infra/forwarder/neighbours.ts. */
+export function announcedBy({ change }: Trigger): IsAnnounced {
+  const objects = change?.kind === ingresses.kind ? change.objects : [];
+  const versions = new Map(
+    objects.map((one) => [indexKey("ingress", one), one.deleted ? undefined : one.resourceVersion]),
+  );
+  return (key, { resourceVersion }) => versions.has(key) && versions.get(key) === resourceVersion;
 }
 
 /** Most Services have no Ingress. The index tells, without a look at the Service or at the settings. */

@@ -8,7 +8,7 @@ import { OPTIONS_NAME, PROBE_NAME } from "../../shared/kube/names.ts";
 import type { KubeObject, Resource } from "../../shared/kube/objects.ts";
 import { configMaps, ingressClasses, ingresses, keyOf, services } from "../../shared/kube/objects.ts";
 import { watch } from "../../shared/kube/watch.ts";
-import { EVENT_VERSION } from "../../shared/protocol/events.ts";
+import { type ChangeDetail, EVENT_VERSION } from "../../shared/protocol/events.ts";
 import { pause } from "../../shared/runtime/backoff.ts";
 import { log } from "../../shared/runtime/log.ts";
 import { retry } from "../../shared/runtime/retry.ts";
@@ -52,6 +52,8 @@ export class KindWatch {
   readonly #labels: { kind: string; scope: string };
   /** Each object's note is its fingerprint. */
   #known = new Known();
+  /** What the first listing finds, or a later one of Ingresses. It is sent as a whole, in as few events as will hold it. */
+  #listing: Backlog | undefined;
 
   constructor(target: Resource | KindName, scope: Scope) {
     this.target = target;
@@ -86,34 +88,30 @@ export class KindWatch {
   }
 
   async #forward(to: Forwarder, resource: Resource): Promise<void> {
-    // The first listing is sent as a whole, in as few events as will hold it.
-    let listing: Backlog | undefined = new Backlog();
+    this.#listing = new Backlog();
     for await (const event of watch(to.kube, resource, { ...this.#scope, pageSize: PAGE_SIZE }, this.#known)) {
       if (event.type === "synced") {
-        for (const detail of listing?.take() ?? []) to.send({ detail, isNew: true, isIdle: false });
-        listing = undefined;
+        for (const detail of this.#listing?.take() ?? []) to.send({ detail, isNew: true, isIdle: false });
+        this.#listing = undefined;
         metrics.watchUp.set(this.#labels, 1);
         this.blocksReadiness = false;
       } else if (event.type === "failed") {
         if (!("plural" in this.target) && hasStatus(event.error, 404)) return;
         this.#reportFailure(event.error);
-      } else {
-        const change = this.#changeOf(to, resource, event.object, event.type === "deleted");
-        if (!listing) to.send(this.#withNeighbours(to, change, event.object));
-        else {
-          listing.add(change.detail);
-          if (this.target === ingresses) to.neighbours.listed(event.object);
-        }
-      }
+      } else this.#pass(to, this.#changeOf(to, resource, event.object, event.type === "deleted"), event.object);
     }
   }
 
-  #withNeighbours({ neighbours }: Forwarder, change: Change, ingress: KubeObject): Change {
-    const { detail, isIdle } = change;
-    const [object] = detail.objects;
-    if (this.target !== ingresses || detail.statusOnly || isIdle || !object) return change;
-    const others = neighbours.changed(object, ingress, performance.now());
-    return { ...change, detail: others ? { ...detail, objects: [object, ...others] } : { ...detail, overflow: true } };
+  #pass({ send, neighbours }: Forwarder, change: Change, object: KubeObject): void {
+    let { detail } = change;
+    if (this.target === ingresses) {
+      // Only the items of a list have no kind. Their order is not that of time, so none may go ahead of the others.
+      if (!object.kind) this.#listing ??= new Backlog();
+      if (this.blocksReadiness) neighbours.listed(object);
+      else if (!detail.statusOnly && !change.isIdle) detail = withNeighbours(detail, object, neighbours);
+    }
+    if (this.#listing) this.#listing.add(detail);
+    else send({ ...change, detail });
   }
 
   #changeOf({ ownNamespace, relevance }: Forwarder, resource: Resource, object: KubeObject, deleted: boolean): Change {
@@ -141,6 +139,12 @@ export class KindWatch {
     metrics.watchFailures.inc(this.#labels);
     metrics.watchUp.set(this.#labels, 0);
   }
+}
+
+function withNeighbours(detail: ChangeDetail, ingress: KubeObject, neighbours: Neighbours): ChangeDetail {
+  const [object] = detail.objects;
+  const others = object && neighbours.changed(object, ingress, performance.now());
+  return others ? { ...detail, objects: [object, ...others] } : { ...detail, overflow: true };
 }
 
 /** Changes whenever one of the objects is created, edited or deleted. */

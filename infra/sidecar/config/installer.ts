@@ -1,6 +1,5 @@
 import { messageOf } from "../../../shared/kube/errors.ts";
 import type { Problem } from "../../../shared/kube/problem.ts";
-import { wildcardOf } from "../../../shared/options/addresses.ts";
 import type { ConfigDocument } from "../../../shared/protocol/document.ts";
 import type { Config } from "../../../shared/protocol/hosts.ts";
 import { log } from "../../../shared/runtime/log.ts";
@@ -14,6 +13,7 @@ import type { SecretStore } from "../secrets/store.ts";
 import { HostTls } from "../tls/host-tls.ts";
 import { assemble } from "./assemble.ts";
 import { Compiler, type FilledParts } from "./compiler.ts";
+import { needsOf, outdatedAmong } from "./needs.ts";
 import { type Build, Reloader } from "./reloader.ts";
 import { type Need, ReloadAllowances } from "./reloads.ts";
 import { secretsIn, Wanted } from "./wanted.ts";
@@ -48,7 +48,8 @@ export class Installer<T extends Config = Config> {
   /** The hosts whose rows in the tree are not the wanted ones. */
   readonly #pending = new Set<string>([""]);
   #reloading: Promise<void> | undefined;
-  #reloadedFor: T | undefined;
+  /** What a reload that has just ended was made for, and what was `installed` when it began. */
+  #reloaded: { config: T; hosts: Config["hosts"]; installed: T | undefined } | undefined;
   #reloadError: string | undefined;
   #retryAt = 0;
   #timer: NodeJS.Timeout | undefined;
@@ -89,68 +90,47 @@ export class Installer<T extends Config = Config> {
     await Promise.all([secrets.refresh(), this.tls.refresh()]);
     await this.#wanted.take(config, this.#pending);
     if (this.#podsFor !== document) await pods.add(document.backends);
-    const isRead = this.#tree.isOffered && this.reloader.loaded?.readsRows;
-    // A tree that Caddy does not read yet is written whole first, so that a new config finds every host.
-    if (document.parts && !isRead) await this.#changeRows(() => false);
-    if (document.parts && !this.reloader.loaded?.readsRows) this.#tree.offer();
+    // A new config must find every host at once.
+    if (document.parts && !this.reloader.loaded?.readsRows) {
+      await changeRows(this.#tree, this.#wanted.hosts, this.#pending, () => false);
+      this.#tree.offer();
+    }
     await this.#loadStructure(document);
     if (this.#podsFor !== document) await pods.keepOnly(document.backends);
     [this.#podsFor, this.accepted] = [document, config];
 
-    const needs = this.#needs();
-    if (needs.size === 0 && document.parts) this.#tree.offer();
-    await this.#changeRows((host) => needs.has(host) || needs.has(wildcardOf(host) ?? host));
-    if (needs.size === 0) [this.installed, this.#reloadError] = [config, undefined];
-    // Under steady changes something always waits. A config is served once its reload has ended, and its rows are in.
-    else if (this.#reloadedFor && this.#tree.isOffered) this.installed = this.#reloadedFor;
-    this.#reloadedFor = undefined;
-    if (needs.size > 0) this.#reloadSoon([...needs.values()], config);
-  }
-
-  #changeRows(mustWait: (host: string) => boolean): Promise<void> {
-    return changeRows(this.#tree, this.#wanted.hosts, this.#pending, mustWait);
+    // Under steady changes some host always waits. It then gets the rows that the last reload was made for.
+    const reloaded = this.#reloaded;
+    this.#reloaded = undefined;
+    const needs = needsOf([...this.#pending, ...this.#wanted.secretHosts], this.#wanted, this.tls, this.reloader);
+    await changeRows(this.#tree, this.#wanted.hosts, this.#pending, needs.mustWait, reloaded?.hosts);
+    if (document.parts && (this.#pending.size === 0 || reloaded)) this.#tree.offer();
+    if (needs.all.length === 0) [this.installed, this.#reloadError] = [config, undefined];
+    else {
+      if (reloaded && reloaded.installed === this.installed) this.installed = reloaded.config;
+      this.#reloadSoon(needs.all, config);
+    }
   }
 
   /** Every host depends on the structure, so nothing else goes on until Caddy has it. */
   async #loadStructure(document: ConfigDocument): Promise<void> {
     const { fingerprint } = this.#compiler.server(document, this.#quarantine.source);
     const common = this.#compiler.parts(document, this.#quarantine.source);
-    if (this.reloader.has(({ server }) => server === fingerprint) && !this.#missingAmong(common)) return;
+    if (this.reloader.has(({ server }) => server === fingerprint) && outdatedAmong(common, this.reloader).length === 0)
+      return;
     await this.#reloading;
     const { loaded } = this.reloader;
     const cause = !loaded ? "start" : loaded.readsRows && document.parts ? "options" : "format";
     // Any row in use may name a part of the old structure.
-    await this.#reload(cause, document, loaded?.parts ?? {});
-  }
-
-  #missingAmong(parts: FilledParts): string | undefined {
-    const isLoaded = (id: string): boolean =>
-      this.reloader.has((contents) => contents.parts[id]?.fingerprint === parts[id]?.fingerprint);
-    return Object.keys(parts).find((id) => !isLoaded(id) && !this.reloader.refusedParts.has(id));
-  }
-
-  /** By host, the first thing that it needs and Caddy lacks. */
-  #needs(): Map<string, Need> {
-    const needs = new Map<string, Need>();
-    const { loaded } = this.reloader;
-    for (const [host, { fingerprint, ...need }] of this.tls.compiled(new Map(Object.entries(loaded?.policies ?? {})))) {
-      if (!this.reloader.has(({ policies }) => policies[host] === fingerprint)) needs.set(host, need);
-    }
-    const wanted = this.#wanted;
-    for (const host of this.#tree.isOffered ? [...this.#pending, ...wanted.secretHosts] : wanted.hosts.keys()) {
-      const parts = wanted.partsOf(host);
-      const id = this.#missingAmong(parts);
-      if (id === undefined) continue;
-      const kind = "expression" in (parts[id]?.content ?? {}) ? "expression" : "profile";
-      needs.set(host, { cause: loaded?.parts[id] ? "secret" : kind, namespace: wanted.namespaceOf(host, id) });
-    }
-    return needs;
+    await this.#reload(cause, document, () => loaded?.parts ?? {});
+    this.#reloaded = undefined;
   }
 
   /** One reload brings all that is needed when it starts. What is needed after that shares the next. */
   #reloadSoon(needs: Need[], config: T): void {
     clearTimeout(this.#timer);
-    if (this.#reloading) return;
+    // The end of a reload wakes the caller, who then finds out what is still needed.
+    if (this.#reloading || this.#reloaded) return;
     const [now, perMinute] = [Date.now(), config.document.reloadsPerMinute ?? Infinity];
     const namespaces = needs.map(({ namespace }) => namespace);
     const waitMs = Math.max(this.#retryAt - now, this.#allowances.waitMs(namespaces, perMinute, now));
@@ -160,16 +140,16 @@ export class Installer<T extends Config = Config> {
     }
     const { cause = "" } = needs.find(({ namespace }) => !this.#allowances.waitMs([namespace], perMinute, now)) ?? {};
     this.#allowances.spend(namespaces, perMinute, now);
-    const before = this.installed;
-    const succeeded = (): void => {
-      if (this.installed === before) this.#reloadedFor = config;
+    const { installed } = this;
+    const succeeded = (hosts: Config["hosts"]): void => {
+      this.#reloaded = { config, hosts, installed };
     };
     const failed = (error: unknown): void => {
       const message = `Caddy cannot be reloaded: ${messageOf(error)}`;
       if (message !== this.#reloadError) log("ERROR", message);
       [this.#reloadError, this.#retryAt] = [message, Date.now() + RETRY_MS];
     };
-    this.#reloading = this.#reload(cause, config.document, this.#partsInUse())
+    this.#reloading = this.#reload(cause, config.document, () => this.#partsInUse())
       .then(succeeded, failed)
       .finally(() => {
         this.#reloading = undefined;
@@ -185,16 +165,19 @@ export class Installer<T extends Config = Config> {
     return Object.fromEntries(ids.flatMap((id) => (loaded[id] ? [[id, loaded[id]]] : [])));
   }
 
-  async #reload(cause: string, document: ConfigDocument, inUse: FilledParts): Promise<void> {
+  /** Returns the hosts whose needs the new config meets. */
+  async #reload(cause: string, document: ConfigDocument, inUse: () => FilledParts): Promise<Config["hosts"]> {
+    let { hosts } = this.#wanted;
     const build: Build = (version, secrets, without) => {
-      const ofHosts = [...this.#wanted.hosts.keys()].map((host) => this.#wanted.partsOf(host, secrets));
-      const parts: FilledParts = document.parts ? { ...inUse, ...this.#compiler.parts(document, secrets) } : {};
-      for (const some of ofHosts) Object.assign(parts, some);
+      hosts = this.#wanted.hosts;
+      const parts: FilledParts = document.parts ? { ...inUse(), ...this.#compiler.parts(document, secrets) } : {};
+      for (const entry of hosts.values()) Object.assign(parts, this.#compiler.parts(entry, secrets));
       for (const id of without) delete parts[id];
       const server = this.#compiler.server(document, secrets);
       return assemble(document, { layout: this.#parts.layout, version, secrets, tls: this.tls, server, parts });
     };
-    await this.reloader.reload(cause, build, this.#wanted.compiledSecrets);
+    await this.reloader.reload(cause, build, this.#wanted.compiledSecrets, Object.keys(document.parts ?? {}));
     this.#compiler.forgetAllBut(this.reloader.loaded?.parts ?? {});
+    return hosts;
   }
 }

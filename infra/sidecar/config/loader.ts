@@ -1,5 +1,6 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { isDeepStrictEqual } from "node:util";
 import type { KubeClient } from "../../../shared/kube/client.ts";
 import { log } from "../../../shared/runtime/log.ts";
 import { Refusal } from "../caddy/admin.ts";
@@ -16,8 +17,9 @@ export class Loader {
   readonly installer: Installer<Candidate>;
   published: Published = {};
   #retryDue = false;
-  #digest: string;
-  /** Holds `#digest`, from which a restarted worker learns what the pod serves. */
+  /** The digests of the last config that was served whole, and of the last that was begun. */
+  #digests: { served?: string; begun?: string };
+  /** A restarted worker learns them from this file. */
   readonly #digestFile: string;
   readonly #source: ConfigSource;
 
@@ -26,12 +28,13 @@ export class Loader {
     this.installer = new Installer(parts, wake);
     this.#source = parts.source;
     this.#digestFile = join(parts.layout.runDirectory, "digest");
-    this.#digest = readFileSync(this.#digestFile, { encoding: "utf8", flag: "a+" });
+    const [served, begun] = readFileSync(this.#digestFile, { encoding: "utf8", flag: "a+" }).split(" ");
+    this.#digests = { served: served?.replaceAll("-", ""), begun };
   }
 
   /** The digest of the last config that the pod served whole. Absent while Caddy has no config. */
   get digest(): string | undefined {
-    return (this.installer.reloader.loaded && this.#digest) || undefined;
+    return (this.installer.reloader.loaded && this.#digests.served) || undefined;
   }
 
   get isCurrent(): boolean {
@@ -61,7 +64,7 @@ export class Loader {
   /** If only the sidecar restarted, Caddy may serve a newer config than the fallbacks. It must not be rolled back. */
   async *#fallbacks(): AsyncGenerator<Candidate> {
     if (this.installer.accepted) yield this.installer.accepted;
-    yield* this.#source.fallbacks(this.digest);
+    yield* this.#source.fallbacks(this.installer.reloader.loaded && this.#digests.begun);
   }
 
   /** Returns the reason if the config is refused. Throws if Caddy cannot be reached. */
@@ -72,9 +75,11 @@ export class Loader {
       if (error instanceof Refusal) return refusedMessage(candidate, error);
       throw error;
     }
-    const digest = this.installer.installed?.digest ?? this.#digest;
-    if (digest !== this.#digest) writeFileSync(this.#digestFile, digest, { flag: "r+" });
-    this.#digest = digest;
+    const digests = { served: this.installer.installed?.digest ?? this.#digests.served, begun: candidate.digest };
+    // The text always has the same length, so one write replaces all of it.
+    const text = `${digests.served || "-".repeat(digests.begun.length)} ${digests.begun}`;
+    if (!isDeepStrictEqual(digests, this.#digests)) writeFileSync(this.#digestFile, text, { flag: "r+" });
+    this.#digests = digests;
     return undefined;
   }
 }

@@ -52,8 +52,11 @@ export class Reloader {
     return this.loaded !== undefined && isIn(this.loaded) && (!this.#loading || isIn(this.#loading));
   }
 
-  /** Returns once the old config has drained. `secretKeys` are the Secrets that go into the config. */
-  async reload(cause: string, build: Build, secretKeys: ObjectKey[]): Promise<void> {
+  /**
+   * Returns once the old config has drained. `secretKeys` are the Secrets that go into the config. If Caddy refuses one
+   * of the `essential` parts, the whole config is refused.
+   */
+  async reload(cause: string, build: Build, secretKeys: ObjectKey[], essential: string[]): Promise<void> {
     this.#phase++;
     try {
       // A Caddy with no config may be a new process, from another image.
@@ -67,7 +70,7 @@ export class Reloader {
         }
       };
       await this.#load(cause, assemble()).catch(async (error: unknown) => {
-        if (!(error instanceof Refusal && (await this.#isolate(assemble, secretKeys)))) throw error;
+        if (!(error instanceof Refusal && (await this.#isolate(assemble, secretKeys, essential)))) throw error;
         await this.#load(cause, assemble());
       });
       this.#quarantine.markAccepted(secretKeys);
@@ -93,10 +96,13 @@ export class Reloader {
   async #isolate(
     assemble: (secrets?: SecretSource, without?: string[]) => Assembly,
     keys: ObjectKey[],
+    essential: string[],
   ): Promise<boolean> {
     const refusalOf = (secrets?: SecretSource, without?: string[]): Promise<string | undefined> =>
       this.#caddy.refusalOf(assemble(secrets, without));
-    const fresh = Object.keys(assemble().contents.parts).filter((id) => !this.loaded?.parts[id]);
+    const fresh = Object.keys(assemble().contents.parts).filter(
+      (id) => !this.loaded?.parts[id] && !essential.includes(id),
+    );
     const only = (some: string[]): string[] => [...new Set(fresh).difference(new Set(some))];
     // Parts are tried with no Secret that is new, and then Secrets without the parts that were refused.
     const trusted = this.#quarantine.acceptedOnly;

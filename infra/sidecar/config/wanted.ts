@@ -61,8 +61,8 @@ export class Wanted {
     if (isFirst) this.#tls.prune();
   }
 
-  partsOf(host: string, secrets = this.#source): FilledParts {
-    return this.#compiler.parts(this.hosts.get(host) ?? {}, secrets);
+  partsOf(host: string): FilledParts {
+    return this.#compiler.parts(this.hosts.get(host) ?? {}, this.#source);
   }
 
   /** The namespace that a reload for this host's part counts against. */

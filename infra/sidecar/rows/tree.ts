@@ -10,6 +10,9 @@ import { type RowFile, writeTable } from "./table.ts";
 /** A replaced table stays this long, for requests that are reading it. A slower one starts its look-up again. */
 const GRACE_MS = 3000;
 
+/** A change of pods renames each row that lists them. For a backend's further rows, Caddy looks the pods up apart. */
+const MOST_LISTINGS = 100;
+
 /** Matches the star of a wildcard, or the host "". */
 const WIDE = /^\*|^$/;
 
@@ -27,7 +30,7 @@ export class RowTree {
   readonly #pods: PodTable;
   readonly #hold: Hold;
   readonly #tables = new Map<string, Table>();
-  readonly #byBackend = new Map<string, RowFile[]>();
+  readonly #byBackend = new Map<string, Set<RowFile>>();
   /** Removals run one at a time, so that they do not crowd out other work. */
   readonly #removals = pLimit(1);
   #count = 0;
@@ -64,9 +67,12 @@ export class RowTree {
     try {
       this.#hold(id, entry);
       await writeTable(table.directory, entry, WIDE.test(host), (backend, make) => {
-        const file = make(this.#pods.stateOf(backend));
+        const files = this.#byBackend.get(backend) ?? new Set<RowFile>();
+        const lists = files.size < MOST_LISTINGS;
+        const file = make(lists ? this.#pods.stateOf(backend) : undefined);
+        if (!lists) return;
         table.files.push([backend, file]);
-        this.#byBackend.get(backend)?.push(file) ?? this.#byBackend.set(backend, [file]);
+        this.#byBackend.set(backend, files.add(file));
       });
       this.#link(`../tables/${id}`, this.#linkOf(host));
     } catch (error) {
@@ -110,11 +116,9 @@ export class RowTree {
   #retire(table: Table | undefined): void {
     if (!table) return;
     this.#later(async () => {
-      const own = new Set(table.files.map(([, file]) => file));
-      for (const backend of new Set(table.files.map(([key]) => key))) {
-        const others = this.#byBackend.get(backend)?.filter((file) => !own.has(file)) ?? [];
-        if (others.length > 0) this.#byBackend.set(backend, others);
-        else this.#byBackend.delete(backend);
+      for (const [backend, file] of table.files) {
+        const files = this.#byBackend.get(backend);
+        if (files?.delete(file) && files.size === 0) this.#byBackend.delete(backend);
       }
       this.#hold(basename(table.directory));
       // It vanishes in one step. With only some of its folders gone, a guarded path could fall to an open one.

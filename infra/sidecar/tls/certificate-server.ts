@@ -81,7 +81,7 @@ function certificateRoutes(files: KeyFiles, acme: AcmeSettings | undefined): Cad
   // Each of these answers if its file exists. It opens the file once, so a replacement cannot make it fall through.
   const serve = (folder: string, name: string): Handler[] => [
     { handler: "rewrite", uri: `/${name}` },
-    { handler: "file_server", root: files.path(folder), pass_thru: true, canonical_uris: false },
+    { handler: "file_server", root: files.path(folder), pass_thru: true, canonical_uris: false, index_names: [] },
   ];
   const stored = { file: { root: storageOf(acme?.directory), try_files: [`/${NAME}/${NAME}.crt`] } };
   // Unless TLS is on demand, no client starts an order. Until the sidecar's has succeeded, the host has its file.

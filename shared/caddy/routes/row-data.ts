@@ -30,6 +30,8 @@ export class RowData {
   reservesPaths = false;
   errorBackend: Backend | undefined;
   readonly #route: Pick<Route, "source" | "match">;
+  /** By number, so that a capture is one value however often it is used. */
+  readonly #captures = new Map<number, TemplatePart>();
   #characters = 0;
 
   constructor(route: Pick<Route, "source" | "match">, inTable: boolean) {
@@ -78,7 +80,10 @@ export class RowData {
   /** A capture is always a value of its own. Beside other text, a client could make it spell the separator. */
   #move(part: TemplatePart): TemplatePart {
     if (typeof part === "string") return !this.inTable && this.#holds(part) ? this.#add(part) : part;
-    return "capture" in part ? this.#add(this.#markOf(part.capture)) : part;
+    if (!("capture" in part)) return part;
+    const value = this.#captures.get(part.capture) ?? this.#add(this.#markOf(part.capture));
+    this.#captures.set(part.capture, value);
+    return value;
   }
 
   /** A capture that the path's expression lacks is empty. */

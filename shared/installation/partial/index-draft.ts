@@ -55,8 +55,8 @@ export class IndexDraft {
   /** The entries that hold anything. Equal ones have equal JSON. */
   finish(): Map<string, IndexEntry> {
     const entries = new Map<string, IndexEntry>();
-    for (const [key, { digest, links, linked, chosen, certificate, refusal, warnings }] of this.#entries) {
-      const entry = { digest, links, linked, chosen, certificate, refusal, warnings };
+    for (const [key, { digest, links, linked, chosen, certificate, refusal, guarded, warnings }] of this.#entries) {
+      const entry = { digest, links, linked, chosen, certificate, refusal, guarded, warnings };
       if (Object.values(entry).some(Boolean)) entries.set(key, entry);
     }
     return entries;

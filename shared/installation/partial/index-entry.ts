@@ -19,6 +19,8 @@ export interface IndexEntry {
   certificate?: string;
   /** For an Ingress: the digest of what its namespace's budget takes from it. */
   refusal?: string;
+  /** For an Ingress: the digest of the paths that it guards, if it guards any. */
+  guarded?: string;
   /** For an Ingress: the digest of its Warnings. */
   warnings?: string;
 }

@@ -12,7 +12,15 @@ import { compile } from "../compile.ts";
 import { IndexDraft } from "./index-draft.ts";
 import type { Index, IndexEntry, Links } from "./index-entry.ts";
 import { CLUSTER, countOf, fingerprint, indexKey, isKind, LAST_RESORT, nameIn, namesOf } from "./index-entry.ts";
-import { addressesOf, ingressDigest, keyOfParsed, linksOf, serviceDigest, warningsDigest } from "./links.ts";
+import {
+  addressesOf,
+  guardedDigest,
+  ingressDigest,
+  keyOfParsed,
+  linksOf,
+  serviceDigest,
+  warningsDigest,
+} from "./links.ts";
 
 export type IndexedBuild = ReturnType<typeof compile> & { index: Index; lacksList: boolean };
 
@@ -57,7 +65,7 @@ export function ownersDigest(host: string, { record }: HostOwners): string | und
 
 function noteIngresses(draft: IndexDraft, { served, options }: ModelInputs, lastResort?: ParsedIngress): void {
   for (const key of draft.keys().filter((it) => isKind("ingress", it))) {
-    draft.set(key, { digest: undefined, refusal: undefined, warnings: undefined });
+    draft.set(key, { digest: undefined, refusal: undefined, guarded: undefined, warnings: undefined });
   }
   for (const one of served) {
     const refusal = one.refusal || one.shut ? fingerprint([one.refusal, one.shut]) : undefined;
@@ -73,7 +81,10 @@ function linkIngresses(
   ownLinks: (parsed: ParsedIngress) => Links,
 ): void {
   const links = new Map<string, Links>(namesOf("ingress", draft.keys()).map((name) => [indexKey("ingress", name), {}]));
-  for (const parsed of all) links.set(keyOfParsed(parsed), ownLinks(parsed));
+  for (const parsed of all) {
+    links.set(keyOfParsed(parsed), ownLinks(parsed));
+    draft.set(keyOfParsed(parsed), { guarded: guardedDigest(parsed) });
+  }
   for (const parsed of admitted) {
     const own = links.get(keyOfParsed(parsed)) as Links;
     for (const [trait, names] of traitsOf(parsed)) own[trait] = Array.from(names, (it) => indexKey("service", it));

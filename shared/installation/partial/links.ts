@@ -3,7 +3,7 @@
 import { isIP } from "node:net";
 import type { Service } from "../../kube/objects.ts";
 import type { Problem } from "../../kube/problem.ts";
-import { filterOf } from "../../model/filters.ts";
+import { filterOf, isGuard } from "../../model/filters.ts";
 import { ANY_HOST } from "../../model/model.ts";
 import type { HostRecord } from "../../model/owners.ts";
 import { isLocal, plainHost, wwwTwinOf } from "../../options/addresses.ts";
@@ -33,6 +33,11 @@ export function ingressDigest(one: ServedIngress, options: Options): string {
 
 export function serviceDigest({ metadata, spec = {} }: Service): string {
   return fingerprint([metadata.uid, spec.type, spec.clusterIP, spec.clusterIPs, spec.externalName, spec.ports]);
+}
+
+export function guardedDigest({ rules, fallback }: ParsedIngress): string | undefined {
+  const guarded = rules.concat(fallback ?? []).filter(({ closed, filters }) => closed || filters.some(isGuard));
+  return guarded.length > 0 ? fingerprint(guarded.map(({ host, match }) => [host, match])) : undefined;
 }
 
 /** Of one object's problems. */

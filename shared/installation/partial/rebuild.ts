@@ -24,8 +24,19 @@ export interface Rebuilt {
   problems: Problem[];
 }
 
+/**
+ * Whether all that came before this state of an Ingress on its hosts is known to be in the build. Both fields are absent
+ * if the Ingress is gone.
+ */
+export type IsAnnounced = (key: string, state: { resourceVersion?: string; digest?: string }) => boolean;
+
 /** `seeds` are keys in the index. Returns undefined if everything must be built. */
-export async function rebuild(seeds: Iterable<string>, sources: Sources, now: Date): Promise<Rebuilt | undefined> {
+export async function rebuild(
+  seeds: Iterable<string>,
+  sources: Sources,
+  now: Date,
+  isAnnounced: IsAnnounced,
+): Promise<Rebuilt | undefined> {
   const { options } = sources;
   const scope = new Scope(sources);
   let wanted = new Set([...seeds, CLUSTER, CATCH_ALL, ...(options.defaultBackend ? [LAST_RESORT] : [])]);
@@ -41,6 +52,7 @@ export async function rebuild(seeds: Iterable<string>, sources: Sources, now: Da
     const { document, hosts, index, problems, lacksList } = buildIndexed(inputs, scope.index);
     const affected = affectedBy(scope.index, index);
     if (!affected || lacksList || hasNewAddress(scope.index, index)) return undefined;
+    if (losesGuardEarly(scope, index, isAnnounced)) return undefined;
     wanted = affected;
     if (!wanted.isSubsetOf(scope.keys)) continue;
     if (needsWhole.length > 0 || missesGuest(scope.holdings, owners.record)) return undefined;
@@ -61,6 +73,17 @@ function ownersIn({ holdings, admission, keys }: Scope, { options }: Sources, no
   // The option `hostOwners` also names hosts whose Ingresses have not been read.
   const inScope = [...record].filter(([host]) => keys.has(indexKey("host", host)));
   return new HostOwners(new Map(inScope), options.sharedHosts);
+}
+
+/**
+ * An Ingress that is read for another's sake may have given up a guard whose event is yet to come. The guard may have
+ * moved to a new Ingress, which only a listing finds.
+ */
+function losesGuardEarly({ index: before, versions }: Scope, after: Index, isAnnounced: IsAnnounced): boolean {
+  return [...before].some(([key, { guarded }]) => {
+    const { guarded: now, digest } = after.get(key) ?? {};
+    return guarded && guarded !== now && !isAnnounced(key, { resourceVersion: versions.get(key), digest });
+  });
 }
 
 /** Only a listing tells which Service has an address, unless it is one that was read anyway. */

@@ -36,6 +36,8 @@ export class Scope {
   admission: Admission = { served: [], changes: new Map(), needsWhole: [] };
   /** By key in the index. */
   readonly services = new Map<string, Service>();
+  /** By key in the index: the resourceVersion of each Ingress that was found. */
+  readonly versions = new Map<string, string | undefined>();
   readonly #selected: ServedIngress[] = [];
   readonly #ledger = new Map<string, LedgerEntry>();
   readonly #sources: Sources;
@@ -71,6 +73,7 @@ export class Scope {
     for (const [name, holding] of holdings) this.holdings.set(name, holding);
     for (const service of services) this.services.set(indexKey("service", service.metadata), service);
     for (const [key, entry] of ledger) this.#ledger.set(key, entry);
+    for (const { metadata } of ingresses) this.versions.set(indexKey("ingress", metadata), metadata.resourceVersion);
     this.#selected.push(...select(sources.selection, ingresses));
     this.admission = admit(this.#selected, sources.options, { ledger: this.#ledger, isWhole: () => false });
   }

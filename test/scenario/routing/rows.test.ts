@@ -249,6 +249,31 @@ test("a host that waits for a reload keeps its rows and their Secret, while othe
   expect(routes.reloads()).toEqual({ start: 1, profile: 2 });
 });
 
+test("a host that is edited during its reload gets the rows of that reload, also from a new worker", async ({
+  routes,
+}) => {
+  const web = service("web");
+  const values = { reloadsPerMinute: 1 };
+  const allowing = (range: string) => configOf([web, withNginx("shop", { "allowlist-source-range": range })], values);
+  await routes.serve([web, ingress("shop", { "/": "web" })], values);
+  const { installer } = installerFor(routes.layout, routes);
+  await installer.reloader.observe();
+  const [first, second] = ["192.0.2.1/32", "127.0.0.0/8"].map(allowing);
+  await installer.install(first);
+  await expect.poll(() => installer.reloader.counts.get("profile")).toBe(1);
+  await installer.install({ ...second, document: first.document });
+  await expect(routes.get("shop.example.com/")).toAnswer(403);
+  expect(installer.installed).toBe(first);
+});
+
+test("a structure whose own parts Caddy refuses is refused whole", async ({ routes }) => {
+  const { document, hosts } = await routes.serve([service("web"), ingress("shop", { "/": "web" })]);
+  const broken = { expression: "[" };
+  const parts = { ...document.parts, [idOf(broken)]: broken };
+  await expect(routes.install({ document: { ...document, parts }, hosts })).rejects.toThrow("missing closing ]");
+  expect(await routes.outcome("shop.example.com/")).toBe("web");
+});
+
 test("an expression that Caddy refuses closes its own routes, and keeps out no other host's", async ({ routes }) => {
   const objects = [
     service("web"),

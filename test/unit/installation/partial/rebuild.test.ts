@@ -201,3 +201,14 @@ test("a Service that nothing uses is the only object that its change reads", asy
   expect(world.fetched).toEqual(["s default/unused"]);
   expect(world.state).toEqual(state);
 });
+
+test("a guard that has moved is not lost to the build for an earlier event", async () => {
+  const shop = { host: "shop.test" };
+  const guard = (name) => withNginx(name, { "allowlist-source-range": "192.0.2.0/24" }, { "/admin": "web" }, shop);
+  const world = new World({}, [service("web"), ingress("open", { "/": "web" }, shop), guard("old")]);
+  const earlier = world.put(ingress("open", { "/": "api" }, shop));
+  world.put(guard("young"));
+  world.remove(guard("old"));
+  await world.follow([earlier].flat());
+  expect(world.state.hosts.get("shop.test").rows.map(({ path }) => path)).toEqual(["/admin", "/"]);
+});
