@@ -32,7 +32,6 @@ export class Neighbours {
     if (object.deleted) this.#hosts.delete(key);
     else this.listed(ingress);
 
-    const earlier = this.#recent.get(key)?.places ?? [];
     this.#forget(key);
     for (const [other, { at }] of this.#recent) {
       if (now - at < RECENT_MS && this.#recent.size < MOST_RECENT) break;
@@ -45,11 +44,16 @@ export class Neighbours {
     const isCrowded = groups.some(({ size }) => size > MOST_NEIGHBOURS);
     const found = isCrowded ? [] : [...new Set(groups.flatMap((keys) => [...keys]))];
 
-    const places = [...new Set([...earlier, ...hosts, ...above.map((wildcard) => `under ${wildcard}`)])];
-    this.#recent.set(key, { object, places, at: now });
-    for (const place of places) this.#byPlace.set(place, (this.#byPlace.get(place) ?? new Set<string>()).add(key));
+    // A function finds a deletion by itself, since it reads all that it has published on a host.
+    if (!object.deleted) this.#remember(object, [...hosts, ...above.map((wildcard) => `under ${wildcard}`)], now);
     if (isCrowded || found.length > MOST_NEIGHBOURS) return undefined;
     return found.flatMap((other) => this.#recent.get(other)?.object ?? []);
+  }
+
+  #remember(object: ChangedObject, places: string[], at: number): void {
+    const key = keyOf(object);
+    this.#recent.set(key, { object, places, at });
+    for (const place of places) this.#byPlace.set(place, (this.#byPlace.get(place) ?? new Set<string>()).add(key));
   }
 
   #forget(key: string): void {

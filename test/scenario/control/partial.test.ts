@@ -143,8 +143,9 @@ test("a guard that moves to a new Ingress holds, although that Ingress's event i
     withNginx(name, { "allowlist-source-range": "192.0.2.1/32" }, { "/admin": "b" }, { host: "shop.example.com" });
   await start(cluster, [shop("a"), guard("old")]);
   await cluster.cloud.setFaults({ dropEvent: 1 });
+  await cluster.cloud.forget();
   await cluster.apply(guard("young"));
-  await cluster.settled();
+  await expect.poll(async () => JSON.stringify(await cluster.cloud.events())).toContain("young");
   await cluster.cloud.setFaults({});
   await cluster.delete(guard("old"));
   await cluster.settled();

@@ -18,7 +18,7 @@ describe("the form of the input changes nothing", () => {
   const expected = reviewOf(CLEAN);
   test("the clean form has a route and no finding", () => {
     expect(expected).toMatchObject({ served: 1, findings: [] });
-    expect(JSON.stringify(expected.document)).toContain("shop.example.com");
+    expect([...expected.config.hosts.keys()]).toContain("shop.example.com");
   });
 
   test.for(
@@ -88,10 +88,10 @@ describe("a finding has its line", () => {
   ])("%s as %s", ([from, to, message]) => {
     const text = CLEAN.replace(from, to);
     for (const form of [text, text.replaceAll("\n", "\r\n")]) {
-      const { findings, document } = reviewOf(form);
+      const { findings, config } = reviewOf(form);
       const line = lineOf(text, to.split("\n")[0]);
       expect(findings).toMatchObject([{ severity: "error", line, message: expect.stringMatching(message) }]);
-      expect(document).toBeUndefined();
+      expect(config).toBeUndefined();
     }
   });
 
@@ -215,10 +215,10 @@ describe("fuzzing", () => {
   test("damaged text gives findings inside the file, and never throws", () => {
     fc.assert(
       fc.property(damaged, (text) => {
-        const { findings, document } = reviewOf(text);
+        const { findings, config } = reviewOf(text);
         const lines = text.split(/\r\n?|\n/).length;
         for (const { file, line } of findings) expect(file === "a.yaml" && line >= 1 && line <= lines).toBe(true);
-        expect(document !== undefined || findings.some(({ severity }) => severity === "error")).toBe(true);
+        expect(config !== undefined || findings.some(({ severity }) => severity === "error")).toBe(true);
       }),
       { seed: 1, numRuns },
     );
