@@ -40,6 +40,8 @@ const [ENTRY, FOLDER, KEY, UNREAD, SUBJECT] = ["entry", "folder", "key", "unread
 const [TABLE, QUESTION, ASK, LENGTH, EXPRESSION] = [1, 2, 3, 4, 5].map((n) => `{http.regexp.ask.${n}}`) as Five;
 const PIECE = "{http.regexp.ask.6}";
 const HEAD = variable(LOOKUP.headVariable);
+/** The key of the path's first segment, if it needs no escaping and the path no resolving. Otherwise it is empty. */
+const SHORTCUT = variable("shortcut");
 type Five = [string, string, string, string, string];
 
 /** `expressions` are by id. */
@@ -62,10 +64,11 @@ class Files {
     this.#runDirectory = runDirectory;
   }
 
-  /** Matches if one of the patterns has a file. The last gets no `stat`, which a row's rename could make fail. */
-  first(...patterns: string[]): Matcher {
-    const try_files = patterns.map(throughExpiringLink);
-    return { file: { root: this.#runDirectory, try_files, try_policy: "first_exist_fallback" } };
+  /** Matches if one of the patterns has a file. Each has its own matcher, because Caddy skips `stat` only for the last. */
+  first(...patterns: string[]): Matcher[] {
+    return patterns.map((pattern) => ({
+      file: { root: this.#runDirectory, try_files: [throughExpiringLink(pattern)], try_policy: "first_exist_fallback" },
+    }));
   }
 
   /** Sets `FOLDER` to the first of these that exists. This needs no file descriptor, so it cannot run out of those. */
@@ -111,15 +114,26 @@ function firstTry(files: Files): CaddyRoute[] {
   const segment = { path_regexp: { name: "segment", pattern: `^/(${plain})(?:/|$)` }, ...equals(HEAD, "") };
   const table = `/${PODS_LINK}/${names.ROUTES_LINK}/${names.hostFolder(variable("own"))}`;
   const isWholeRow = matches(FOUND, `^(?:/[^/]*){5}/${names.ROW_MARK}${COLUMNS}$`, "row");
-  const goOn = [
+  const isQuestion = matches(FOUND, `^(?:/[^/]*){4}/${names.START}/${names.QUESTION_MARK},(\\w+),`, "start");
+  // The start has named the table, which cannot change. So now a missing answer means that the segment has none.
+  const question = `tables/{http.regexp.start.1}/${names.FIRST_SEGMENT}`;
+  const otherSegments = [
+    ...files.choose(`${question}=${SHORTCUT}`, question),
+    when(files.first(`/${PODS_LINK}/${names.ROUTES_LINK}${FOLDER}*`)),
+  ];
+  const stepByStep = [
     always(CUT, setVars({ entry: FOUND, tries: "", pieces: "" })),
     ...readPath(),
     when(matches(ENTRY, `^(?:/[^/]*){4}/${names.FIRST_SEGMENT}=`), ...startReading("{http.regexp.path.1}")),
     always({ handler: "invoke", name: FOLLOW }),
   ];
+  const goOn = [
+    when({ ...isQuestion, ...not(equals(SHORTCUT, "")) }, subroute(otherSegments)),
+    when(not(isWholeRow), subroute(stepByStep)),
+  ];
   return [
     when(segment, setVars({ shortcut: `${names.SLASH}{http.regexp.segment.1}` })),
-    when(files.first(`${table}/${names.FIRST_SEGMENT}=${variable("shortcut")}/*`, `${table}/${names.START}/*`)),
+    when(files.first(`${table}/${names.FIRST_SEGMENT}=${SHORTCUT}/*`, `${table}/${names.START}/*`)),
     when(not(isWholeRow), subroute(goOn)),
   ];
 }
