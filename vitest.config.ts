@@ -1,3 +1,3 @@
-import { suite } from "./test/support/suite.ts";
+import { FLEET, suite } from "./test/support/suite.ts";
 
-export default suite(["test/{unit,scenario,faults}/**/*.test.ts"]);
+export default suite(["test/{unit,scenario,faults}/**/*.test.ts"], FLEET);

@@ -30,6 +30,10 @@ const TASKS = {
     programs: [...SCENARIO_PROGRAMS, "moto_server", "cfn-lint", "pebble"],
     perform: (args) => test(args.length > 0 ? {} : CHECKS, args),
   },
+  fleet: {
+    programs: [...SCENARIO_PROGRAMS, "moto_server", "cfn-lint", "pebble"],
+    perform: (args) => test({}, ["--config=test/scenario/vitest.fleet.config.ts", ...args]),
+  },
   quick: { programs: SCENARIO_PROGRAMS, perform: (args) => test(CHECKS, ["test/unit", ...args]) },
   caddy: {
     programs: [...SCENARIO_PROGRAMS, "pebble", "newest-caddy", "oldest-caddy", "unsafe-caddy"],

@@ -21,13 +21,16 @@ export const COMMON = {
   },
 };
 
+/** `npm run test:fleet` runs these, and `npm test` does not. They deploy, upgrade and join whole clusters, which is slow. */
+export const FLEET = ["test/scenario/{deploy,federation}/*.test.ts"];
+
 /** Vitest's settings for test files that run on local stacks. */
-export function suite(include: string[]) {
+export function suite(include: string[], exclude: string[] = []) {
   return defineConfig({
     test: {
       projects: [
         { test: { name: "alone", include: ALONE, sequence: { groupOrder: 1 } } },
-        { test: { name: "rest", include, exclude: ALONE, sequence: { groupOrder: 2 } } },
+        { test: { name: "rest", include, exclude: [...ALONE, ...exclude], sequence: { groupOrder: 2 } } },
       ],
       ...COMMON,
     },
