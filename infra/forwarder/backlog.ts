@@ -1,4 +1,4 @@
-import { keyOf } from "../../shared/kube/objects.ts";
+import { ingresses, keyOf, services } from "../../shared/kube/objects.ts";
 import type { ChangeDetail, ChangedObject } from "../../shared/protocol/events.ts";
 import { metrics } from "./metrics.ts";
 
@@ -6,6 +6,10 @@ import { metrics } from "./metrics.ts";
 export const PENDING_LIMIT = 10_000;
 /** EventBridge bills each 64 KB of an event as one event. */
 export const EVENT_LIMIT_BYTES = 60_000;
+
+/** So many changes of these kinds make the functions list everything, and once is enough. */
+const LISTED_KINDS = [ingresses.kind, services.kind];
+const LISTED_LIMIT = 1000;
 
 /** The changes that the bus has not accepted yet. Only the latest change of each object is kept. */
 export class Backlog {
@@ -37,7 +41,12 @@ export class Backlog {
   take(): ChangeDetail[] {
     const groups = [...this.#groups.values()];
     this.#groups.clear();
-    return groups.flatMap(({ head, objects }) => split(objects.values()).map((part) => ({ ...head, objects: part })));
+    return groups.flatMap(({ head, objects }) => {
+      const isMany = LISTED_KINDS.includes(head.kind) && !head.statusOnly && objects.size > LISTED_LIMIT;
+      // A listing does not tell users' reconcilers what was deleted.
+      if (isMany && !objects.values().some(({ deleted }) => deleted)) return { ...head, overflow: true, objects: [] };
+      return split(objects.values()).map((part) => ({ ...head, objects: part }));
+    });
   }
 }
 

@@ -14,13 +14,18 @@ export interface Windows {
   free: number;
   /** The times between the sends that follow. The last one repeats. */
   windowsMs: number[];
+  /** In a large burst, a window is at least this long for each object of the send before it. */
+  msPerObject?: number;
 }
 
 export const SINGLE: Windows = { free: 4, windowsMs: [250, 500, 1000] };
-export const BULK: Windows = { free: 0, windowsMs: [500, 1000, 1500] };
+/** Large builds that overlap refuse each other's writes and start over. So each gets time to end before the next. */
+export const BULK: Windows = { free: 0, windowsMs: [500, 1000, 1500], msPerObject: 40 };
 /** Most status changes come from the functions' own writes. */
 export const STATUS: Windows = { free: 2, windowsMs: [500, 2000, 2000, 2000, 4000] };
 
+const LARGE_BURST = 1000;
+const LONGEST_WINDOW_MS = 30_000;
 const MOST_FREE = 32;
 /** After this long with no change, the free sends are back to their first number. */
 const FORGET_MS = 5000;
@@ -31,6 +36,9 @@ export class BurstPace implements Pace {
   #free: number;
   /** The sends since the last quiet spell. */
   #sends = 0;
+  /** The objects in those sends, and in the last one. */
+  #objects = 0;
+  #lastObjects = 0;
   #lastArrival = Number.NEGATIVE_INFINITY;
 
   constructor(windows: Windows) {
@@ -39,8 +47,9 @@ export class BurstPace implements Pace {
   }
 
   get #windowMs(): number {
-    const { windowsMs } = this.#windows;
-    return windowsMs[Math.min(this.#sends - this.#free, windowsMs.length - 1)] ?? 0;
+    const { windowsMs, msPerObject = 0 } = this.#windows;
+    const forSize = this.#objects > LARGE_BURST ? Math.min(this.#lastObjects * msPerObject, LONGEST_WINDOW_MS) : 0;
+    return Math.max(windowsMs[Math.min(this.#sends - this.#free, windowsMs.length - 1)] ?? 0, forSize);
   }
 
   /**
@@ -52,7 +61,7 @@ export class BurstPace implements Pace {
   }
 
   arrived(now: number): void {
-    if (now - this.#lastArrival >= this.#quietMs) this.#sends = 0;
+    if (now - this.#lastArrival >= this.#quietMs) [this.#sends, this.#objects] = [0, 0];
     if (now - this.#lastArrival >= FORGET_MS) this.#free = this.#windows.free;
     this.#lastArrival = now;
   }
@@ -74,6 +83,8 @@ export class BurstPace implements Pace {
       this.#sends = Math.min(this.#sends, this.#free);
     }
     this.#sends = isInVain ? 0 : this.#sends + 1;
+    this.#objects += objects;
+    this.#lastObjects = objects;
   }
 }
 

@@ -53,3 +53,18 @@ test("past its limit the backlog forgets one kind's names and says so", () => {
   for (const unsent of backlog.take()) backlog.add(unsent, true);
   expect(backlog.take()).toEqual([change("web", "1", "Service"), { ...change(""), overflow: true, objects: [] }]);
 });
+
+test("over 1,000 Ingresses become one event, and as many objects of another kind keep their names", () => {
+  const backlog = new Backlog();
+  for (const kind of ["Ingress", "Widget"]) for (let n = 0; n <= 1000; n++) backlog.add(change(`${n}`, "1", kind));
+  const { Ingress, Widget } = Object.groupBy(backlog.take(), ({ kind }) => kind);
+  expect(Ingress).toEqual([{ ...change(""), overflow: true, objects: [] }]);
+  expect(Widget.flatMap((it) => it.objects)).toHaveLength(1001);
+});
+
+test("they keep their names too if one was deleted", () => {
+  const backlog = new Backlog();
+  for (let n = 0; n < 1000; n++) backlog.add(change(`${n}`));
+  backlog.add({ ...change(""), objects: [{ namespace: "default", name: "gone", deleted: true }] });
+  expect(backlog.take().flatMap((it) => it.objects)).toHaveLength(1001);
+});

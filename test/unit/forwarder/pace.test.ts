@@ -31,7 +31,13 @@ test("a steady trickle never waits longer than a second", () => {
 });
 
 test("a long burst is sent ever more rarely", () => {
-  expect(sendsFor(every(10, 12_000), BULK).length).toBeLessThan(85);
+  const sends = sendsFor(every(10, 12_000), BULK);
+  expect(sends.length).toBeLessThan(16);
+  expect(longestWait(sends)).toBe(30_000);
+});
+
+test("a long burst of up to 25 changes a second waits no longer than 1.5 s", () => {
+  expect(longestWait(sendsFor(every(42, 3000), BULK))).toBe(1500);
 });
 
 test("single changes are sent at once again soon after a long burst", () => {
