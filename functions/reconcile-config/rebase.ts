@@ -3,7 +3,7 @@
 
 import { isDeepStrictEqual } from "node:util";
 import { basisOf, LEDGER } from "../../shared/installation/build-state.ts";
-import { INDEX, isKind } from "../../shared/installation/partial/index-entry.ts";
+import { INDEX, indexKey, isKind } from "../../shared/installation/partial/index-entry.ts";
 import type { IsAnnounced } from "../../shared/installation/partial/rebuild.ts";
 import type { Cluster } from "../../shared/kube/cluster.ts";
 import { HOSTS, pinOf } from "../../shared/protocol/published.ts";
@@ -28,6 +28,8 @@ export async function rebase(cluster: Cluster, reading: Reading, refused: Plan):
 
   const theirs = await refused.settings.state.index.changesTo(settings.state.index);
   const seeds = new Set([...theirs.keys()].filter((key) => !isKind("namespace", key)));
+  // Its record of an absent owner is written, and with no grace period that host is free now.
+  for (const [host, holding] of refused.owners ?? []) if (holding?.absentSince) seeds.add(indexKey("host", host));
   const isTheirs: IsAnnounced = (key, { digest }) => theirs.has(key) && theirs.get(key)?.digest === digest;
   const plan = await planPart(cluster, reading, { ...refused.built, state }, seeds, isTheirs);
   if (!plan?.revision) return plan && { ...plan, touched: new Map() };
