@@ -64,11 +64,13 @@ class Files {
     this.#runDirectory = runDirectory;
   }
 
-  /** Matches if one of the patterns has a file. Each has its own matcher, because Caddy skips `stat` only for the last. */
-  first(...patterns: string[]): Matcher[] {
-    return patterns.map((pattern) => ({
-      file: { root: this.#runDirectory, try_files: [throughExpiringLink(pattern)], try_policy: "first_exist_fallback" },
-    }));
+  /**
+   * Finds the first pattern that has a file. The last gets no `stat`, which a row's rename could make fail. If none has
+   * one, later releases of Caddy match all the same, with the last pattern as the file's name.
+   */
+  first(...patterns: string[]): Matcher {
+    const try_files = patterns.map(throughExpiringLink);
+    return { file: { root: this.#runDirectory, try_files, try_policy: "first_exist_fallback" } };
   }
 
   /** Sets `FOLDER` to the first of these that exists. This needs no file descriptor, so it cannot run out of those. */
