@@ -1,5 +1,6 @@
 // What can happen to a request between its match and its backend. A route has at most one filter of each type.
 import type { Backend } from "./backend.ts";
+import type { HeaderEdit, ResponseHeaderEdit } from "./headers.ts";
 import type { Template } from "./template.ts";
 
 /** The settings of each type of filter that limits who gets in. */
@@ -30,9 +31,13 @@ interface Settings extends Guards {
   /** Believes the forwarding headers of these peers. */
   trustProxies: { ranges: string[] };
   skipLog: unknown;
+  /** Edits every answer: the backend's, and our own redirects and refusals. */
+  responseHeaders: { edits: ResponseHeaderEdit[] };
   httpsRedirect: unknown;
   /** Drops the client's copies of headers that a backend trusts. */
   reserveHeaders: { names: string[] };
+  /** Edits the request itself, so that authentication and later filters see the change too. */
+  requestHeaders: { edits: HeaderEdit[] };
   cors: {
     /** Absent if every origin is allowed. */
     origins?: string[];
@@ -75,8 +80,11 @@ interface Settings extends Guards {
     readSeconds?: number;
     sendSeconds?: number;
   };
-  /** Sets headers on the request that the backend gets. */
-  setHeaders: { headers: Record<string, Template> };
+  /**
+   * `edits` change only the request that the backend gets, `Host` included. Their values read the request as it was before
+   * any of them. `hide` drops headers from the backend's answer, and leaves ours of the same name.
+   */
+  backendHeaders: { edits: HeaderEdit[]; hide?: string[] };
   editResponse: { location?: Replacement; cookieDomain?: Replacement; cookiePath?: Replacement };
   /** `backend` answers when the route's own has no pods, and renders the errors in `statuses`. */
   errorBackend: { backend?: Backend; statuses?: number[]; keepBackendErrors?: boolean };
@@ -107,6 +115,8 @@ export interface AuthService {
   signIn?: Template;
   responseHeaders: string[];
   requestRedirect?: Template;
+  /** Changes only the request that the service gets, after the headers that describe the original request are set. */
+  headers?: HeaderEdit[];
 }
 
 /** A condition on a header or a cookie. A pattern is an RE2 expression. */

@@ -49,7 +49,7 @@ const COMMON_ROUTES: Route[] = [
   routeWith([{ type: "backendChoice", rules: [], sticky: true }], [backend, backend]),
   routeWith([{ type: "rewrite", path: ["/"] }]),
   routeWith([{ type: "rewrite", path: ["/", { capture: 1 }] }]),
-  routeWith([{ type: "setHeaders", headers: { Host: ["host"] } }]),
+  routeWith([{ type: "backendHeaders", edits: [{ action: "set", name: "Host", value: ["host"] }] }]),
   routeWith([{ type: "redirect", status: 301, location: ["/"] }], []),
   routeWith([{ type: "redirect", status: 301, location: ["/", { variable: "prefixedQuery" }] }], []),
 ];

@@ -3,6 +3,7 @@ import { isIP } from "node:net";
 import type { ObjectKey } from "../../kube/objects.ts";
 import type { Backend } from "../../model/backend.ts";
 import { type AuthService, type Filter, filterOf, isGuard } from "../../model/filters.ts";
+import { editsHeader } from "../../model/headers.ts";
 import { matchesPath } from "../../model/matching.ts";
 import { ANY_HOST, type HostRoutes, type HostTables } from "../../model/model.ts";
 import { plainPath } from "../../model/paths.ts";
@@ -86,6 +87,7 @@ function servingRoute(url: AuthUrl, table: HostRoutes | undefined, { options }: 
 /** Whether the route hands every request to one backend as it came, so that the backend can be asked directly. */
 function passesUnchanged({ filters, backends }: Route): boolean {
   const rewrites = filterOf(filters, "rewrite") ?? filterOf(filters, "stripPrefix");
-  const adapts = filterOf(filters, "transport")?.protocol ?? filterOf(filters, "setHeaders")?.headers.Host;
+  const adapts =
+    filterOf(filters, "transport")?.protocol ?? editsHeader(filterOf(filters, "backendHeaders")?.edits, "Host");
   return backends.length === 1 && !filters.some(isGuard) && !rewrites && !adapts;
 }

@@ -5,6 +5,7 @@ import type { AnyValues, Rows } from "../annotations/row.ts";
 import * as addresses from "./addresses.ts";
 import * as authentication from "./authentication.ts";
 import * as backendChoice from "./backend-choice.ts";
+import * as backendHeaders from "./backend-headers.ts";
 import * as bodyLimit from "./body-limit.ts";
 import * as clientCertificate from "./client-certificate.ts";
 import * as cookieAffinity from "./cookie-affinity.ts";
@@ -14,9 +15,10 @@ import * as errorBackend from "./error-backend.ts";
 import * as hashAffinity from "./hash-affinity.ts";
 import * as httpsRedirect from "./https-redirect.ts";
 import * as redirect from "./redirect.ts";
+import * as requestHeaders from "./request-headers.ts";
 import * as reserveHeaders from "./reserve-headers.ts";
+import * as responseHeaders from "./response-headers.ts";
 import * as rewrite from "./rewrite.ts";
-import * as setHeaders from "./set-headers.ts";
 import * as skipLog from "./skip-log.ts";
 import * as stripPrefix from "./strip-prefix.ts";
 import * as transport from "./transport.ts";
@@ -36,8 +38,10 @@ interface FilterFile<F> {
 const FILES: { [Type in FilterType]: FilterFile<Filter<Type>> } = {
   trustProxies,
   skipLog,
+  responseHeaders,
   httpsRedirect,
   reserveHeaders,
+  requestHeaders,
   clientCertificate,
   addresses,
   cors,
@@ -50,7 +54,7 @@ const FILES: { [Type in FilterType]: FilterFile<Filter<Type>> } = {
   backendChoice,
   cookieAffinity,
   transport,
-  setHeaders,
+  backendHeaders,
   editResponse,
   errorBackend,
 };

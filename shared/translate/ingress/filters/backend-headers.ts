@@ -1,4 +1,5 @@
 import type { Filter } from "../../../model/filters.ts";
+import { setHeader } from "../../../model/headers.ts";
 import { same, type Values } from "../annotations/row.ts";
 import { template } from "../annotations/templates.ts";
 import { matching } from "../annotations/values.ts";
@@ -12,8 +13,11 @@ export const rows = {
   },
 };
 
-export function lower({ nginx }: Values<typeof rows>): Filter<"setHeaders"> | undefined {
+export function lower({ nginx }: Values<typeof rows>): Filter<"backendHeaders"> | undefined {
   const { "upstream-vhost": vhost, "x-forwarded-prefix": prefix } = nginx;
-  const headers = { ...(vhost && { Host: vhost }), ...(prefix && { "X-Forwarded-Prefix": prefix }) };
-  return (vhost ?? prefix) && { type: "setHeaders", headers };
+  const edits = [
+    ...(vhost ? [setHeader("Host", vhost)] : []),
+    ...(prefix ? [setHeader("X-Forwarded-Prefix", prefix)] : []),
+  ];
+  return edits.length > 0 ? { type: "backendHeaders", edits } : undefined;
 }

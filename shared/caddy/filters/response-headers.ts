@@ -1,0 +1,7 @@
+import type { Filter } from "../../model/filters.ts";
+import { moveEdits } from "../routes/header-edits.ts";
+import type { RowData } from "../routes/row-data.ts";
+
+export function split({ type, edits }: Filter<"responseHeaders">, row: RowData): Filter<"responseHeaders"> {
+  return { type, edits: moveEdits(edits, row) };
+}
