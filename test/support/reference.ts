@@ -32,7 +32,11 @@ function rowsUnder(prefix: string, ...supports: string[]) {
 }
 
 function supported(prefix: string) {
-  const rows = rowsUnder(prefix, "same", "differs").map(({ name, meaning, note = "" }) => [name, meaning, note]);
+  const rows = rowsUnder(prefix, "same", "differs").map(({ name, meaning, caveat, note }) => [
+    name,
+    meaning,
+    [caveat, note].filter(Boolean).join(" "),
+  ]);
   return table(["Annotation", "Meaning", "Where we differ"], rows);
 }
 

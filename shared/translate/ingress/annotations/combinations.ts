@@ -52,7 +52,7 @@ export function checkCombinations(read: ReadAnnotations, annotations: Record<str
   for (const key of [...redirects, `${CADDY}rewrite-to`, `${CADDY}rewrite-strip-prefix`]) {
     if (!values.has(key) || !/\{[\w.-]+\}/.test(annotations[key] ?? "")) continue;
     const message = `Its braces are text, not a Caddy placeholder. The annotations under ${NGINX} take variables such as $request_uri.`;
-    amend(read, key, { message, notable: true });
+    amend(read, key, { outcome: "differs", message, notable: true });
   }
   checkPassthrough(read);
   const method = values.get(`${NGINX}auth-method`) ?? "GET";
@@ -116,5 +116,5 @@ export function checkCanaryHeader(read: ReadAnnotations, underscoreHeaders: stri
   const name = (read.values.get(key) as string | undefined)?.toLowerCase();
   if (!name || name === hyphenated(name) || underscoreHeaders.some((other) => other.toLowerCase() === name)) return;
   const message = "Headers with an underscore or a dot are dropped, unless the option underscoreHeaders names them.";
-  amend(read, key, { message, notable: true });
+  amend(read, key, { outcome: "differs", message, notable: true });
 }

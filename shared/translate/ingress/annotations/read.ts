@@ -1,7 +1,7 @@
 import { compareText } from "../../../kube/objects.ts";
 import type { Finding } from "../../../model/verdict.ts";
 import { LIMITS } from "../limits.ts";
-import type { AnnotationRow } from "./row.ts";
+import type { AnnotationRow, Sibling } from "./row.ts";
 import { misspellingOf } from "./spelling.ts";
 import { annotationTable, nameOf, WAIVE } from "./table.ts";
 import { InvalidValue } from "./values.ts";
@@ -23,7 +23,8 @@ export function readAnnotations(annotations: Record<string, string>, waivedEvery
   for (const key of Object.keys(annotations).sort(compareText)) {
     const row = annotationTable.get(key);
     const text = (annotations[key] ?? "").trim();
-    const reading = row ? readValue(row, text, room) : readUnknown(key, annotations);
+    const sibling: Sibling = (name) => annotations[key.slice(0, key.indexOf("/") + 1) + name]?.trim() ?? "";
+    const reading = row ? readValue(row, text, room, sibling) : readUnknown(key, annotations);
     if (!reading) continue;
     const { value, ...found } = reading;
     if (value !== undefined) {
@@ -35,7 +36,7 @@ export function readAnnotations(annotations: Record<string, string>, waivedEvery
   return { values, findings };
 }
 
-function readValue(row: AnnotationRow, text: string, room: number): Reading {
+function readValue(row: AnnotationRow, text: string, room: number, sibling: Sibling): Reading {
   const { support, note = "", guard = false, parse } = row;
   if (support === "inert") return { outcome: support, message: note, guard };
   if (text.length > room) {
@@ -48,7 +49,9 @@ function readValue(row: AnnotationRow, text: string, room: number): Reading {
     return { outcome: "inert", message: "This value asks for nothing.", guard: false };
   if (!parse) return { outcome: support, message: note, guard: guard && !row.harmless?.(text) };
   try {
-    return { outcome: support, message: note, guard, value: parse(text) };
+    const value = parse(text);
+    if (row.when?.(value, sibling) === false) return { outcome: "same", message: "", guard, value };
+    return { outcome: support, message: note, guard, value };
   } catch (error) {
     if (!(error instanceof InvalidValue)) throw error;
     return { outcome: "invalid", message: `${error.message.replace(/^./, (first) => first.toUpperCase())}.`, guard };

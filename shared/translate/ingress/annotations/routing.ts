@@ -1,5 +1,5 @@
 // The annotations that make no filter. They decide how paths match, add hosts and routes, or choose what to dial.
-import { differs, same } from "./row.ts";
+import { same } from "./row.ts";
 import { validItems } from "./salvage.ts";
 import { template } from "./templates.ts";
 import { boolean, hostName, listOf, matching } from "./values.ts";
@@ -9,18 +9,19 @@ const rootedPath = matching(/^\/[^/\s]\S*$/, "a path other than /");
 export const rows = {
   nginx: {
     "service-upstream": same(boolean, "Dials the ClusterIP, instead of balancing over pods."),
-    "use-regex": differs(
+    "use-regex": same(
       boolean,
       "Paths are expressions, anchored at the start and in any letter case. The longest text is tried first.",
-      "The syntax is RE2, with no look-around or back-references. Other Ingresses' paths on the host become expressions only in `nginxClasses`.",
+      {
+        caveat:
+          "The syntax is RE2, with no look-around or back-references. Other Ingresses' paths on the host become expressions only in `nginxClasses`.",
+      },
     ),
     "app-root": same((text) => template(rootedPath(text)), "Redirects `/` to this path, with 302."),
     "from-to-www-redirect": same(boolean, "Redirects the host's twin, with or without `www.`, to it, with 308."),
-    "server-alias": differs(
-      listOf(hostName),
-      "Further names for the Ingress's first host. A real host beats an alias.",
-      "An alias is a name or a one-label wildcard, never an expression.",
-      { salvage: validItems(hostName) },
-    ),
+    "server-alias": same(listOf(hostName), "Further names for the Ingress's first host. A real host beats an alias.", {
+      caveat: "An alias is a name or a one-label wildcard, never an expression.",
+      salvage: validItems(hostName),
+    }),
   },
 };

@@ -9,9 +9,15 @@ export interface AnnotationRow<T = unknown> {
   meaning: string;
   /** How the annotation differs here, or for an unsupported one, how to get the same effect. */
   note?: string;
+  /** Whether the difference in `note` applies to this value. Without it, it applies to all. */
+  when?(value: T, sibling: Sibling): boolean;
+  /** For the reference page alone: a limit that no accepted value runs into, or one that gets a Warning of its own. */
+  caveat?: string;
   parse?: Parser<T>;
   /** It limits who gets in, so its routes close when it cannot be honoured. */
   guard?: boolean;
+  /** It protects the backend or its clients. Without it the routes stay open, but `migrate` reports a lost protection. */
+  protects?: boolean;
   /** Replaces an invalid value. Set it where ignoring the annotation could admit more clients, or lose a whole list. */
   salvage?(text: string): Salvage<T> | undefined;
   /** It acts on every path of its hosts, whichever Ingress has them. */
@@ -24,7 +30,10 @@ export interface AnnotationRow<T = unknown> {
   harmless?(text: string): boolean;
 }
 
-type Traits<T = never> = Pick<AnnotationRow<T>, "guard" | "salvage" | "hostWide" | "needs" | "idle" | "harmless">;
+type Traits<T = never> = Omit<AnnotationRow<T>, "support" | "meaning" | "note" | "parse">;
+
+/** The text of another annotation of the Ingress in the same dialect, by its name without the prefix. "" if unset. */
+export type Sibling = (name: string) => string;
 
 /** The annotations of ingress-nginx, of caddyserver/ingress, and our own. */
 export type Dialect = "nginx" | "caddy" | "own";

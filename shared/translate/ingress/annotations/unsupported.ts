@@ -24,7 +24,7 @@ function isHarmless(snippet: string): boolean {
 
 const snippet = unsupported(
   "nginx's configuration cannot run in Caddy. Use the annotations for redirects, rewrites, CORS, address lists and authentication, or do it in the backend.",
-  { guard: true, harmless: isHarmless },
+  { guard: true, protects: true, harmless: isHarmless },
 );
 const WAF = "AWS WAF attaches to CloudFront or an Application Load Balancer, not to a Network Load Balancer.";
 const firewall = `Stock Caddy has no firewall. Put one in front of it. ${WAF}`;
@@ -87,7 +87,10 @@ export const unsupportedRows: Record<string, AnnotationRow<never>> = Object.from
   ...each("modsecurity-transaction-id", unsupported(firewall)),
   ...each(
     "limit-connections limit-rps limit-rpm limit-burst-multiplier limit-rate limit-rate-after limit-allowlist limit-whitelist",
-    unsupported(`Stock Caddy has no rate limiter. Limit in the backend, or in a firewall. ${WAF}`, { idle: isOff }),
+    unsupported(`Stock Caddy has no rate limiter. Limit in the backend, or in a firewall. ${WAF}`, {
+      idle: isOff,
+      protects: true,
+    }),
   ),
   ...each(
     "mirror-target mirror-host mirror-request-body",
@@ -99,9 +102,14 @@ export const unsupportedRows: Record<string, AnnotationRow<never>> = Object.from
   ),
   ...each(
     "ssl-ciphers proxy-ssl-ciphers proxy-ssl-protocols",
-    unsupported("Caddy uses TLS 1.2 and 1.3 with modern ciphers. For a fixed policy, end TLS at the load balancer."),
+    unsupported("Caddy uses TLS 1.2 and 1.3 with modern ciphers. For a fixed policy, end TLS at the load balancer.", {
+      protects: true,
+    }),
   ),
-  ...each("custom-headers", unsupported("Set the headers in the backend. For HSTS there is the option `hsts`.")),
+  ...each(
+    "custom-headers",
+    unsupported("Set the headers in the backend. For HSTS there is the option `hsts`.", { protects: true }),
+  ),
   ...each(
     "proxy-http-version",
     unsupported("Backends are spoken to in HTTP/1.1, or HTTP/2 with `backend-protocol`.", {

@@ -14,7 +14,11 @@ export const rows = {
       oneOf("all", "any"),
       "With `any`, an allowed address or authentication is enough.",
       "The deny list always holds, and a route that has both basic and external authentication asks for both.",
-      { salvage: countsAs("all") },
+      {
+        salvage: countsAs("all"),
+        when: (value, sibling) =>
+          value === "any" && Boolean(sibling("denylist-source-range") || (sibling("auth-type") && sibling("auth-url"))),
+      },
     ),
   },
 };

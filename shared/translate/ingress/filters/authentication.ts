@@ -15,7 +15,10 @@ export const rows = {
       "`basic` asks for a password. `digest` is not supported.",
       guardWith("auth-secret"),
     ),
-    "auth-secret": differs(localName, "The Secret with the password hashes.", OWN_SECRETS, guardWith("auth-type")),
+    "auth-secret": same(localName, "The Secret with the password hashes.", {
+      ...guardWith("auth-type"),
+      caveat: OWN_SECRETS,
+    }),
     "auth-secret-type": same(
       oneOf("auth-file", "auth-map"),
       "`auth-file` (the default) is htpasswd text in the key `auth`; `auth-map` is a key for each user.",
@@ -25,14 +28,18 @@ export const rows = {
     "auth-url": differs(
       authUrl,
       "Asked first, without the body: 2xx admits, 401 and 403 refuse, and anything else, or no answer, is 500.",
-      "`$host` as the URL's host needs a rule that names a host. The certificate of a service outside the cluster is checked: see `forecaddie.io/auth-ca-secret`.",
-      { guard: true },
+      "The certificate of a service outside the cluster is checked: see `forecaddie.io/auth-ca-secret`.",
+      {
+        guard: true,
+        caveat: "`$host` as the URL's host needs a rule that names a host.",
+        when: ({ scheme, host }) => scheme !== "http" && host !== undefined && !/\.svc(\.cluster\.local)?$/.test(host),
+      },
     ),
     "auth-method": differs(
       oneOf("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"),
       "The method of that request; GET by default.",
       "When the client's request has a body, a method other than HEAD becomes GET: Caddy would give the body away otherwise. A Warning says so.",
-      guardWith("auth-url"),
+      { ...guardWith("auth-url"), when: (method) => method !== "GET" && method !== "HEAD" },
     ),
     "auth-signin": same(location, "Where a 401 sends the client, with the original URL in `rd`.", external),
     "auth-signin-redirect-param": same(token, "Another name for `rd`.", { needs: "auth-signin" }),
@@ -46,7 +53,7 @@ export const rows = {
       boolean,
       "Passes on the cookies that the answer sets, whatever the backend's status.",
       "They are always passed on.",
-      external,
+      { ...external, when: (always) => !always },
     ),
     "enable-global-auth": same(boolean, "`false` exempts the Ingress from the option `globalAuth`.", {
       salvage: countsAs(true),

@@ -12,7 +12,11 @@ export const rows = {
     canary: differs(
       boolean,
       "Takes a part of the requests of another Ingress's equal host and path, and inherits its other settings.",
-      "Both must be in one namespace, unless the option `crossNamespaceCanaries` is on. Balancing settings are inherited too.",
+      "Balancing settings are inherited too.",
+      {
+        caveat: "Both must be in one namespace, unless the option `crossNamespaceCanaries` is on.",
+        when: (on, sibling) => on && ["affinity", "upstream-hash-by", "load-balance"].some(sibling),
+      },
     ),
     "canary-by-header": same(headerName, "A header whose `always` or `never` decides first.", canary),
     "canary-by-header-value": same(line, "The header's value that picks the canary instead.", {
@@ -26,6 +30,7 @@ export const rows = {
       oneOf("sticky", "legacy"),
       "With cookie affinity, `sticky` (the default) keeps a client on its side of the weight.",
       "A second cookie holds the side. The header, the canary cookie, and a weight of none or all, override it.",
+      { when: (behavior) => behavior === "sticky" },
     ),
   },
 };

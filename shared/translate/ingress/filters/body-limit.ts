@@ -1,14 +1,14 @@
 import type { Filter } from "../../../model/filters.ts";
-import { differs, type Values } from "../annotations/row.ts";
+import { same, type Values } from "../annotations/row.ts";
 import { bytes } from "../annotations/values.ts";
 
 export const rows = {
   nginx: {
-    "proxy-body-size": differs(
-      bytes,
-      "A larger body gets 413. Takes `k`, `m` and `g`; 0 is no limit.",
-      "There is no limit by default. Bodies are streamed, so the backend sees the start of a chunked one that is too large.",
-    ),
+    "proxy-body-size": same(bytes, "A larger body gets 413. Takes `k`, `m` and `g`; 0 is no limit.", {
+      protects: true,
+      caveat:
+        "There is no limit by default. Bodies are streamed, so the backend sees the start of a chunked one that is too large.",
+    }),
   },
 };
 

@@ -11,19 +11,22 @@ export const rows = {
     "auth-tls-secret": differs(
       localName,
       "The Secret whose `ca.crt` signs client certificates, for every path of the host, and whose `ca.crl` revokes some. No certificate, or a revoked one, is 400.",
-      `${OWN_SECRETS} A certificate from another authority fails the handshake.`,
-      { guard: true, hostWide: true },
+      "A certificate from another authority fails the handshake, and so never leads to `auth-tls-error-page`.",
+      { guard: true, hostWide: true, caveat: OWN_SECRETS, when: (_, sibling) => sibling("auth-tls-error-page") !== "" },
     ),
     "auth-tls-verify-client": same(
       oneOf("on", "optional", "off"),
       "`on` (the default), `optional` or `off`. `optional_no_ca` is not supported.",
       certificate,
     ),
-    "auth-tls-verify-depth": differs(
+    "auth-tls-verify-depth": same(
       integer(0, 100),
       "The most intermediate authorities that a client's chain may have. A longer one fails the handshake.",
-      "There is no limit by default. Of several Ingresses on one host, the smallest counts.",
-      { needs: "auth-tls-secret", salvage: countsAs(0) },
+      {
+        caveat: "There is no limit by default. Of several Ingresses on one host, the smallest counts.",
+        needs: "auth-tls-secret",
+        salvage: countsAs(0),
+      },
     ),
     "auth-tls-match-cn": same(
       expression,

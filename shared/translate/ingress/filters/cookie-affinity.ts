@@ -12,7 +12,7 @@ export const rows = {
       oneOf("balanced", "persistent"),
       "Whether new pods take over sessions.",
       "Always `persistent`: a session moves only when its pod goes.",
-      cookie,
+      { ...cookie, when: (mode) => mode === "balanced" },
     ),
     "session-cookie-name": same(token, "`INGRESSCOOKIE` by default.", cookie),
     "session-cookie-path": same(matching(/^\/[!-:<-~]{0,1023}$/, "a path"), "The rule's path by default.", cookie),
@@ -23,7 +23,7 @@ export const rows = {
       salvage: onUnlessNo,
     }),
     "session-cookie-max-age": same(seconds(0), "The cookie's lifetime in seconds.", cookie),
-    "session-cookie-expires": differs(seconds(0), "The same.", "It is sent as `Max-Age`.", cookie),
+    "session-cookie-expires": same(seconds(0), "The same.", { ...cookie, caveat: "It is sent as `Max-Age`." }),
   },
 };
 

@@ -1,6 +1,6 @@
 import type { Filter } from "../../../model/filters.ts";
 import type { Template } from "../../../model/template.ts";
-import { BRACES_ARE_TEXT, differs, same, type Values } from "../annotations/row.ts";
+import { BRACES_ARE_TEXT, same, type Values } from "../annotations/row.ts";
 import { location } from "../annotations/templates.ts";
 import { integer, matching } from "../annotations/values.ts";
 
@@ -15,15 +15,13 @@ export const rows = {
     "temporal-redirect-code": same(integer(300, 308), "Another status for it.", { needs: "temporal-redirect" }),
   },
   caddy: {
-    "permanent-redirect": differs(url, "Redirects to this URL, with 301.", BRACES_ARE_TEXT),
+    "permanent-redirect": same(url, "Redirects to this URL, with 301.", { caveat: BRACES_ARE_TEXT }),
     "permanent-redirect-code": same((text) => integer(300, 401)(redirectCode(text)), "Another status for it.", {
       needs: "permanent-redirect",
     }),
-    "temporal-redirect": differs(
-      url,
-      "Redirects to this URL, with 302. An error beside `permanent-redirect`.",
-      BRACES_ARE_TEXT,
-    ),
+    "temporal-redirect": same(url, "Redirects to this URL, with 302. An error beside `permanent-redirect`.", {
+      caveat: BRACES_ARE_TEXT,
+    }),
   },
 };
 

@@ -1,6 +1,6 @@
 import type { Filter } from "../../../model/filters.ts";
 import { describeTemplate } from "../../../model/template.ts";
-import { BRACES_ARE_TEXT, differs, same, type Values } from "../annotations/row.ts";
+import { BRACES_ARE_TEXT, same, type Values } from "../annotations/row.ts";
 import { rewriteTarget, uriOf } from "../annotations/templates.ts";
 import { line } from "../annotations/values.ts";
 
@@ -12,7 +12,7 @@ export const rows = {
     ),
   },
   caddy: {
-    "rewrite-to": differs(line, "Replaces the path, and the query if it has one.", BRACES_ARE_TEXT),
+    "rewrite-to": same(line, "Replaces the path, and the query if it has one.", { caveat: BRACES_ARE_TEXT }),
   },
 };
 

@@ -8,6 +8,7 @@ export const rows = {
       boolean,
       "`false` keeps the Ingress out of the access log.",
       "It is left out of the request metrics too.",
+      { when: (logs) => !logs },
     ),
   },
 };

@@ -9,6 +9,7 @@ export const rows = {
       line,
       "Removes a prefix from the path, after `rewrite-to`.",
       "Only whole segments in the same letter case are removed, so that no spelling slips past another path's guard.",
+      { when: (prefix) => prefix !== "/" },
     ),
   },
 };

@@ -1,9 +1,11 @@
 import type { Filter } from "../../../model/filters.ts";
 import type { Template } from "../../../model/template.ts";
-import { differs, OWN_SECRETS, same, type Values } from "../annotations/row.ts";
+import { differs, OWN_SECRETS, type Sibling, same, type Values } from "../annotations/row.ts";
 import { countsAs } from "../annotations/salvage.ts";
 import { template } from "../annotations/templates.ts";
 import { boolean, hostName, integer, localName, oneOf, seconds } from "../annotations/values.ts";
+
+const verifies = (sibling: Sibling): boolean => /^(on|true)$/i.test(sibling("proxy-ssl-verify"));
 
 export const rows = {
   nginx: {
@@ -11,17 +13,21 @@ export const rows = {
       oneOf("HTTP", "HTTPS", "GRPC", "GRPCS", "AUTO_HTTP"),
       "HTTP, HTTPS, GRPC, GRPCS or AUTO_HTTP. FCGI is not supported.",
     ),
-    "proxy-ssl-secret": differs(
+    "proxy-ssl-secret": same(
       localName,
       "A Secret with `ca.crt` to check the backend by, and `tls.crt` and `tls.key` to show it.",
-      OWN_SECRETS,
+      { caveat: OWN_SECRETS },
     ),
     "proxy-ssl-verify": same(boolean, "`on` checks the backend's certificate.", { salvage: countsAs(true) }),
     "proxy-ssl-verify-depth": differs(
       integer(0, 100),
       "The most intermediate authorities between the backend's certificate and `proxy-ssl-secret`.",
-      "There is no limit by default, and none against the system's roots.",
-      { salvage: countsAs(0) },
+      "There is no limit against the system's roots.",
+      {
+        caveat: "There is no limit by default.",
+        salvage: countsAs(0),
+        when: (_, sibling) => verifies(sibling) && !sibling("proxy-ssl-secret"),
+      },
     ),
     "proxy-ssl-name": same(
       (text) => (text === "$host" ? template(text) : [hostName(text)]),
@@ -31,12 +37,15 @@ export const rows = {
       boolean,
       "Sends that name in SNI.",
       "A name that is set or checked is always sent.",
+      { when: (sends, sibling) => !sends && (verifies(sibling) || sibling("proxy-ssl-name") !== "") },
     ),
     "proxy-connect-timeout": same(seconds(1), "Seconds for each attempt to connect; 3 by default."),
     "proxy-read-timeout": differs(
       seconds(1),
       "Seconds that the backend may stay silent. Before the response's headers, that is 504.",
-      "There is none by default. Once a response has begun only a GET is cut, up to half as late again, and never a WebSocket.",
+      "Once a response has begun only a GET is cut, up to half as late again, and never a WebSocket.",
+      // Whoever raises it above ingress-nginx's default wants responses to last, and here they do.
+      { caveat: "There is none by default.", when: (limit) => limit < 60 },
     ),
     "proxy-send-timeout": same(seconds(1), "Seconds that the backend may refuse to read; no limit by default."),
     "ssl-passthrough": differs(

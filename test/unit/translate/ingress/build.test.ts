@@ -108,7 +108,7 @@ test("each Ingress gets a verdict, with its problems and the rules that were lef
   const thief = ingress("thief", { "/pay": "web" }, { host, namespace: "other" });
   const { model } = modelOf([service("web"), withNginx("shop", { "proxy-body-size": "1m" }), thief]);
   expect(model.verdicts).toMatchObject([
-    { object: { name: "shop" }, problems: [], findings: [{ outcome: "differs" }], excluded: [] },
+    { object: { name: "shop" }, problems: [], findings: [{ outcome: "same" }], excluded: [] },
     { object: { name: "thief" }, problems: [{ reason: "HostHeld" }], excluded: [{ host, source: { path: "/pay" } }] },
   ]);
 });
