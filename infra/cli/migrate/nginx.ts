@@ -1,6 +1,6 @@
 import { NGINX } from "../../../shared/translate/ingress/annotations/table.ts";
 import { listItems } from "../../../shared/translate/ingress/ownership/hostnames.ts";
-import { isOn, type OldController } from "./controllers.ts";
+import { isOn, type OldController, serves } from "./controllers.ts";
 import { planNginxKeys } from "./nginx-keys.ts";
 import type { Objects } from "./objects.ts";
 import type { Plan } from "./plan.ts";
@@ -31,7 +31,9 @@ export async function planNginx(plan: Plan, controller: OldController, objects: 
       "The controller's Deployment and ConfigMap were not found, so global guards were not checked. Add them.",
     );
   }
-  planNginxKeys(plan, await plan.dataOf("configmap", controller, objects, true));
+  const all = await plan.dataOf("configmap", controller, objects, true);
+  const ingresses = objects.ingresses.filter((ingress) => serves(controller, ingress));
+  await planNginxKeys(plan, all, { controller, objects, ingresses, all });
   for (const [flag, value] of flags) planFlag(plan, flag, value);
   if (workload && ["update-status", "update-status-on-shutdown"].every((flag) => isOn(flags.get(flag) ?? "true"))) {
     plan.needsChange(

@@ -71,7 +71,8 @@ export class Plan {
   }
 }
 
-function parseKey(text: string, namespace = "default"): ObjectKey {
+/** Reads `namespace/name`, or a name alone. */
+export function parseKey(text: string, namespace = "default"): ObjectKey {
   const [first = "", second] = text.split("/");
   return second === undefined ? { namespace, name: first } : { namespace: first, name: second };
 }
