@@ -1,5 +1,6 @@
 import type { Options } from "../options/options.ts";
 import { DEFAULT_HTTP_PORT, DEFAULT_HTTPS_PORT } from "../protocol/document.ts";
+import { installationAnswerRoutes } from "./routes/answer-headers.ts";
 import { clientRoutes } from "./routes/client.ts";
 import { headerRoutes } from "./routes/headers.ts";
 import type { CaddyRoute } from "./routes/json.ts";
@@ -53,6 +54,7 @@ export function renderServer(
       podPlaceholders(options),
       ...(options.http3 ? [http3Route(options)] : []),
       ...(logged ? [logRoute(options)] : []),
+      ...installationAnswerRoutes(options),
       ...headerRoutes(options),
       ...clientRoutes(options),
       ...routes,

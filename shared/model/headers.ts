@@ -11,6 +11,13 @@ export type HeaderEdit = { action: "set" | "add"; name: string; value: Template 
 /** With `statuses`, only answers that have one of them are changed. */
 export type ResponseHeaderEdit = HeaderEdit & { statuses?: number[] };
 
+/** The operator's edits. They come before those of each route, and mean what the route's filters do. */
+export interface InstallationHeaders {
+  backend: HeaderEdit[];
+  hide: string[];
+  response: ResponseHeaderEdit[];
+}
+
 /** The statuses of answers that are no error. */
 export const SUCCESS_STATUSES = [200, 201, 204, 206, 301, 302, 303, 304, 307, 308];
 
@@ -18,9 +25,36 @@ export function setHeader(name: string, value: Template): HeaderEdit {
   return { action: "set", name, value };
 }
 
+/** Whether `pattern`, which may end in `*`, stands for this name. */
+export function coversHeader(pattern: string, name: string): boolean {
+  const [wanted, given] = [pattern.toLowerCase(), name.toLowerCase()];
+  return wanted.endsWith("*") ? given.startsWith(wanted.slice(0, -1)) : given === wanted;
+}
+
 /** Whether any of the edits names this header. */
 export function editsHeader(edits: readonly HeaderEdit[] | undefined, name: string): boolean {
-  return edits?.some((edit) => edit.name.toLowerCase() === name.toLowerCase()) ?? false;
+  return edits?.some((edit) => coversHeader(edit.name, name)) ?? false;
+}
+
+/** For a request: the same effect, with one edit for each name. The removals by wildcard come first. */
+export function oneEditEach<Edit extends HeaderEdit>(edits: readonly Edit[]): Edit[] {
+  const byName = new Map<string, Edit>();
+  for (const edit of edits) {
+    const before = byName.get(edit.name.toLowerCase());
+    for (const name of byName.keys()) if (coversHeader(edit.name, name)) byName.delete(name);
+    byName.set(edit.name.toLowerCase(), before ? combined(before, edit) : edit);
+  }
+  return [...byName.values()].sort((a, b) => Number(isWildcard(b)) - Number(isWildcard(a)));
+}
+
+function combined<Edit extends HeaderEdit>(first: Edit, second: Edit): Edit {
+  if (second.action !== "add") return second;
+  if (first.action === "remove") return { ...second, action: "set" };
+  return { ...first, value: [...first.value, coversHeader("Cookie", first.name) ? "; " : ", ", ...second.value] };
+}
+
+export function isWildcard({ name }: HeaderEdit): boolean {
+  return name.endsWith("*");
 }
 
 export function describeEdit(edit: ResponseHeaderEdit): string {

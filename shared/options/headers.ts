@@ -51,3 +51,19 @@ export function isForwardingHeader(name: string): boolean {
 export function identityHeaders(responseHeaders: string[]): string[] {
   return responseHeaders.filter((name) => name !== "Authorization" && name !== "Cookie");
 }
+
+/** The form in which Caddy keys a header, such as `X-Request-Id`. */
+export function canonicalHeader(name: string): string {
+  return name.toLowerCase().replace(/(^|-)[a-z]/g, (start) => start.toUpperCase());
+}
+
+/** These belong to one connection, or say where a message ends. The last are our own working space. */
+const UNEDITABLE =
+  /^(connection|content-length|keep-alive|proxy-connection|te|trailer|transfer-encoding|upgrade|x-forecaddie-.*)$/;
+
+/** What a header must be for users to edit it, if this one is not. With `wildcard`, the name may end in `*`. */
+export function editableHeaderFault(name: string, wildcard = false): string | undefined {
+  const start = wildcard ? name.replace(/\*$/, "") : name;
+  if (!/^[-\w.]{1,256}$/.test(start)) return `a header's name${wildcard ? ", or the start of one and a *" : ""}`;
+  return UNEDITABLE.test(hyphenated(name)) ? "a header that can be changed: the proxy manages it" : undefined;
+}

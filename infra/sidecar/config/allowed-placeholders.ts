@@ -34,6 +34,8 @@ export type Rule =
   /** Caddy never expands it: any text. */
   | "verbatim"
   | "checked apart"
+  /** Headers' values, which are expanded, by their names. A name may be one listed placeholder. */
+  | "headers"
   /** A handler, which has its rule in `HANDLERS`. */
   | "handler"
   /** Caddy can expand these three twice, so placeholders.ts rewrites them. */
@@ -59,8 +61,9 @@ export const ROUTE: Rule = { match: MATCHER, handle: "handler" };
 const ROUTES = { routes: ROUTE, errors: { routes: ROUTE } };
 
 const HEADER_EDITS: Rule = {
-  add: { "*": "expanded" },
-  set: { "*": "expanded" },
+  add: "headers",
+  set: "headers",
+  delete: "expanded",
   replace: { "*": { search: "expanded", search_regexp: "expanded", replace: "expanded" } },
 };
 const HEADERS: Rule = { request: HEADER_EDITS, response: HEADER_EDITS };

@@ -37,17 +37,19 @@ function confine(value: unknown, rule: Rule | undefined, field: string): unknown
     return rule === "handler" ? value.flat() : value;
   }
   if (rule === "handler") return confineHandler(value as Json);
+  if (rule === "headers") return confineFields(value as Json, { "*": "expanded" }, ONE_PLACEHOLDER);
   if (rule === "variables") return confineVariables(value as Json, "expanded", field);
   if (rule === "variable patterns") return confineVariables(value as Json, PATTERN, field);
   return confineFields(value as Json, typeof rule === "object" ? rule : {});
 }
 
-function confineFields(object: Json, rules: Record<string, Rule>): Json {
+function confineFields(object: Json, rules: Record<string, Rule>, allowedKey?: RegExp): Json {
   for (const field of Object.keys(object)) {
-    // Caddy expands the names of headers and variables, so a key may hold no brace. It also cuts `"@id": …` out of the
-    // JSON text before parsing, even from the end of a longer key. After such a cut, a string could be parsed as
-    // fields.
-    if (field.includes("{") || field.endsWith("@id")) throw notAllowed(`the key ${JSON.stringify(field)}`);
+    // Caddy expands the names of headers and variables, so only an `allowedKey` may hold a brace. It also cuts `"@id": …`
+    // out of the JSON text before parsing, even from the end of a longer key. After such a cut, a string could be parsed
+    // as fields.
+    if ((field.includes("{") && !allowedKey?.test(field)) || field.endsWith("@id"))
+      throw notAllowed(`the key ${JSON.stringify(field)}`);
     object[field] = confine(object[field], Object.hasOwn(rules, field) ? rules[field] : rules["*"], field);
   }
   return object;

@@ -23,6 +23,7 @@ import {
   when,
 } from "../routes/json.ts";
 import type { Rendering } from "../routes/plan.ts";
+import { moveProxiedEdits, withEdits } from "../routes/proxied-headers.ts";
 import { HOST, ROW } from "../routes/row.ts";
 import type { RowData } from "../routes/row-data.ts";
 import { NO_IDLE_CONNECTIONS } from "../routes/second-proxy.ts";
@@ -68,6 +69,7 @@ export function split({ type, password, service, location }: Authentication, row
     caSecret: caSecret && row.useSecret("backend-tls", caSecret),
     signIn: row.template(signIn),
     requestRedirect: row.template(requestRedirect),
+    headers: service.headers && moveProxiedEdits(service.headers, row),
   };
   return { type, password: checked, service: moved, connection: connectionOf(service, location, row) };
 }
@@ -167,6 +169,7 @@ function ask(auth: AuthService, { scheme, connection, rewrite }: Attempt, option
     "X-Forwarded-Method": [method],
   };
   const dropped = [...client.delete, "Content-Length", "Expect", "Upgrade", "Connection", SCRATCH_HEADER];
+  const { routes: before, request } = withEdits({ set, delete: dropped }, auth.headers ?? [], "auth");
   const proxy = {
     handler: "reverse_proxy",
     upstreams: [{ dial: `tcp/${dial[scheme]}` }],
@@ -178,9 +181,10 @@ function ask(auth: AuthService, { scheme, connection, rewrite }: Attempt, option
       tls: secure ? tlsOf(host, auth, connection, options) : undefined,
     },
     rewrite,
-    headers: { request: { set, delete: dropped } },
+    headers: { request },
   };
-  return check(named ? remoteOnly(proxy, options) : proxy, reactions(auth, options), 500);
+  const asking = check(named ? remoteOnly(proxy, options) : proxy, reactions(auth, options), 500);
+  return before.length > 0 ? subroute([...before, always(asking)]) : asking;
 }
 
 function tlsOf(host: string, { caSecret }: AuthService, { inCluster }: Connection, options: Options): object {

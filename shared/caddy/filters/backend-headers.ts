@@ -1,13 +1,23 @@
 import type { Filter } from "../../model/filters.ts";
-import { expand } from "../routes/client.ts";
-import { moveEdits } from "../routes/header-edits.ts";
+import { editableHeaderFault } from "../../options/headers.ts";
+import { noteUri } from "../routes/header-edits.ts";
+import type { CaddyRoute } from "../routes/json.ts";
 import type { ProxyPlan } from "../routes/plan.ts";
+import { moveProxiedEdits } from "../routes/proxied-headers.ts";
 import type { RowData } from "../routes/row-data.ts";
 
-export function split(filter: Filter<"backendHeaders">, row: RowData): Filter<"backendHeaders"> {
-  return { ...filter, edits: moveEdits(filter.edits, row) };
+type BackendHeaders = Filter<"backendHeaders">;
+
+export function split({ type, edits, hide, replaces }: BackendHeaders, row: RowData): BackendHeaders {
+  const hidden = hide?.filter((name) => !editableHeaderFault(name, true)).map((name) => row.value(name));
+  return { type, edits: moveProxiedEdits(edits, row), hide: hidden, replaces };
 }
 
-export function proxy({ edits }: Filter<"backendHeaders">, plan: ProxyPlan): void {
-  for (const edit of edits) if (edit.action === "set") plan.setHeaders[edit.name] = [expand(edit.value)];
+export function prepare({ edits }: BackendHeaders): CaddyRoute[] {
+  return noteUri(edits);
+}
+
+export function proxy({ edits, hide = [], replaces = [] }: BackendHeaders, plan: ProxyPlan): void {
+  plan.headerEdits = [...plan.headerEdits.filter(({ name }) => !replaces.includes(name)), ...edits];
+  plan.hiddenHeaders.push(...hide);
 }

@@ -10,16 +10,16 @@ import type { RowData } from "../routes/row-data.ts";
 
 type HttpsRedirect = Filter<"httpsRedirect">;
 
-/** One handler serves all the rows that ask for the redirect. Only a route that trusts proxies needs its own. */
+/** One handler serves all the rows that ask for the redirect. A route that trusts proxies or edits answers needs its own. */
 export function split(filter: HttpsRedirect, row: RowData, route: Route): HttpsRedirect | undefined {
-  row.insecure = !filterOf(route.filters, "trustProxies");
+  row.insecure = !filterOf(route.filters, "trustProxies") && !filterOf(route.filters, "responseHeaders");
   return row.insecure ? undefined : filter;
 }
 
 export function prepare(_: HttpsRedirect, { filters, options }: Rendering): CaddyRoute[] {
   const ranges = filterOf(filters, "trustProxies")?.ranges;
   const endedByProxy = { remote_ip: { ranges }, header: { "X-Forwarded-Proto": ["https"] } };
-  return [when({ ...equals(SCHEME, "http"), ...not(endedByProxy) }, toHttps(options))];
+  return [when({ ...equals(SCHEME, "http"), ...(ranges && not(endedByProxy)) }, toHttps(options))];
 }
 
 /** The one route for all the rows that ask for the redirect. */

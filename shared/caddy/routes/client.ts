@@ -1,16 +1,6 @@
-import type { Template, TemplatePart, Variable } from "../../model/template.ts";
+import { requestFieldsIn, type Template, type TemplatePart, type Variable } from "../../model/template.ts";
 import type { Options } from "../../options/options.ts";
-import {
-  always,
-  type CaddyRoute,
-  define,
-  equals,
-  type Handler,
-  literal,
-  type Mapping,
-  responseHeaders,
-  when,
-} from "./json.ts";
+import { always, type CaddyRoute, define, equals, type Handler, literal, type Mapping, when } from "./json.ts";
 import { HOST, ROW, valueAt } from "./row.ts";
 
 /** The scheme that the client used, which a load balancer may have changed on the way. */
@@ -51,15 +41,25 @@ export function expand(template: Template, text: (text: string) => string = lite
   return template.map(expandPart).join("");
 }
 
+/** Caddy leaves the placeholder of a cookie that the request lacks in the text. These routes make it empty instead. */
+export function absentCookies(users: object[]): CaddyRoute[] {
+  const cookies = requestFieldsIn(users).filter(({ from }) => from === "cookie");
+  return [...new Set(cookies.map((cookie) => expand([cookie])))].map((name) => always(define(name, "", [], "")));
+}
+
 /** Defines the placeholders for the client's scheme, port and request id, and adds HSTS. */
 export function clientRoutes(options: Options): CaddyRoute[] {
   const given = "{http.request.header.X-Request-Id}";
   const requestId = define(REQUEST_ID, given, [{ input: "", outputs: ["{http.request.uuid}"] }], given);
-  const routes = [always(schemeOf(options), portOf(options), requestId)];
-  if (!options.hsts) return routes;
+  return [always(schemeOf(options), portOf(options), requestId), ...hstsRoutes(options, false)];
+}
+
+/** Sets the header at once, for Caddy's own answers, or else `deferred`, to replace a backend's. */
+export function hstsRoutes(options: Options, deferred: boolean): CaddyRoute[] {
+  if (!options.hsts) return [];
   const parts = [options.hstsIncludeSubdomains && "includeSubDomains", options.hstsPreload && "preload"];
-  const value = [`max-age=${options.hstsMaxAge}`, ...parts.filter(Boolean)].join("; ");
-  return [...routes, when(equals(SCHEME, "https"), ...responseHeaders({ "Strict-Transport-Security": [value] }))];
+  const set = { "Strict-Transport-Security": [[`max-age=${options.hstsMaxAge}`, ...parts.filter(Boolean)].join("; ")] };
+  return [when(equals(SCHEME, "https"), { handler: "headers", response: { set, deferred } })];
 }
 
 function schemeOf({ assumeHttps, trustedProxies, proxyProtocol, publicHttpsPort }: Options): Handler {

@@ -3,7 +3,7 @@
 import { hyphenated, PROXY_HEADERS, PUNCTUATION, REPLACED_HEADERS } from "../../options/headers.ts";
 import type { Options } from "../../options/options.ts";
 import { awaitsUpgrade } from "../../options/upgrade.ts";
-import { TRUSTED } from "./client.ts";
+import { hstsRoutes, TRUSTED } from "./client.ts";
 import {
   always,
   type CaddyRoute,
@@ -40,15 +40,20 @@ const SERVER_NAME: Handler = {
   response: { require: { headers: { Server: null } }, set: { Server: ["Caddy"] } },
 };
 
+/** What we put into a backend's answer. It is part of each profile, so that a route's own edits can come after it. */
+export function ownAnswerHeaders(options: Options): CaddyRoute[] {
+  return [always(SERVER_NAME), ...hstsRoutes(options, true)];
+}
+
 /** For every request, before anything reads its headers. */
 export function headerRoutes(options: Options): CaddyRoute[] {
-  if (awaitsUpgrade(options)) return [ONLY_WEBSOCKETS, always(SERVER_NAME)];
+  if (awaitsUpgrade(options)) return [ONLY_WEBSOCKETS];
   // Caddy cannot exempt a header from a deletion by wildcard. So the allowed ones are saved first, and set again after.
   const allowed = options.underscoreHeaders.map((name, index) => ({ name, variable: `allowed_header_${index}` }));
   const aside = allowed.map(({ name, variable }) => setVars({ [variable]: `{http.request.header.${name}}` }));
   return [
     ONLY_WEBSOCKETS,
-    always(...aside, { ...SERVER_NAME, request: { delete: PUNCTUATED } }),
+    always(...aside, requestHeaders({ delete: PUNCTUATED })),
     // Drop the hyphenated spelling of each allowed header too, as Caddy itself does from 2.11.5.
     dropUnless([], [...REPLACED_HEADERS, ...options.underscoreHeaders.map(hyphenated)]),
     ...allowed.map(({ name, variable }) =>

@@ -13,7 +13,7 @@ import {
   when,
 } from "./json.ts";
 
-const FINAL_STATUSES = [101, 2, 3, 4, 5];
+export const FINAL_STATUSES = [101, 2, 3, 4, 5];
 /** How many of an authentication service's cookies survive an interim answer. */
 const KEPT_COOKIES = 16;
 const COOKIES = "{http.response.header.Set-Cookie}";

@@ -2,11 +2,11 @@
 
 import { type Filter, type FilterType, filterOf, jsonOf } from "../../model/filters.ts";
 import { type Route, shareOf } from "../../model/route.ts";
-import { requestFieldsIn } from "../../model/template.ts";
 import * as files from "../filters/index.ts";
-import { expand } from "./client.ts";
-import { proxyHeaderRoutes } from "./headers.ts";
-import { always, type CaddyRoute, define, UNAVAILABLE, when } from "./json.ts";
+import { absentCookies } from "./client.ts";
+import { noteUri } from "./header-edits.ts";
+import { ownAnswerHeaders, proxyHeaderRoutes } from "./headers.ts";
+import { UNAVAILABLE, when } from "./json.ts";
 import type { FilterRenderer, Profile, Rendering } from "./plan.ts";
 import { backendRoutes, defaultPlan } from "./proxy.ts";
 import { selectValues } from "./row.ts";
@@ -51,14 +51,20 @@ export function keyOfProfile({ filters, backends }: Profile): string {
 export function profileRoutes(rendering: Rendering, inline: boolean): object[] {
   const { filters, backends, values, options } = rendering;
   if (filters.length + backends.length === 0) return [UNAVAILABLE];
+  const inherited = options.headers?.backend ?? [];
   const routes = [
     ...(values > 0 ? [when(selectValues(values))] : []),
-    ...absentCookies(filters),
+    ...absentCookies([filters, inherited]),
+    ...noteUri(inherited),
     ...proxyHeaderRoutes(filterOf(filters, "trustProxies")?.ranges, options),
     ...filters.flatMap((filter) => rendererOf(filter).prepare?.(filter, rendering) ?? []),
     ...requestRoutes(rendering, inline),
   ];
-  return filters.reduce((inner, filter) => rendererOf(filter).wrap?.(filter, inner, rendering) ?? inner, routes);
+  return [
+    ...filters.flatMap((filter) => rendererOf(filter).first?.(filter, rendering) ?? []),
+    ...ownAnswerHeaders(options),
+    ...filters.reduce((inner, filter) => rendererOf(filter).wrap?.(filter, inner, rendering) ?? inner, routes),
+  ];
 }
 
 /** Each filter's routes in order, and then the proxy, unless a filter has answered. */
@@ -69,13 +75,7 @@ function requestRoutes(rendering: Rendering, inline: boolean): object[] {
     routes.push(...(renderer.routes?.(filter, rendering) ?? []));
     if (renderer.answers?.(filter)) return routes;
   }
-  const plan = defaultPlan();
+  const plan = defaultPlan(rendering.options);
   for (const filter of rendering.filters) rendererOf(filter).proxy?.(filter, plan, rendering);
   return [...routes, ...backendRoutes(plan, rendering, inline)];
-}
-
-/** Caddy leaves the placeholder of a cookie that the request lacks in the text. These routes make it empty instead. */
-function absentCookies(filters: Filter[]): CaddyRoute[] {
-  const cookies = requestFieldsIn(filters).filter(({ from }) => from === "cookie");
-  return [...new Set(cookies.map((cookie) => expand([cookie])))].map((name) => always(define(name, "", [], "")));
 }

@@ -1,9 +1,12 @@
 // The routes that hand a request to one of its route's backends.
 
+import { isWildcard } from "../../model/headers.ts";
 import type { Options } from "../../options/options.ts";
 import { clientHeaders } from "./client.ts";
-import { always, equals, fail, subroute, when } from "./json.ts";
+import { expandLate, type OptionsWithHeaders, usableEdits } from "./header-edits.ts";
+import { always, type CaddyRoute, equals, fail, requestHeaders, subroute, when } from "./json.ts";
 import type { ProxyPlan, Rendering } from "./plan.ts";
+import { withEdits } from "./proxied-headers.ts";
 import { ROW, selectRow } from "./row.ts";
 import { proxyRoutes, type Reach } from "./upstream.ts";
 import { pickByWeight, SIDE, SIDES } from "./weights.ts";
@@ -11,9 +14,10 @@ import { pickByWeight, SIDE, SIDES } from "./weights.ts";
 /** Caddy would otherwise ask for gzip on the client's behalf, and keep too few connections for a busy pod. */
 export const TRANSPORT = { protocol: "http", compression: false, keep_alive: { max_idle_conns_per_host: 256 } };
 
-export function defaultPlan(): ProxyPlan {
+export function defaultPlan({ headers }: OptionsWithHeaders): ProxyPlan {
   const transports: ProxyPlan["transports"] = (h2c) => [...h2cTransport(h2c, TRANSPORT), { transport: TRANSPORT }];
-  return { transports, setHeaders: {}, deleteHeaders: [], unavailable: fail(503), overrides: [] };
+  const inherited = { headerEdits: usableEdits(headers?.backend ?? []), hiddenHeaders: [...(headers?.hide ?? [])] };
+  return { transports, setHeaders: {}, deleteHeaders: [], ...inherited, unavailable: fail(503), overrides: [] };
 }
 
 /** HTTP/2 has no upgrades, so a WebSocket goes on to the transport for HTTP/1.1, which most such ports speak too. */
@@ -44,11 +48,25 @@ function routesTo(backend: Reach | undefined, plan: ProxyPlan, options: Options)
   const { selection, unavailable, trustedProxies } = plan;
   if (!backend) return [always(unavailable)];
   const client = clientHeaders(options, trustedProxies !== undefined);
-  const request = { set: { ...client.set, ...plan.setHeaders }, delete: [...client.delete, ...plan.deleteHeaders] };
-  const headers = { request, response: plan.responseEdits };
-  return plan.transports(backend.h2c).flatMap(({ match, transport }) => {
+  const own = { set: { ...client.set, ...plan.setHeaders }, delete: [...client.delete, ...plan.deleteHeaders] };
+  const { routes: before, request } = withEdits(own, plan.headerEdits, "backend", expandLate);
+  const hides = plan.hiddenHeaders.length > 0;
+  const response = hides ? { ...plan.responseEdits, delete: plan.hiddenHeaders } : plan.responseEdits;
+  const headers = { request, response };
+  const proxies = plan.transports(backend.h2c).flatMap(({ match, transport }) => {
     const proxy = { transport, headers, trusted_proxies: trustedProxies, handle_response: plan.handleResponse };
     const routes = proxyRoutes({ kind: backend.kind, selection, proxy, unavailable }, options);
     return match ? [when(match, subroute(routes))] : routes;
   });
+  return [...before, ...removalsBeside(plan), ...proxies];
+}
+
+/** What the proxy cannot remove itself: a request's headers by wildcard, and those of an interim answer or an upgrade. */
+function removalsBeside({ headerEdits, hiddenHeaders }: ProxyPlan): CaddyRoute[] {
+  const wildcards = headerEdits.filter(isWildcard).map(({ name }) => name);
+  const interim = { handler: "headers", response: { require: { status_code: [1] }, delete: hiddenHeaders } };
+  return [
+    ...(wildcards.length > 0 ? [always(requestHeaders({ delete: wildcards }))] : []),
+    ...(hiddenHeaders.length > 0 ? [always(interim)] : []),
+  ];
 }

@@ -10,7 +10,7 @@ import { literal } from "./json.ts";
 import { captureMark, SEPARATOR, valueAt } from "./row.ts";
 
 /** Caddy reads a long row in several look-ups for each request, so text beyond these limits stays in the profile. */
-const MOST_VALUES = 32;
+const MOST_VALUES = 64;
 const MOST_CHARACTERS = 8192;
 
 /** What a table of format 1 can hold. Caddy expands braces and dollar signs in it. */

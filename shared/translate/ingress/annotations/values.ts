@@ -1,6 +1,7 @@
 import { expressionFault } from "../../../model/expressions.ts";
 import type { LocalName } from "../../../model/filters.ts";
 import { isHostName, parseRange, plainHost } from "../../../options/addresses.ts";
+import { canonicalHeader } from "../../../options/headers.ts";
 
 /** Reads an annotation's text, trimmed and not empty, or throws `InvalidValue`. */
 export type Parser<T> = (text: string) => T;
@@ -65,10 +66,7 @@ export const token = matching(/^[-\w.]{1,256}$/, "a name of letters, digits, dot
 export const line = matching(/^\P{Cc}{1,4096}$/u, "one line of at most 4096 characters");
 
 /** Returns the canonical form, such as `X-Request-Id`, which is how Caddy keys headers. */
-export const headerName: Parser<string> = (text) =>
-  token(text)
-    .toLowerCase()
-    .replace(/(^|-)[a-z]/g, (start) => start.toUpperCase());
+export const headerName: Parser<string> = (text) => canonicalHeader(token(text));
 
 export const hostName: Parser<string> = (text) =>
   isHostName(plainHost(text).replace(/^\*\./, "")) ? plainHost(text) : invalid(text, "a host name");
