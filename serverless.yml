@@ -112,10 +112,10 @@ functions:
       - eventBridge: { <<: *rule, pattern: *resync }
       - eventBridge:
           <<: *rule
-          pattern: { <<: *change, detail: { kind: [Ingress, IngressClass, ConfigMap], statusOnly: [false] } }
+          pattern: { <<: *change, detail: { kind: [Ingress, IngressClass], statusOnly: [false] } }
       - eventBridge:
           <<: *rule
-          pattern: { <<: *change, detail: { kind: [Service], ownNamespace: [true] } }
+          pattern: { <<: *change, detail: { kind: [Service, ConfigMap], ownNamespace: [true] } }
 
   resync:
     <<: *function
@@ -145,7 +145,11 @@ functions:
       - eventBridge:
           <<: *rule
           enabled: ${forecaddie:dnsEnabled}
-          pattern: { <<: *change, detail: { kind: [Ingress, IngressClass, ConfigMap] } }
+          pattern: { <<: *change, detail: { kind: [Ingress, IngressClass] } }
+      - eventBridge:
+          <<: *rule
+          enabled: ${forecaddie:dnsEnabled}
+          pattern: { <<: *change, detail: { kind: [ConfigMap], ownNamespace: [true] } }
 
   federate:
     <<: *function
@@ -160,7 +164,11 @@ functions:
       - eventBridge:
           <<: *rule
           enabled: ${forecaddie:federationEnabled}
-          pattern: { <<: *change, detail: { kind: [Ingress, IngressClass, ConfigMap] } }
+          pattern: { <<: *change, detail: { kind: [Ingress, IngressClass] } }
+      - eventBridge:
+          <<: *rule
+          enabled: ${forecaddie:federationEnabled}
+          pattern: { <<: *change, detail: { kind: [ConfigMap], ownNamespace: [true] } }
       - eventBridge:
           <<: *rule
           enabled: ${forecaddie:federationEnabled}

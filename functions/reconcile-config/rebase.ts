@@ -27,7 +27,7 @@ export async function rebase(cluster: Cluster, reading: Reading, refused: Plan):
   if (!settings.hostRecord?.object) return undefined;
 
   const theirs = await refused.settings.state.index.changesTo(settings.state.index);
-  const seeds = new Set([...theirs.keys()].filter((key) => !isKind("namespace", key)));
+  const seeds = new Set([...theirs.keys()].filter((key) => !isKind("namespace", key) && !isKind("configMap", key)));
   // Its record of an absent owner is written, and with no grace period that host is free now.
   for (const [host, holding] of refused.owners ?? []) if (holding?.absentSince) seeds.add(indexKey("host", host));
   const isTheirs: IsAnnounced = (key, { digest }) => theirs.has(key) && theirs.get(key)?.digest === digest;

@@ -14,7 +14,7 @@ import type { IsAnnounced } from "../../shared/installation/partial/rebuild.ts";
 import { sourcesOf } from "../../shared/installation/partial/sources.ts";
 import { readSettings } from "../../shared/installation/served.ts";
 import { type Cluster, readPublished } from "../../shared/kube/cluster.ts";
-import { PROBE_NAME } from "../../shared/kube/names.ts";
+import { OPTIONS_NAME } from "../../shared/kube/names.ts";
 import { type ConfigMap, configMaps, ingresses, services } from "../../shared/kube/objects.ts";
 import type { Trigger } from "../../shared/protocol/trigger.ts";
 import { ifDamaged } from "../../shared/shards/stored.ts";
@@ -28,7 +28,9 @@ export function seedsOf({ change }: Trigger): Seeds {
   const { kind, objects } = change;
   if (kind === ingresses.kind) return new Set(objects.map((key) => indexKey("ingress", key)));
   if (kind === services.kind) return new Set(objects.map((key) => indexKey("service", key)));
-  return kind === configMaps.kind && objects.every(({ name }) => name === PROBE_NAME) ? new Set() : undefined;
+  if (kind !== configMaps.kind || (change.ownNamespace && objects.some(({ name }) => name === OPTIONS_NAME)))
+    return undefined;
+  return new Set(objects.map((key) => indexKey("configMap", key)));
 }
 
 /** An event names the earlier changes on its Ingresses' hosts too: see infra/forwarder/neighbours.ts. */
@@ -82,7 +84,7 @@ async function readDigests(cluster: Cluster, plan: Plan): Promise<Map<string, st
     return { ingresses: found[0], services: found[1] };
   };
   const needsListing = keys.length > sources.limit || keys.some((key) => isKind("address", key));
-  const objects = await (needsListing ? listObjects(cluster, settings.namespaces) : fetch());
+  const objects = await (needsListing ? listObjects(cluster, settings) : fetch());
   const digests = new Map<string, string>();
   for (const one of select(settings.wanted, objects.ingresses)) {
     const key = indexKey("ingress", one.ingress.metadata);

@@ -1,6 +1,7 @@
 import { type Address, sortedAddresses } from "../../shared/installation/addresses.ts";
 import { readNeighbours, readStoredFor } from "../../shared/installation/partial/neighbours.ts";
 import {
+  listIngresses,
   readCurrentSettings,
   readStored,
   type Served,
@@ -8,7 +9,7 @@ import {
   serve,
 } from "../../shared/installation/served.ts";
 import type { Cluster } from "../../shared/kube/cluster.ts";
-import { type Ingress, ingresses } from "../../shared/kube/objects.ts";
+import type { Ingress } from "../../shared/kube/objects.ts";
 import type { ChangeDetail } from "../../shared/protocol/events.ts";
 import { readAddresses } from "./addresses.ts";
 
@@ -45,5 +46,5 @@ async function readIngresses(
   change: ChangeDetail | undefined,
 ): Promise<{ found: Ingress[]; isWhole: boolean }> {
   const some = await readNeighbours(cluster, settings, change);
-  return { found: some ?? (await cluster.kube.listIn(ingresses, settings.namespaces)), isWhole: !some };
+  return { found: some ?? (await listIngresses(cluster, settings)), isWhole: !some };
 }

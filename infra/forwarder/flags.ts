@@ -16,6 +16,8 @@ export interface Flags {
   namespace: string;
   /** An empty list means every namespace. */
   watchNamespaces: string[];
+  /** Where an Ingress or an option may name a ConfigMap. By default, `watchNamespaces`. */
+  configMapNamespaces: string[];
   kinds: FurtherKind[];
   health: { host?: string; port: number };
   heartbeatMs: number;
@@ -38,6 +40,7 @@ export function parseFlags(args: string[]): Flags {
       bus: text(),
       namespace: text(DEFAULT_NAMESPACE),
       "watch-namespaces": text(),
+      "config-map-namespaces": text(),
       kinds: text("[]"),
       "health-address": text(":8081"),
       "heartbeat-seconds": text("300"),
@@ -53,7 +56,8 @@ export function parseFlags(args: string[]): Flags {
     cluster: values.cluster,
     bus: values.bus,
     namespace: namespaceName(values.namespace),
-    watchNamespaces: [...new Set(values["watch-namespaces"].split(/[\s,]+/).filter(Boolean))].map(namespaceName),
+    watchNamespaces: namespaceNames(values["watch-namespaces"]),
+    configMapNamespaces: namespaceNames(values["config-map-namespaces"] || values["watch-namespaces"]),
     kinds: parseKinds(values.kinds),
     health: { host: host || undefined, port: Number(port) },
     heartbeatMs,
@@ -71,6 +75,10 @@ function parseKinds(json: string): FurtherKind[] {
   } catch (error) {
     throw new Error(`--kinds: ${messageOf(error)}`);
   }
+}
+
+function namespaceNames(text: string): string[] {
+  return [...new Set(text.split(/[\s,]+/).filter(Boolean))].map(namespaceName);
 }
 
 function namespaceName(name: string): string {

@@ -32,13 +32,16 @@ const CLASS_DIGITS = 3;
 const DISCOVERY_RETRY = { retries: Infinity, firstPauseMs: 250, longestPauseMs: 15_000 };
 
 /** The watches of the kinds that every installation needs, and of the further kinds in `--kinds`. */
-export function watchesFor({ namespace: own, watchNamespaces, kinds }: Flags): KindWatch[] {
+export function watchesFor({ namespace: own, watchNamespaces, configMapNamespaces, kinds }: Flags): KindWatch[] {
   const named = (name: string): Scope => ({ namespace: own, fieldSelector: `metadata.name=${name}` });
   return [
     ...namespaceScopes(watchNamespaces).map((namespace) => new KindWatch(ingresses, { namespace })),
     ...namespaceScopes(watchNamespaces, own).map((namespace) => new KindWatch(services, { namespace })),
     new KindWatch(ingressClasses, {}),
     ...[OPTIONS_NAME, PROBE_NAME].map((name) => new KindWatch(configMaps, named(name))),
+    ...namespaceScopes(configMapNamespaces).map(
+      (namespace) => new KindWatch(configMaps, { namespace, metadataOnly: true }),
+    ),
     ...kinds.map(({ apiVersion, kind, ...scope }) => new KindWatch({ apiVersion, kind }, scope)),
   ];
 }
@@ -62,6 +65,11 @@ export class KindWatch {
     const selectors = [scope.namespace, scope.fieldSelector, scope.labelSelector].filter(Boolean);
     this.#labels = { kind: `${target.apiVersion}/${target.kind}`, scope: selectors.join(" ") };
     metrics.watchFailures.inc(this.#labels, 0);
+  }
+
+  /** The watch of all ConfigMaps. It gets no content, and passes on and remembers only those that something names. */
+  get isSelective(): boolean {
+    return this.#scope.metadataOnly === true;
   }
 
   /** The watch has caught up when a list of the same kind and scope gives the same digest. */
@@ -98,6 +106,8 @@ export class KindWatch {
       } else if (event.type === "failed") {
         if (!("plural" in this.target) && hasStatus(event.error, 404)) return;
         this.#reportFailure(event.error);
+      } else if (this.isSelective && !to.relevance.isNamedConfigMap(event.object.metadata)) {
+        this.#known.forget(keyOf(event.object.metadata));
       } else this.#pass(to, this.#changeOf(to, resource, event.object, event.type === "deleted"), event.object);
     }
   }
@@ -119,7 +129,7 @@ export class KindWatch {
     const key = keyOf(object.metadata);
     const [before, after] = [this.#known.noteOf(key), fingerprintOf(object)];
     if (!deleted) this.#known.setNote(key, after);
-    const statusOnly = before === after;
+    const statusOnly = before === after && !this.isSelective;
     const mayHaveMoved = before !== undefined && before.slice(0, CLASS_DIGITS) !== after.slice(0, CLASS_DIGITS);
     const detail: Change["detail"] = {
       version: EVENT_VERSION,
@@ -130,7 +140,8 @@ export class KindWatch {
       objects: [{ namespace, name, resourceVersion, deleted: deleted || undefined }],
     };
     // A further kind was asked for by name, so none of its changes is idle, even if it is also a standard kind.
-    const isIdle = "plural" in this.target && relevance.isIdle(resource, object, { statusOnly, mayHaveMoved });
+    const isIdle =
+      "plural" in this.target && !this.isSelective && relevance.isIdle(resource, object, { statusOnly, mayHaveMoved });
     return { detail, isNew: !deleted && before === undefined, isIdle };
   }
 

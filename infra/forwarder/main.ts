@@ -32,7 +32,7 @@ async function run(flags: Flags, stop: AbortSignal): Promise<void> {
   const cursor = (): object => ({
     unsent: lanes.hasUnsent((lane) => lane !== "folded"),
     folded: lanes.hasUnsent((lane) => lane === "folded"),
-    watches: watches.map((watch) => watch.cursor),
+    watches: watches.filter((watch) => !watch.isSelective).map((watch) => watch.cursor),
   });
   serveHealth(flags.health, { whyNotReady, cursor, updateMetrics: () => lanes.updateMetrics() });
   await bus.check();

@@ -1,15 +1,15 @@
 // Guesses which changes concern no function, so that they can be folded into rare events. It decides no routing: a
 // wrong guess only delays a change. So it reads options and annotations as bags of words, and never forgets one.
-import { hash } from "node:crypto";
 import { classOf } from "../../shared/kube/ingress-class.ts";
 import { OPTIONS_NAME } from "../../shared/kube/names.ts";
-import type { KubeObject, Resource } from "../../shared/kube/objects.ts";
+import type { KubeObject, ObjectKey, Resource } from "../../shared/kube/objects.ts";
 import { type ConfigMap, configMaps, type Ingress, ingresses, keyOf, services } from "../../shared/kube/objects.ts";
+import { Mentions } from "./mentions.ts";
 
 const DEFAULT_CLASS = "caddy";
 const NAMES_A_SERVICE = /\/(default-backend|auth-url)$/;
-/** Of 60,000 Services that nothing names, about 3% pass for named ones if 60,000 others are. */
-const MENTION_BITS = 2 ** 21;
+const NAMES_A_CONFIG_MAP = /\/(custom-headers|auth-proxy-set-headers)$/;
+const OPTION_NAMES_A_CONFIG_MAP = /headers.?from$/i;
 
 export interface Facts {
   statusOnly: boolean;
@@ -19,8 +19,10 @@ export interface Facts {
 
 export class Relevance {
   readonly #ownNamespace: string;
-  /** A bit for the hash of each Service that was named: by `namespace/name`, or by `name` for any namespace. */
-  readonly #mentions = new Uint8Array(MENTION_BITS / 8);
+  /** By `namespace/name`, or by `name` for any namespace. */
+  readonly #services = new Mentions();
+  /** By `namespace/name`. */
+  readonly #configMaps = new Mentions();
   /** Undefined until the options have been seen. */
   #classes: Set<string> | undefined;
 
@@ -38,13 +40,19 @@ export class Relevance {
       return !mayHaveMoved && name !== "" && this.#classes?.has(name) === false;
     }
     if (resource !== services || metadata.namespace === this.#ownNamespace) return false;
-    return statusOnly || !(this.#isMentioned(keyOf(metadata)) || this.#isMentioned(metadata.name));
+    return statusOnly || !(this.#services.has(keyOf(metadata)) || this.#services.has(metadata.name));
+  }
+
+  /** Whether an Ingress or an option has named it. One that is named later is read then, for that change's event. */
+  isNamedConfigMap(key: ObjectKey): boolean {
+    return this.#configMaps.has(keyOf(key));
   }
 
   #readOptions({ data = {} }: ConfigMap): void {
     this.#classes ??= new Set();
     for (const [option, text] of Object.entries(data)) {
       this.#mentionWords(text);
+      if (OPTION_NAMES_A_CONFIG_MAP.test(option)) this.#configMaps.add(text.trim());
       const classes = /class/i.test(option) ? (text.toLowerCase().match(/\w[-\w./:]*/g) ?? []) : [];
       for (const name of classes) this.#classes.add(name);
     }
@@ -55,28 +63,16 @@ export class Relevance {
   #readIngress({ metadata: { namespace, annotations = {} }, spec }: Ingress): void {
     const paths = spec?.rules?.flatMap(({ http }) => http?.paths ?? []) ?? [];
     for (const backend of [spec?.defaultBackend, ...paths.map((path) => path.backend)]) {
-      if (backend?.service) this.#mention(keyOf({ namespace, name: backend.service.name }));
+      if (backend?.service) this.#services.add(keyOf({ namespace, name: backend.service.name }));
     }
     for (const [key, text] of Object.entries(annotations)) {
       if (NAMES_A_SERVICE.test(key)) this.#mentionWords(text.slice(0, 256));
+      if (NAMES_A_CONFIG_MAP.test(key))
+        this.#configMaps.add(text.includes("/") ? text.trim() : `${namespace}/${text.trim()}`);
     }
   }
 
   #mentionWords(text: string): void {
-    for (const [word] of text.toLowerCase().matchAll(/[a-z0-9][-a-z0-9]*/g)) this.#mention(word);
+    for (const [word] of text.toLowerCase().matchAll(/[a-z0-9][-a-z0-9]*/g)) this.#services.add(word);
   }
-
-  #mention(name: string): void {
-    const bit = bitOf(name);
-    this.#mentions[bit >> 3] = (this.#mentions[bit >> 3] ?? 0) | (1 << (bit & 7));
-  }
-
-  #isMentioned(name: string): boolean {
-    const bit = bitOf(name);
-    return ((this.#mentions[bit >> 3] ?? 0) & (1 << (bit & 7))) !== 0;
-  }
-}
-
-function bitOf(name: string): number {
-  return Number.parseInt(hash("sha256", name).slice(0, 8), 16) % MENTION_BITS;
 }

@@ -5,6 +5,7 @@ import type { ConfigMap, Ingress, KubeObject, Resource, Service } from "../kube/
 import { ingresses, services } from "../kube/objects.ts";
 import { storedEntries } from "../protocol/published.ts";
 import { isAbandoned } from "../protocol/report.ts";
+import { readMapsOf } from "./config-maps.ts";
 import { readReports } from "./reports.ts";
 import { howToConfirm, readStored, type Served, type Settings, serve } from "./served.ts";
 
@@ -17,7 +18,7 @@ export async function readInputs(
   published: ConfigMap | undefined,
   settings: Settings,
 ): Promise<Inputs> {
-  const listing = listObjects(cluster, settings.namespaces).catch((cause: unknown) => {
+  const listing = listObjects(cluster, settings).catch((cause: unknown) => {
     if (!settings.former || !hasStatus(cause, 403)) throw cause;
     const held =
       "A change of namespaces would drop most served hosts, which can no longer be read, so the config stays.";
@@ -30,22 +31,22 @@ export async function readInputs(
 
 /** The objects come without their `managedFields`, which would take most of the memory. */
 export async function listObjects(
-  { kube }: Cluster,
-  namespaces: string[],
+  cluster: Cluster,
+  settings: Settings,
 ): Promise<{ ingresses: Ingress[]; services: Service[] }> {
   const list = async <T extends KubeObject>(resource: Resource<T>): Promise<T[]> => {
     const found: T[] = [];
     const listIn = async (namespace: string | undefined): Promise<void> => {
-      for await (const { items } of kube.pages(resource, { namespace })) {
+      for await (const { items } of cluster.kube.pages(resource, { namespace })) {
         for (const { metadata } of items) metadata.managedFields = undefined;
         found.push(...items);
       }
     };
-    await Promise.all(namespaceScopes(namespaces).map(listIn));
+    await Promise.all(namespaceScopes(settings.namespaces).map(listIn));
     return found;
   };
   const found = await Promise.all([list(ingresses), list(services)]);
-  return { ingresses: found[0], services: found[1] };
+  return { ingresses: await readMapsOf(cluster, settings, found[0]), services: found[1] };
 }
 
 /**

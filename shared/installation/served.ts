@@ -8,6 +8,7 @@ import { HostOwners, type HostRecord, NO_OWNERS } from "../model/owners.ts";
 import type { Options } from "../options/options.ts";
 import { awaitsUpgrade } from "../options/upgrade.ts";
 import { ANNOTATIONS, storedEntries } from "../protocol/published.ts";
+import { mapsNamedIn, withOptionMaps } from "../translate/ingress/installation-headers.ts";
 import { parseOptions } from "../translate/ingress/options.ts";
 import { decideOwners } from "../translate/ingress/ownership/decide.ts";
 import { inheritedRecord } from "../translate/ingress/ownership/spanning.ts";
@@ -22,6 +23,7 @@ import {
 import { type Admission, admit } from "./budget/admit.ts";
 import type { LedgerEntry } from "./budget/ledger.ts";
 import { type BuildState, basisOf, hasIndex, openState, readWhole, type WholeMap } from "./build-state.ts";
+import { readMaps, readMapsOf } from "./config-maps.ts";
 import { changeSelection, confirmationToken, decodeSelection, formerSelection, type Hold, withCounts } from "./hold.ts";
 import { readHoldings, readRecord, type StoredRecord } from "./host-record.ts";
 
@@ -83,7 +85,8 @@ export async function readSettings(
   earlyRecord?.catch(() => {});
   const [optionsObject, classes] = await Promise.all([readConfigMap(cluster, OPTIONS_NAME), kube.list(ingressClasses)]);
   if (!optionsObject) throw new Error(`ConfigMap "${namespace}/${OPTIONS_NAME}" is missing: install the chart`);
-  const { options, warnings } = parseOptions(optionsObject.data ?? {});
+  const { options: written, warnings } = parseOptions(optionsObject.data ?? {});
+  const { options, faults } = withOptionMaps(written, await readMaps(cluster, mapsNamedIn(written)));
   const wanted = selectionOf(options, classes);
   const state = openState(cluster, published);
   const stored = force ? undefined : decodeSelection(published?.metadata.annotations?.[ANNOTATIONS.selection]);
@@ -94,6 +97,7 @@ export async function readSettings(
   const object = referenceTo(configMaps, optionsObject);
   const problems = [
     ...warnings.map((message) => ({ object, reason: "UnknownOption", message })),
+    ...faults.map((message) => ({ object, reason: "HeadersIgnored", message })),
     ...foreignClasses(options, classes).map(({ metadata, spec }) => ({
       object,
       reason: "ForeignClass",
@@ -114,8 +118,13 @@ export async function readCurrentSettings(cluster: Cluster): Promise<Settings> {
 /** Lists every Ingress. */
 export async function readServed(cluster: Cluster, known?: Settings): Promise<Served> {
   const settings = known ?? (await readCurrentSettings(cluster));
-  const [all, stored] = await Promise.all([cluster.kube.listIn(ingresses, settings.namespaces), readStored(settings)]);
+  const [all, stored] = await Promise.all([listIngresses(cluster, settings), readStored(settings)]);
   return serve(settings, all, stored);
+}
+
+/** Every Ingress, with the ConfigMaps that it names. */
+export async function listIngresses(cluster: Cluster, settings: Settings): Promise<Ingress[]> {
+  return readMapsOf(cluster, settings, await cluster.kube.listIn(ingresses, settings.namespaces));
 }
 
 export async function readStored({ hostRecord, state }: Settings): Promise<Stored> {

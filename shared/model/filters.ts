@@ -82,10 +82,10 @@ interface Settings extends Guards {
   };
   /**
    * `edits` change only the request that the backend gets, `Host` included. Their values read the request as it was before
-   * any of them. `hide` drops headers from the backend's answer, and leaves ours of the same name. `replaces` names the
-   * installation's edits that `edits` already include.
+   * any of them. `hide` drops headers from the backend's answer, and leaves ours of the same name. With
+   * `includesInstallation`, `edits` start with the installation's own.
    */
-  backendHeaders: { edits: HeaderEdit[]; hide?: string[]; replaces?: string[] };
+  backendHeaders: { edits: HeaderEdit[]; hide?: string[]; includesInstallation?: boolean };
   editResponse: { location?: Replacement; cookieDomain?: Replacement; cookiePath?: Replacement };
   /** `backend` answers when the route's own has no pods, and renders the errors in `statuses`. */
   errorBackend: { backend?: Backend; statuses?: number[]; keepBackendErrors?: boolean };

@@ -1,5 +1,5 @@
 // Changes to headers. A list of them is applied in order, and names are compared without regard to case.
-import { describeTemplate, type Template } from "./template.ts";
+import type { Template } from "./template.ts";
 
 /**
  * `set` replaces every header of that name, and `add` puts a further one beside them. With a value that is empty, at
@@ -57,7 +57,7 @@ export function isWildcard({ name }: HeaderEdit): boolean {
   return name.endsWith("*");
 }
 
-export function describeEdit(edit: ResponseHeaderEdit): string {
-  const value = edit.action === "remove" ? "" : `: ${describeTemplate(edit.value)}`;
-  return `${edit.action} ${edit.name}${value}${edit.statuses ? ` (for ${edit.statuses.join(", ")})` : ""}`;
+/** It leaves the value out, which may be a token, and is not for everyone who may ask. */
+export function describeEdit({ action, name, statuses }: ResponseHeaderEdit): string {
+  return `${action}s ${name}${statuses ? ` if the status is ${statuses.join(", ")}` : ""}`;
 }

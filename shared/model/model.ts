@@ -1,5 +1,6 @@
 // What an installation serves, in terms that belong to no routing API and no proxy.
 import type { ObjectReference } from "../kube/problem.ts";
+import type { InstallationHeaders } from "./headers.ts";
 import type { HostOwners } from "./owners.ts";
 import type { Route } from "./route.ts";
 import type { Verdict } from "./verdict.ts";
@@ -8,6 +9,7 @@ export interface Model {
   /** Sorted by host. */
   hosts: HostRoutes[];
   owners: HostOwners;
+  headers: InstallationHeaders;
   /** Ordered by the age of their objects, oldest first. */
   certificates: Certificate[];
   /** One entry for each host that asks for client certificates. The first entry that covers a host applies. */

@@ -2,6 +2,7 @@ import { messageOf } from "../kube/errors.ts";
 import { OPTIONS_NAME } from "../kube/names.ts";
 import { budgetOptions } from "./budget.ts";
 import { dnsOptions } from "./dns.ts";
+import { headerOptions } from "./header-edits.ts";
 import { installationOptions } from "./installation.ts";
 import { routingOptions } from "./routing.ts";
 import type { OptionRow, OptionValues } from "./row.ts";
@@ -15,6 +16,7 @@ export const optionTable = {
   ...installationOptions,
   ...statusOptions,
   ...routingOptions,
+  ...headerOptions,
   ...budgetOptions,
   ...serverOptions,
   ...dnsOptions,

@@ -8,7 +8,9 @@ import { render } from "../../shared/caddy/render.ts";
 import { NO_OWNERS } from "../../shared/model/owners.ts";
 import { warningsOf } from "../../shared/model/verdict.ts";
 import { awaitsUpgrade } from "../../shared/options/upgrade.ts";
+import { contentsOf, withMaps } from "../../shared/translate/ingress/annotations/config-maps.ts";
 import { buildModel } from "../../shared/translate/ingress/build.ts";
+import { withOptionMaps } from "../../shared/translate/ingress/installation-headers.ts";
 import { parseOptions } from "../../shared/translate/ingress/options.ts";
 import { decideOwners } from "../../shared/translate/ingress/ownership/decide.ts";
 import { parseIngresses } from "../../shared/translate/ingress/parse.ts";
@@ -29,13 +31,15 @@ export function optionsOf(values = {}) {
 
 /** The Ingresses are as old as their order says. Those of the class `nginx` get ingress-nginx's path rules. */
 export function modelOf(objects, values = {}, record = new Map()) {
+  const find = contentsOf(objects.filter(({ kind }) => kind === "ConfigMap"));
+  const { options } = withOptionMaps(optionsOf(values), find);
   const served = objects
     .filter(({ kind }) => kind === "Ingress")
+    .map((object) => withMaps(object, options, find))
     .map((object, age) => ({
       ingress: { ...object, metadata: { ...object.metadata, creationTimestamp: new Date(age * 1000).toISOString() } },
       nginx: object.spec.ingressClassName === "nginx",
     }));
-  const options = optionsOf(values);
   const services = objects.filter(({ kind }) => kind === "Service");
   const owners = awaitsUpgrade(options)
     ? NO_OWNERS

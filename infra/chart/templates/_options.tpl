@@ -20,7 +20,7 @@
 
 {{/* The options that hold names or other text, in which digits can be valid. */}}
 {{- define "forecaddie.textOptions" -}}
-classNames nginxClasses watchNamespaces statusNamespaces statusAddresses confirmSelection waivedAnnotations underscoreHeaders sharedHosts hostOwners defaultCertificate acmeEABKeyId acmeEABMacKey acmeEABSecret dnsZoneIds dnsDomains dnsOwnerId dnsTxtPrefix dnsTxtSuffix dnsTxtWildcard
+classNames nginxClasses watchNamespaces statusNamespaces statusAddresses confirmSelection waivedAnnotations underscoreHeaders requestHeaders requestHeadersFrom responseHeaders responseHeadersFrom hideHeaders sharedConfigMaps sharedHosts hostOwners defaultCertificate acmeEABKeyId acmeEABMacKey acmeEABSecret dnsZoneIds dnsDomains dnsOwnerId dnsTxtPrefix dnsTxtSuffix dnsTxtWildcard
 {{- end }}
 
 {{/*
@@ -89,6 +89,19 @@ The options {{ . }} and {{ $key }} are the same option: keep one.
 
 {{- define "forecaddie.watchNamespaces" -}}
 {{ include "forecaddie.listOption" (list . "watchNamespaces") }}
+{{- end }}
+
+{{/* The namespaces in which an Ingress or an option may name a ConfigMap, as a JSON list. Empty means all. */}}
+{{- define "forecaddie.configMapNamespaces" -}}
+{{- $namespaces := include "forecaddie.watchNamespaces" . | fromJsonArray }}
+{{- if $namespaces }}
+{{- range $option := list "sharedConfigMaps" "requestHeadersFrom" "responseHeadersFrom" }}
+{{- range include "forecaddie.listOption" (list $ $option) | fromJsonArray }}
+{{- if contains "/" . }}{{ $namespaces = append $namespaces (splitList "/" . | first) }}{{ end }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- uniq $namespaces | toJson }}
 {{- end }}
 
 {{/* The addresses that may send a PROXY header, with commas between them. */}}

@@ -1,6 +1,6 @@
 {{/*
 The RBAC rules of each part. `watched` applies in the watched namespaces, `own` in the installation's namespace, and
-`cluster` to objects that have no namespace.
+`cluster` to objects that have no namespace. `named` applies wherever an Ingress or an option may name a ConfigMap.
 */}}
 {{- define "forecaddie.rules" -}}
 forwarder:
@@ -10,6 +10,8 @@ forwarder:
   own:
     - { apiGroups: [""], resources: [services], verbs: [list, watch] }
     - { apiGroups: [""], resources: [configmaps], resourceNames: [forecaddie-options, forecaddie-probe], verbs: [list, watch] }
+  named:
+    - { apiGroups: [""], resources: [configmaps], verbs: [list, watch] }
   cluster:
     - { apiGroups: [networking.k8s.io], resources: [ingressclasses], verbs: [list, watch] }
 
@@ -45,6 +47,8 @@ functions:
     - { apiGroups: [""], resources: [pods], verbs: [list] }
     - { apiGroups: [apps], resources: [deployments], resourceNames: [forecaddie, forecaddie-forwarder], verbs: [get] }
     - { apiGroups: [apps], resources: [daemonsets], resourceNames: [forecaddie], verbs: [get] }
+  named:
+    - { apiGroups: [""], resources: [configmaps], verbs: [get] }
   cluster:
     - { apiGroups: [networking.k8s.io], resources: [ingressclasses], verbs: [get, list] }
     {{- if .Values.functions.readNodes }}
@@ -59,6 +63,8 @@ functions:
 {{- $rules := get (include "forecaddie.rules" $ | fromYaml) $part }}
 {{- $watched := include "forecaddie.watchNamespaces" $ | fromJsonArray | default (list "") }}
 {{- $grants := list (list (list $.Release.Namespace) $rules.own) (list (list "") ($rules.cluster | default list)) (list $watched $rules.watched) }}
+{{- $named := include "forecaddie.configMapNamespaces" $ | fromJsonArray | default (list "") }}
+{{- $grants = append $grants (list $named ($rules.named | default list)) }}
 {{- range $kind := ternary list (include "forecaddie.kinds" $ | fromJsonArray) (eq $part "sidecar") }}
 {{- $verbs := ternary (list "list" "watch") (list "get" "list") (eq $part "forwarder") }}
 {{- $granted := list (dict "apiGroups" (list $kind.group) "resources" (list $kind.resource) "verbs" $verbs) }}

@@ -55,6 +55,9 @@ spec:
             {{- with include "forecaddie.watchNamespaces" . | fromJsonArray }}
             - --watch-namespaces={{ join "," . }}
             {{- end }}
+            {{- with include "forecaddie.configMapNamespaces" . | fromJsonArray }}
+            - --config-map-namespaces={{ join "," . }}
+            {{- end }}
             {{- with $kinds }}
             - {{ printf "--kinds=%s" (toRawJson .) | toJson }}
             {{- end }}

@@ -9,13 +9,21 @@ import {
   ingressClasses,
   ingresses,
   isInNamespaces,
+  keyOf,
   services,
 } from "../../../shared/kube/objects.ts";
 import { type Problem, referenceTo } from "../../../shared/kube/problem.ts";
 import type { Options } from "../../../shared/options/options.ts";
 import type { Config } from "../../../shared/protocol/hosts.ts";
 import { CONFIG_FORMATS, draftOf, pack } from "../../../shared/protocol/published.ts";
+import {
+  contentsOf,
+  describeLack,
+  mapsNamedBy,
+  withMaps,
+} from "../../../shared/translate/ingress/annotations/config-maps.ts";
 import { type Condition, conditionsOf } from "../../../shared/translate/ingress/conditions.ts";
+import { withOptionMaps } from "../../../shared/translate/ingress/installation-headers.ts";
 import { classOf, type Selection, select, selectionOf } from "../../../shared/translate/ingress/selection.ts";
 import { repeatable } from "../arguments.ts";
 import { type Finding, inFileOrder, isError } from "./finding.ts";
@@ -56,12 +64,16 @@ export async function reviewFiles(paths: string[], flags: FileOptions): Promise<
 /** What a cluster that held just these manifests would make of them. */
 export function review(sources: Source[], flags: FileOptions): Review {
   const manifests = new Manifests(sources, [ingresses, ingressClasses, services, configMaps], flags.namespace);
-  const found = manifests.list(ingresses);
-  const counts = { files: sources.length, ingresses: found.length + manifests.countRefused(ingresses) };
+  const counts = {
+    files: sources.length,
+    ingresses: manifests.list(ingresses).length + manifests.countRefused(ingresses),
+  };
   const admitted = !manifests.findings.some(isError);
-  const { options, findings: aboutOptions } = readOptions(manifests, overridesOf(flags.option));
+  const { options, findings: aboutOptions } = readOptions(manifests, sources, overridesOf(flags.option));
   if (!options) return { ...counts, served: 0, findings: inFileOrder([...manifests.findings, ...aboutOptions]) };
 
+  const contents = contentsOf(manifests.list(configMaps));
+  const found = manifests.list(ingresses).map((ingress) => withMaps(ingress, options, contents));
   const selection = selectionOf(options, manifests.list(ingressClasses));
   const { served } = admit(select(selection, found), options, NO_LEDGER);
   const owners = firstOwners(served, options);
@@ -71,8 +83,10 @@ export function review(sources: Source[], flags: FileOptions): Review {
   const complete = new Set(
     flags.allowMissingServices ? [] : manifests.list(services).map((it) => it.metadata.namespace),
   );
+  const elsewhere = mapsElsewhere(found, manifests).map((key) => describeLack(key, "missing"));
   const place = (problem: Problem): Finding => {
-    if (problem.reason !== "ServiceNotFound" || complete.has(problem.object.namespace))
+    const lacksService = problem.reason === "ServiceNotFound" && !complete.has(problem.object.namespace);
+    if (!lacksService && !elsewhere.some((text) => problem.message.includes(text)))
       return manifests.place(problem, "error");
     return manifests.place(
       { ...problem, message: `${problem.message} Ignore this if it is defined elsewhere.` },
@@ -100,8 +114,22 @@ export function review(sources: Source[], flags: FileOptions): Review {
   };
 }
 
+/** As with Services: the named ConfigMaps of the namespaces from which the input has none. */
+function mapsElsewhere(found: Ingress[], manifests: Manifests): string[] {
+  const complete = new Set(manifests.list(configMaps).map(({ metadata }) => metadata.namespace));
+  return [
+    ...new Set(
+      found
+        .flatMap(mapsNamedBy)
+        .filter(({ namespace }) => !complete.has(namespace))
+        .map(keyOf),
+    ),
+  ];
+}
+
 function readOptions(
   manifests: Manifests,
+  sources: Source[],
   overrides: Record<string, string>,
 ): { options?: Options; findings: Finding[] } {
   const stored = manifests.list(configMaps).findLast(({ metadata }) => metadata.name === OPTIONS_NAME);
@@ -116,8 +144,12 @@ function readOptions(
       : [];
   };
   try {
-    const { options, warnings } = optionsFrom(data);
-    return { options, findings: warnings.flatMap((message) => about("UnknownOption", message, "warning")) };
+    const { options: written, warnings } = optionsFrom(data);
+    const { options, faults } = withOptionMaps(written, contentsOf(manifests.list(configMaps)));
+    const ignored = (message: string): Finding[] =>
+      stored ? about("HeadersIgnored", message, "warning") : [overall(sources, "warning", "HeadersIgnored", message)];
+    const unknown = warnings.flatMap((message) => about("UnknownOption", message, "warning"));
+    return { options, findings: [...unknown, ...faults.flatMap(ignored)] };
   } catch (error) {
     return { findings: about("InvalidOption", messageOf(error), "error") };
   }

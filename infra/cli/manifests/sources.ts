@@ -62,5 +62,9 @@ function unreadable(name: string, error: NodeJS.ErrnoException): never {
 }
 
 function tooLarge(message: string): CliError {
-  return new CliError(message, EXIT.usage, "Pass only the files that hold Ingresses, IngressClasses and Services.");
+  return new CliError(
+    message,
+    EXIT.usage,
+    "Pass only the files that hold Ingresses, IngressClasses, Services and their ConfigMaps.",
+  );
 }

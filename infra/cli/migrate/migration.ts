@@ -10,7 +10,7 @@ import { firstOwners, type Sharing, sharingOf } from "../manifests/sharing.ts";
 import { planCaddy } from "./caddy.ts";
 import { nameOf, type OldController, type Product, serves } from "./controllers.ts";
 import { planNginx } from "./nginx.ts";
-import type { Objects } from "./objects.ts";
+import { type Objects, withTheirMaps } from "./objects.ts";
 import { type Note, Plan, type StreamService } from "./plan.ts";
 import { planService } from "./service.ts";
 
@@ -58,8 +58,12 @@ export async function planMigration(
     ({ subject }) => !(subject === "--watch-namespace-selector" && overrides.watchNamespaces),
   );
 
-  const own = objects.ingresses.filter((ingress) => serves(controller, ingress));
   const { options } = optionsFrom({ ...plan.options, ...overrides });
+  const own = await withTheirMaps(
+    objects.ingresses.filter((ingress) => serves(controller, ingress)),
+    options,
+    objects,
+  );
   const { served } = admit(select(selectionOf(options, objects.ingressClasses), own), options, NO_LEDGER);
   const sharing = sharingOf(served, options, firstOwners(served, options));
   // The old controller serves every namespace on every host, and a migration must not take a route away.

@@ -4,6 +4,7 @@ import { addressLists } from "./keys/address-lists.ts";
 import { annotationDefaults, globalAuth } from "./keys/annotation-defaults.ts";
 import { clientAddress } from "./keys/client-address.ts";
 import type { Data, KeyGroup, Surroundings } from "./keys/group.ts";
+import { headers } from "./keys/headers.ts";
 import { noteOtherKey } from "./keys/other.ts";
 import { plainOptions } from "./keys/plain-options.ts";
 import type { Plan } from "./plan.ts";
@@ -15,6 +16,7 @@ const GROUPS: KeyGroup[] = [
   annotationDefaults,
   clientAddress,
   globalAuth,
+  headers,
   // Options that take one key's value as it is.
   plainOptions,
 ];

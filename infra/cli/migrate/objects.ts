@@ -1,3 +1,4 @@
+import pMap from "p-map";
 import type { KubeClient } from "../../../shared/kube/client.ts";
 import { hasStatus } from "../../../shared/kube/errors.ts";
 import {
@@ -16,6 +17,8 @@ import {
   type Service,
   services,
 } from "../../../shared/kube/objects.ts";
+import type { Options } from "../../../shared/options/options.ts";
+import { contentsOf, mapsUsedBy, withMaps } from "../../../shared/translate/ingress/annotations/config-maps.ts";
 import { classOf, isDefaultClass } from "../../../shared/translate/ingress/selection.ts";
 import { CliError, EXIT } from "../errors.ts";
 import type { Manifests } from "../manifests/manifests.ts";
@@ -79,4 +82,12 @@ export function objectsInFiles(manifests: Manifests): Objects {
     configMaps: maps,
     configMap: async (key) => maps.find(({ metadata }) => keyOf(metadata) === keyOf(key)),
   };
+}
+
+/** The Ingresses, each with the ConfigMaps that it names. */
+export async function withTheirMaps(found: Ingress[], options: Options, objects: Objects): Promise<Ingress[]> {
+  const keys = new Map(found.flatMap((ingress) => mapsUsedBy(ingress, options)).map((key) => [keyOf(key), key]));
+  const maps = await pMap(keys.values(), objects.configMap, { concurrency: 16 });
+  const contents = contentsOf(maps.filter((map) => map !== undefined));
+  return found.map((ingress) => withMaps(ingress, options, contents));
 }

@@ -8,16 +8,16 @@ import type { RowData } from "../routes/row-data.ts";
 
 type BackendHeaders = Filter<"backendHeaders">;
 
-export function split({ type, edits, hide, replaces }: BackendHeaders, row: RowData): BackendHeaders {
+export function split({ edits, hide, ...rest }: BackendHeaders, row: RowData): BackendHeaders {
   const hidden = hide?.filter((name) => !editableHeaderFault(name, true)).map((name) => row.value(name));
-  return { type, edits: moveProxiedEdits(edits, row), hide: hidden, replaces };
+  return { ...rest, edits: moveProxiedEdits(edits, row), hide: hidden };
 }
 
 export function prepare({ edits }: BackendHeaders): CaddyRoute[] {
   return noteUri(edits);
 }
 
-export function proxy({ edits, hide = [], replaces = [] }: BackendHeaders, plan: ProxyPlan): void {
-  plan.headerEdits = [...plan.headerEdits.filter(({ name }) => !replaces.includes(name)), ...edits];
+export function proxy({ edits, hide = [] }: BackendHeaders, plan: ProxyPlan): void {
+  plan.headerEdits.push(...edits);
   plan.hiddenHeaders.push(...hide);
 }

@@ -75,7 +75,7 @@ function requestRoutes(rendering: Rendering, inline: boolean): object[] {
     routes.push(...(renderer.routes?.(filter, rendering) ?? []));
     if (renderer.answers?.(filter)) return routes;
   }
-  const plan = defaultPlan(rendering.options);
+  const plan = defaultPlan(rendering);
   for (const filter of rendering.filters) rendererOf(filter).proxy?.(filter, plan, rendering);
   return [...routes, ...backendRoutes(plan, rendering, inline)];
 }

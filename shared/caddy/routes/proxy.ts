@@ -1,9 +1,10 @@
 // The routes that hand a request to one of its route's backends.
 
+import { filterOf } from "../../model/filters.ts";
 import { isWildcard } from "../../model/headers.ts";
 import type { Options } from "../../options/options.ts";
 import { clientHeaders } from "./client.ts";
-import { expandLate, type OptionsWithHeaders, usableEdits } from "./header-edits.ts";
+import { expandLate, usableEdits } from "./header-edits.ts";
 import { always, type CaddyRoute, equals, fail, requestHeaders, subroute, when } from "./json.ts";
 import type { ProxyPlan, Rendering } from "./plan.ts";
 import { withEdits } from "./proxied-headers.ts";
@@ -14,9 +15,10 @@ import { pickByWeight, SIDE, SIDES } from "./weights.ts";
 /** Caddy would otherwise ask for gzip on the client's behalf, and keep too few connections for a busy pod. */
 export const TRANSPORT = { protocol: "http", compression: false, keep_alive: { max_idle_conns_per_host: 256 } };
 
-export function defaultPlan({ headers }: OptionsWithHeaders): ProxyPlan {
+export function defaultPlan({ filters, options: { headers } }: Rendering): ProxyPlan {
   const transports: ProxyPlan["transports"] = (h2c) => [...h2cTransport(h2c, TRANSPORT), { transport: TRANSPORT }];
-  const inherited = { headerEdits: usableEdits(headers?.backend ?? []), hiddenHeaders: [...(headers?.hide ?? [])] };
+  const edits = filterOf(filters, "backendHeaders")?.includesInstallation ? [] : (headers?.backend ?? []);
+  const inherited = { headerEdits: usableEdits(edits), hiddenHeaders: [...(headers?.hide ?? [])] };
   return { transports, setHeaders: {}, deleteHeaders: [], ...inherited, unavailable: fail(503), overrides: [] };
 }
 

@@ -88,13 +88,16 @@ function add(tally: Tally, name: string, count: number): void {
   if (count > 0) tally[name] = (tally[name] ?? 0) + count;
 }
 
-/** The annotations' `values` go into each row. Address `lists` go into a profile, which hosts mostly share in storage. */
+/** The `values` of annotations and ConfigMaps go into each row. Address `lists` go into a profile, which hosts mostly share in storage. */
 function annotationCharacters({ parsed: { ingress, settings } }: Draft): { values: number; lists: number } {
   let [values, lists] = [0, 0];
   for (const { annotation, outcome } of settings.findings) {
     const length = outcome === "inert" ? 0 : (ingress.metadata.annotations?.[annotation]?.length ?? 0);
     if (RANGE_LISTS.test(annotation)) lists += length;
     else values += length;
+  }
+  for (const content of Object.values(ingress.configMaps ?? {})) {
+    if (Array.isArray(content)) values += content.flat().join("").length;
   }
   return { values, lists: Math.ceil(lists / LIST_DISCOUNT) };
 }

@@ -4,7 +4,7 @@ import type { ObjectKey } from "../../kube/objects.ts";
 import type { Collection } from "../../shards/encoding.ts";
 
 /** What an entry stands for. An address is one whose treatment depends on whether it is a Service's ClusterIP. */
-export type Kind = "ingress" | "service" | "host" | "address" | "namespace";
+export type Kind = "ingress" | "service" | "configMap" | "host" | "address" | "namespace";
 
 export interface IndexEntry {
   /** Of the Ingress, the Service or the host's owners. For an address, the key of the Service that has it. */
@@ -29,7 +29,7 @@ export interface IndexEntry {
  * - `serves`: an Ingress has a rule, an alias or another claim on a host.
  * - `lists`: it only names the host in `spec.tls`.
  * - `reads`: its routes are made from the host's, as with an `auth-url` or an alias.
- * - `uses`: it needs a Service or an address. An address needs the Service that has it.
+ * - `uses`: it needs a Service, a ConfigMap or an address. An address needs the Service that has it.
  * - `under`: a host is covered by a wildcard.
  */
 export const LISTED_ROLES = ["serves", "lists", "reads", "uses", "under"];

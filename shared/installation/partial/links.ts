@@ -24,11 +24,18 @@ export function keyOfParsed({ object }: Pick<ParsedIngress, "object">): string {
 }
 
 export function ingressDigest(one: ServedIngress, options: Options): string {
-  const { metadata, spec } = one.ingress;
+  const { metadata, spec, configMaps } = one.ingress;
   const { findings } = draftOf(one, options).parsed.settings;
   const isRead = (key: string): boolean => READ_ANNOTATIONS.test(key) || findings.some((it) => it.annotation === key);
   const annotations = Object.entries(metadata.annotations ?? {}).filter(([key]) => isRead(key));
-  return fingerprint([metadata.uid, metadata.creationTimestamp, one.nginx, annotations, spec]);
+  return fingerprint([
+    metadata.uid,
+    metadata.creationTimestamp,
+    one.nginx,
+    annotations,
+    spec,
+    ...(configMaps ? [configMaps] : []),
+  ]);
 }
 
 export function serviceDigest({ metadata, spec = {} }: Service): string {
@@ -79,7 +86,11 @@ export function linksOf(parsed: ParsedIngress, services: ReadonlyMap<string, Ser
     serves: hostKeys([...served]),
     lists: hostKeys(listed.filter((host) => !served.has(host))),
     reads: hostKeys([...originals, ...(authHost ? [authHost] : [])]),
-    uses: [...used, ...addresses.map((address) => indexKey("address", address))],
+    uses: [
+      ...used,
+      ...Object.keys(ingress.configMaps ?? {}).map((key) => indexKey("configMap", key)),
+      ...addresses.map((address) => indexKey("address", address)),
+    ],
   });
 }
 

@@ -8,7 +8,7 @@ import { decideOwners } from "../../translate/ingress/ownership/decide.ts";
 import { parseIngresses } from "../../translate/ingress/parse.ts";
 import type { Admission } from "../budget/admit.ts";
 import { affectedBy } from "./affected.ts";
-import { CATCH_ALL, CLUSTER, type Index, indexKey, isKind, LAST_RESORT, namesOf } from "./index-entry.ts";
+import { CATCH_ALL, CLUSTER, type Index, indexKey, isKind, LAST_RESORT, linkedTo, namesOf } from "./index-entry.ts";
 import { buildIndexed } from "./indexed-build.ts";
 import { Scope, type Sources } from "./scope.ts";
 
@@ -32,14 +32,16 @@ export type IsAnnounced = (key: string, state: { resourceVersion?: string; diges
 
 /** `seeds` are keys in the index. Returns undefined if everything must be built. */
 export async function rebuild(
-  seeds: Iterable<string>,
+  seeds: ReadonlySet<string> | string[],
   sources: Sources,
   now: Date,
   isAnnounced: IsAnnounced,
 ): Promise<Rebuilt | undefined> {
   const { options } = sources;
   const scope = new Scope(sources);
-  let wanted = new Set([...seeds, CLUSTER, CATCH_ALL, ...(options.defaultBackend ? [LAST_RESORT] : [])]);
+  const users = await usersOfMaps([...seeds], sources);
+  if (!users) return undefined;
+  let wanted = new Set([...seeds, ...users, CLUSTER, CATCH_ALL, ...(options.defaultBackend ? [LAST_RESORT] : [])]);
   while (await scope.add(wanted)) {
     const { served, changes: ledger, needsWhole } = scope.admission;
     const owners = ownersIn(scope, sources, now);
@@ -66,6 +68,13 @@ export async function rebuild(
     };
   }
   return undefined;
+}
+
+/** A ConfigMap counts as a part of each Ingress that names it. Undefined if those are too many to be listed. */
+async function usersOfMaps(seeds: string[], { index }: Sources): Promise<string[] | undefined> {
+  const keys = seeds.filter((key) => isKind("configMap", key));
+  const users = keys.length > 0 ? [...(await index(keys)).values()].map((entry) => linkedTo(entry, "uses")) : [];
+  return users.includes(undefined) ? undefined : users.flatMap((some) => some ?? []);
 }
 
 function ownersIn({ holdings, admission, keys }: Scope, { options }: Sources, now: Date): HostOwners {

@@ -20,6 +20,7 @@ export interface Sources {
   index(keys: string[]): Promise<Index>;
   ledger(keys: string[]): Promise<Ledger>;
   holdings(names: string[]): Promise<HostRecord>;
+  /** With the ConfigMaps that they name. */
   ingresses(keys: ObjectKey[]): Promise<Ingress[]>;
   services(keys: ObjectKey[]): Promise<Service[]>;
 }

@@ -4,6 +4,7 @@ import { NAMESPACE_NAME } from "../../kube/names.ts";
 import type { KubeObject, ObjectKey, Resource } from "../../kube/objects.ts";
 import { ingresses, isInNamespaces, services } from "../../kube/objects.ts";
 import type { BuildState } from "../build-state.ts";
+import { readMapsOf } from "../config-maps.ts";
 import { readHoldings } from "../host-record.ts";
 import type { Settings } from "../served.ts";
 import type { Sources } from "./scope.ts";
@@ -28,7 +29,7 @@ export function sourcesOf(cluster: Cluster, settings: Settings, state: BuildStat
     index: (keys) => state.index.get(keys),
     ledger: (keys) => state.ledger.get(keys),
     holdings: async (names) => (hostRecord ? readHoldings(hostRecord, names) : new Map()),
-    ingresses: (keys) => fetch(ingresses, keys),
+    ingresses: async (keys) => readMapsOf(cluster, settings, await fetch(ingresses, keys)),
     // An annotation can name a Service that no URL can. A Service's name has the form of a namespace's.
     services: (keys) =>
       fetch(

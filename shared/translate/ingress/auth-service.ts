@@ -13,6 +13,7 @@ import { awaitsUpgrade } from "../../options/upgrade.ts";
 import { NGINX } from "./annotations/table.ts";
 import type { BuildContext } from "./context.ts";
 import { setFilter } from "./filters/index.ts";
+import { forgedHeader } from "./vouched-headers.ts";
 
 type AuthUrl = AuthService["url"];
 type Location = Filter<"authentication">["location"];
@@ -20,6 +21,7 @@ type Location = Filter<"authentication">["location"];
 const SERVICE_NAME = /^([^.]+)\.([^.]+)\.svc(\.cluster\.local)?$/;
 /** `service.namespace`, which cluster DNS tries as a Service first. Over https it is treated as an outside name. */
 const SHORT_SERVICE_NAME = /^([^.]+)\.([^.]+)$/;
+const EDITS_HEADERS = /\/auth-(snippet|(proxy-)?set-headers)$/;
 
 /** Finds an authentication service in the cluster, which saves a DNS look-up or a trip through the load balancer. */
 export function locateAuthService(route: Route, tables: HostTables, context: BuildContext): void {
@@ -27,7 +29,25 @@ export function locateAuthService(route: Route, tables: HostTables, context: Bui
   if (!filter?.service) return;
   const found = locate(route, filter.service.url, tables, context);
   if (typeof found === "string") context.close(route, found, `${NGINX}auth-url`);
-  else setFilter(route, { ...filter, location: found });
+  else {
+    setFilter(route, { ...filter, location: found });
+    if (!isOwnService(route, filter.service.url, found)) closeIfForged(route, filter.service, context);
+  }
+}
+
+function isOwnService({ source }: Route, { host = "" }: AuthUrl, location: Location): boolean {
+  const named = location?.inCluster ? serviceIn(host) : undefined;
+  return (location?.backend ?? named)?.namespace === source.object.namespace;
+}
+
+/** Only an Ingress's own annotations are held to the truth. The operator may say anything in `globalAuth`. */
+function closeIfForged(route: Route, { headers = [] }: AuthService, context: BuildContext): void {
+  const name = forgedHeader(headers, route.host);
+  const cause =
+    name && context.ingressOf(route).settings.findings.find(({ annotation }) => EDITS_HEADERS.test(annotation));
+  if (!cause) return;
+  const why = `the authentication service is not the namespace's own, so ${name} may only be set to its true value`;
+  context.close(route, why, cause.annotation);
 }
 
 /** The service's location, or the reason to close the route. */

@@ -15,6 +15,7 @@ import { setFilter } from "./filters/index.ts";
 import { clientAuthOf, exemptFromClientAuth, guardHost } from "./host-guards.ts";
 import { chooseFallback, groupByHost, mergeHost } from "./hosts.ts";
 import { limitInherited } from "./inherited.ts";
+import { installationHeadersOf, mergeBackendHeaders } from "./installation-headers.ts";
 import { isolateHosts } from "./isolation.ts";
 import { isAdmitted, withoutHeldHosts } from "./ownership/admission.ts";
 import { parseIngresses } from "./parse.ts";
@@ -51,7 +52,8 @@ export function buildModel(inputs: ModelInputs): Model {
   // The first entry that covers a host applies, so the wildcards, which sort first, go last.
   const clientAuth = hosts.flatMap(clientAuthOf).reverse();
   const noClientAuth = exemptFromClientAuth(hosts, clientAuth, owners);
-  return { hosts, owners, certificates: tls.certificates, clientAuth, noClientAuth, verdicts };
+  const headers = installationHeadersOf(options);
+  return { hosts, owners, headers, certificates: tls.certificates, clientAuth, noClientAuth, verdicts };
 }
 
 function addProblems(verdicts: Verdict[], problems: Problem[]): void {
@@ -112,6 +114,7 @@ function finishRoutes(tables: HostTables, tls: TlsPlan, reserved: ServiceHeaders
       if (isChallenge(route.source.path)) continue;
       requireHttps(route, tls.secured(table.host), context);
       locateAuthService(route, tables, context);
+      mergeBackendHeaders(route, context.options);
     }
     if (!awaitsUpgrade(context.options)) reserveHeaders(table, reserved);
   }

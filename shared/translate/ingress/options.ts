@@ -5,7 +5,7 @@ import { asAnnotations } from "./annotations/defaults.ts";
 import { readAnnotations } from "./annotations/read.ts";
 import { annotationTable, nameOf, wholeKey } from "./annotations/table.ts";
 
-const PER_INGRESS = /^(canary|server-alias$|ssl-passthrough$)/;
+const PER_INGRESS = /^(canary|server-alias$|ssl-passthrough$|custom-headers$|auth-proxy-set-headers$)/;
 
 /** A faulty default is an error, since it would reach every Ingress. */
 function faultsOf(annotations: Record<string, string>): string[] {

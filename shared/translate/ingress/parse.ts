@@ -70,7 +70,7 @@ export function parseIngress(one: ServedIngress, options: Options): ParsedIngres
 
 function readDraft({ ingress, nginx }: ServedIngress, options: Options): Draft {
   const object = referenceTo(ingresses, ingress);
-  const settings = settingsOf(ingress.metadata.annotations ?? {}, object.namespace, options);
+  const settings = settingsOf(ingress.metadata.annotations ?? {}, object.namespace, options, ingress.configMaps);
   const problems = settings.findings.flatMap((finding) => warningOf(object, finding) ?? []);
   const { hosts, paths } = readPaths(ingress, object, problems);
   const { useRegex, rewriteTarget } = settings;

@@ -2,10 +2,11 @@ import { classOf } from "../../kube/ingress-class.ts";
 import { CONTROLLER_NAME } from "../../kube/names.ts";
 import { compareText, type Ingress, type IngressClass, isInNamespaces, type KubeObject } from "../../kube/objects.ts";
 import type { Options } from "../../options/options.ts";
+import type { IngressWithMaps } from "./annotations/config-maps.ts";
 import type { Marks, Refusal } from "./refusal.ts";
 
 export interface ServedIngress {
-  ingress: Ingress;
+  ingress: IngressWithMaps;
   /** Its class is marked as ingress-nginx's, so that controller's path rules apply. */
   nginx: boolean;
   /** Set if it does not fit its namespace's budget. */

@@ -44,7 +44,7 @@ function readValue(row: AnnotationRow, text: string, room: number, sibling: Sibl
     return { outcome: "invalid", message, guard };
   }
   // Charts often leave a value empty. An empty guard is more likely a mistake than meant to let everyone in.
-  if (text === "" && guard && parse) return { outcome: "invalid", message: "It is empty.", guard };
+  if (text === "" && guard && parse && !row.idle?.(text)) return { outcome: "invalid", message: "It is empty.", guard };
   if (text === "" || row.idle?.(text))
     return { outcome: "inert", message: "This value asks for nothing.", guard: false };
   if (!parse) return { outcome: support, message: note, guard: guard && !row.harmless?.(text) };

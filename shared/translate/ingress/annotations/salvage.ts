@@ -22,7 +22,7 @@ export function onUnlessNo(text: string): Salvage<boolean> | undefined {
 }
 
 /** The valid items of a list. A `*` is dropped: it would allow everything, and may be a piece of the invalid item. */
-export function validItems<T>(item: Parser<T>): (text: string) => Salvage<T[]> {
+export function validItems<T>(item: Parser<T>, split = itemsOf): (text: string) => Salvage<T[]> {
   const tryItem = (text: string): T[] => {
     try {
       return text === "*" ? [] : [item(text)];
@@ -31,5 +31,5 @@ export function validItems<T>(item: Parser<T>): (text: string) => Salvage<T[]> {
       throw error;
     }
   };
-  return (text) => ({ value: itemsOf(text).flatMap(tryItem), effect: "Only the list's valid items count." });
+  return (text) => ({ value: split(text).flatMap(tryItem), effect: "Only the list's valid items count." });
 }

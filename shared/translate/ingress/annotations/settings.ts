@@ -7,6 +7,7 @@ import { type Canary, canaryOf } from "../filters/backend-choice.ts";
 import { type HttpsPolicy, httpsPolicyOf } from "../filters/https-redirect.ts";
 import { lowerFilters } from "../filters/index.ts";
 import * as checks from "./combinations.ts";
+import { fillInMaps, type MapContents } from "./config-maps.ts";
 import { defaultsOf } from "./defaults.ts";
 import { type ReadAnnotations, readAnnotations } from "./read.ts";
 import type { rows } from "./routing.ts";
@@ -34,8 +35,14 @@ export interface Settings {
 const DEPTH_KEYS = [`${NGINX}auth-tls-verify-depth`, `${NGINX}proxy-ssl-verify-depth`];
 const REGEX_KEYS = [`${NGINX}use-regex`, `${NGINX}rewrite-target`];
 
-export function settingsOf(annotations: Record<string, string>, namespace: string, options: Options): Settings {
+export function settingsOf(
+  annotations: Record<string, string>,
+  namespace: string,
+  options: Options,
+  configMaps?: MapContents,
+): Settings {
   const read = readWithDefaults(annotations, namespace, options);
+  fillInMaps(read, namespace, configMaps);
   const findings = [...read.findings.values()];
   const values = byDialect(read.values);
   const { nginx }: Values<typeof rows> = values;

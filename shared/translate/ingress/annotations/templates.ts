@@ -48,6 +48,20 @@ export const template: Parser<Template> = (text) => {
   return parts.some(isCapture) ? invalid(text, "free of captures, which this annotation cannot use") : parts;
 };
 
+/** For our own dialect. Only the known variables are replaced. Any other `$` is text, and so is one written as `\$`. */
+export function withKnownVariables(text: string): Template {
+  const parts: Template = [];
+  for (const [index, piece] of text.split(/(\\\$|\$\{\w+\}|\$is_args\$args|\$\w+)/).entries()) {
+    const name = index % 2 === 1 ? piece.replace(/^\$\{?|\}$/g, "") : "";
+    const last = parts.at(-1);
+    const plain = piece === "\\$" ? "$" : piece;
+    if (VARIABLES.has(name) || /^(http|cookie|arg)_\w+$/.test(name)) parts.push(referenceTo(name));
+    else if (typeof last === "string") parts[parts.length - 1] = last + plain;
+    else if (plain) parts.push(plain);
+  }
+  return parts;
+}
+
 function referenceTo(name: string): TemplatePart {
   if (/^[1-9]$/.test(name)) return { capture: Number(name) };
   const variable = VARIABLES.get(name);

@@ -75,7 +75,7 @@ export const unsupportedRows: Record<string, AnnotationRow<never>> = Object.from
   ...each("configuration-snippet", snippet),
   ...each("server-snippet", { ...snippet, hostWide: true }),
   ...each(
-    "auth-snippet auth-proxy-set-headers",
+    "auth-snippet",
     unsupported("Put what the authentication service needs in the query of `auth-url`.", { guard: true }),
   ),
   ...each("stream-snippet", unsupported("Expose TCP and UDP with a Service of type LoadBalancer.")),
@@ -105,10 +105,6 @@ export const unsupportedRows: Record<string, AnnotationRow<never>> = Object.from
     unsupported("Caddy uses TLS 1.2 and 1.3 with modern ciphers. For a fixed policy, end TLS at the load balancer.", {
       protects: true,
     }),
-  ),
-  ...each(
-    "custom-headers",
-    unsupported("Set the headers in the backend. For HSTS there is the option `hsts`.", { protects: true }),
   ),
   ...each(
     "proxy-http-version",

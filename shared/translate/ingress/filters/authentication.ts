@@ -1,5 +1,7 @@
 import type { AuthService, Filter } from "../../../model/filters.ts";
+import { describeEdit } from "../../../model/headers.ts";
 import { describeTemplate, type Template } from "../../../model/template.ts";
+import { headerLines, headerMap, isEmpty } from "../annotations/headers.ts";
 import { differs, OWN_SECRETS, same, type Values } from "../annotations/row.ts";
 import { countsAs } from "../annotations/salvage.ts";
 import { authUrl, location, template } from "../annotations/templates.ts";
@@ -48,6 +50,11 @@ export const rows = {
       "Headers of the answer to pass to the backend. A client's own are dropped on every route of the host, or to the same Service.",
       guardWith("auth-url"),
     ),
+    "auth-proxy-set-headers": same(headerMap, "A ConfigMap whose entries are set on the request to that service.", {
+      ...guardWith("auth-url"),
+      idle: isEmpty,
+      caveat: "It must be in the Ingress's namespace, or in the option `sharedConfigMaps`.",
+    }),
     "auth-request-redirect": same(template, "The value of `X-Auth-Request-Redirect`; the URI by default.", external),
     "auth-always-set-cookie": differs(
       boolean,
@@ -60,6 +67,14 @@ export const rows = {
     }),
   },
   own: {
+    "auth-set-headers": same(
+      headerLines("set"),
+      "Headers to set on the request to `auth-url`, a `Name: value` on each line.",
+      {
+        ...guardWith("auth-url"),
+        idle: isEmpty,
+      },
+    ),
     "auth-ca-secret": same(
       localName,
       "A Secret in the Ingress's namespace whose `ca.crt` vouches for an https `auth-url`, in place of the public authorities. Its `tls.crt` and `tls.key`, if it has them, are shown to that service.",
@@ -81,6 +96,7 @@ export function lower(values: Values<typeof rows>): Filter<"authentication"> | u
 function serviceOf({ nginx, own }: Values<typeof rows>): AuthService | undefined {
   const { "auth-url": url, "auth-signin": signIn } = nginx;
   if (!url) return undefined;
+  const headers = [...(nginx["auth-proxy-set-headers"]?.edits ?? []), ...(own["auth-set-headers"] ?? [])];
   return {
     url,
     caSecret: own["auth-ca-secret"],
@@ -88,6 +104,7 @@ function serviceOf({ nginx, own }: Values<typeof rows>): AuthService | undefined
     signIn: signIn && withReturnUrl(signIn, nginx["auth-signin-redirect-param"] ?? "rd"),
     responseHeaders: nginx["auth-response-headers"] ?? [],
     requestRedirect: nginx["auth-request-redirect"],
+    headers: headers.length > 0 ? headers : undefined,
   };
 }
 
@@ -103,5 +120,6 @@ export function describe({ password, service }: Filter<"authentication">): (stri
   return [
     password && `asks for a password, by Secret "${password.secret.name}"`,
     service && `asks ${service.url.host ?? "<host>"}${describeTemplate(service.url.path ?? [])} first`,
+    ...(service?.headers ?? []).map((edit) => `for that service, ${describeEdit(edit)}`),
   ];
 }

@@ -1,0 +1,76 @@
+import * as z from "zod";
+import type { ObjectKey } from "../kube/objects.ts";
+import { editableHeaderFault } from "./headers.ts";
+import { list, structured, text } from "./row.ts";
+
+/** For the headers of one annotation, ConfigMap or option. */
+export const HEADER_LIMITS = { count: 100, characters: 16_384 };
+
+function headerName(wildcard: boolean): z.ZodType<string, string> {
+  return z
+    .string()
+    .trim()
+    .check(({ value, issues }) => {
+      const fault = editableHeaderFault(value, wildcard);
+      if (fault) issues.push({ code: "custom", input: value, message: `${JSON.stringify(value)} is not ${fault}` });
+    });
+}
+
+/** A long value, such as a Content-Security-Policy, may be typed over several lines. */
+const value = z
+  .string()
+  .nullable()
+  .transform((typed) =>
+    (typed ?? "")
+      .trim()
+      .split(/\s*\n\s*/)
+      .join(" "),
+  )
+  .refine((line) => line.length <= HEADER_LIMITS.characters, `a value is over ${HEADER_LIMITS.characters} characters`)
+  .refine((line) => !/[^\P{Cc}\t]/u.test(line), "a value has a control character");
+
+/** One header's name and value. */
+export const headerEntry = z.tuple([headerName(false), value]);
+
+const values = z
+  .record(z.string(), z.unknown())
+  .transform((byName) => Object.entries(byName))
+  .pipe(z.array(headerEntry).max(HEADER_LIMITS.count))
+  .transform((entries) => Object.fromEntries(entries));
+
+const names = z.array(headerName(true)).max(HEADER_LIMITS.count);
+const edits = z.strictObject({ set: values.optional(), add: values.optional(), remove: names.optional() }).default({});
+
+export type HeaderOption = z.infer<typeof edits>;
+
+const NAMESPACE = "[a-z0-9][-a-z0-9]{0,62}";
+const NAME = "[a-z0-9][-a-z0-9.]{0,252}";
+const configMap = z.string().regex(new RegExp(`^${NAMESPACE}/${NAME}$`), "not namespace/name");
+const configMapPattern = z
+  .string()
+  .regex(new RegExp(`^${NAMESPACE}/(${NAME}|\\*)$`), "not namespace/name or namespace/*");
+
+export const headerOptions = {
+  responseHeaders: structured(
+    edits,
+    "Changes every answer, our own redirects, refusals and 404 included: `{set: {X-Frame-Options: DENY}, add: {…}, remove: [Server]}`. See [Headers](headers.md).",
+  ),
+  responseHeadersFrom: text(
+    configMap.optional(),
+    "A ConfigMap, as `namespace/name`, with further response headers to set.",
+  ),
+  requestHeaders: structured(edits, "Changes every request that a backend gets, with `set`, `add` and `remove`."),
+  requestHeadersFrom: text(
+    configMap.optional(),
+    "A ConfigMap, as `namespace/name`, with further request headers to set.",
+  ),
+  hideHeaders: list(names.default([]), "Headers to drop from every backend's answer. Ours of the same name stay."),
+  sharedConfigMaps: list(
+    z.array(configMapPattern).default([]),
+    "ConfigMaps of headers that an Ingress of any namespace may name, as `namespace/name` or `namespace/*`.",
+  ),
+};
+
+export function isSharedConfigMap({ namespace, name }: ObjectKey, shared: string[]): boolean {
+  return shared.includes(`${namespace}/${name}`) || shared.includes(`${namespace}/*`);
+}
