@@ -64,6 +64,7 @@ function neededPermissions(namespace: string, options: Options): Permission[] {
     ...each("get list", { resource: kinds.ingresses, namespace: watched }),
     ...(updateStatus ? each("patch", { resource: kinds.ingresses, subresource: "status", namespace: watched }) : []),
     ...each("get list", { resource: kinds.services, namespace: watched }),
+    ...(awaitsUpgrade(options) ? [] : each("get", { resource: kinds.configMaps, namespace: watched })),
   ];
   return [
     ...each("list", { resource: kinds.ingressClasses }),

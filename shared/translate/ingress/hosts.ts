@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { keyOf } from "../../kube/objects.ts";
 import { expressionFault, literalPrefix } from "../../model/expressions.ts";
-import type { Filter } from "../../model/filters.ts";
+import { type Filter, filterOf } from "../../model/filters.ts";
 import { ANY_HOST, describeHost, type HostRoutes } from "../../model/model.ts";
 import type { Match, Route, RouteSource } from "../../model/route.ts";
 import type { Template } from "../../model/template.ts";
@@ -121,7 +121,9 @@ function slashRedirects({ host, routes }: HostRoutes, context: BuildContext): Ro
     if (!context.ingressOf(route).nginx) return [];
     taken.add(value);
     const location: Template = [slashed.split("/").map(encodeURIComponent).join("/"), { variable: "prefixedQuery" }];
-    return redirectRoute(host, route.source, { path: { type: "exact", value } }, 301, location);
+    const redirect = redirectRoute(host, route.source, { path: { type: "exact", value } }, 301, location);
+    const edits = route.closed ? undefined : filterOf(route.filters, "responseHeaders");
+    return edits ? { ...redirect, filters: [edits, ...redirect.filters] } : redirect;
   });
 }
 

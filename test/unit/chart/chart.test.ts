@@ -91,6 +91,25 @@ test.for([[["a", "b"]], ["a, b"], ["a b a"], ["[a, b]"], ["- a\n- b\n"]])(
   },
 );
 
+test("with watchNamespaces, ConfigMaps can also be read and watched where the options name some", async () => {
+  const options = { watchNamespaces: ["a"], sharedConfigMaps: ["b/*", "a/c"], responseHeadersFrom: "d/headers" };
+  const { objects, forwarderPod } = await renderChart({ options });
+  const rights = (part) =>
+    objects
+      .filter(
+        ({ kind, metadata }) =>
+          /Role$/.test(kind) && metadata.name.endsWith(part) && metadata.namespace !== "forecaddie",
+      )
+      .flatMap(({ metadata, rules }) =>
+        rules
+          .filter(({ resources }) => resources.includes("configmaps"))
+          .map(({ verbs }) => `${metadata.namespace} ${verbs}`),
+      );
+  expect(rights("functions")).toEqual(["a get", "b get", "d get"]);
+  expect(rights("forwarder")).toEqual(["a list,watch", "b list,watch", "d list,watch"]);
+  expect(parseFlags(forwarderPod.containers[0].args).configMapNamespaces).toEqual(["a", "b", "d"]);
+});
+
 test.for([
   ["values-nlb.yaml", "internet-facing"],
   ["values-nlb-internal.yaml", "internal"],

@@ -1,5 +1,6 @@
 // A broad set of Ingresses. Each case is its objects, oldest first, and then the cluster's options.
 import { ingress, service } from "../../support/builders.ts";
+import { configMap } from "../../support/cli.ts";
 import { exact, specific, withCaddy, withNginx } from "../../support/routes.ts";
 
 const at = (name: string, last: number, options = {}) =>
@@ -193,6 +194,32 @@ const layered = [
   withNginx("brief", { "temporal-redirect": "/later", "temporal-redirect-code": "307" }),
 ];
 
+const headers = [
+  configMap("default", "answers", { "X-Frame-Options": "DENY" }),
+  configMap("other", "checks", { "X-Site": "$host" }),
+  withNginx("shop", {
+    "custom-headers": "answers",
+    "forecaddie.io/set-response-headers": "X-Origin: $http_origin",
+    "forecaddie.io/add-response-headers": "Vary: Origin",
+    "forecaddie.io/remove-response-headers": "X-Debug-*",
+    "forecaddie.io/set-request-headers": "X-Uri: $request_uri",
+    "forecaddie.io/add-request-headers": "X-Via: shop",
+    "forecaddie.io/remove-request-headers": "Cookie",
+    "auth-url": "http://auth.default.svc/",
+    "auth-proxy-set-headers": "other/checks",
+    "forecaddie.io/auth-set-headers": "X-Forwarded-Method: $request_method",
+  }),
+  withNginx("lost", { "custom-headers": "lost" }),
+];
+
+const HEADER_OPTIONS = {
+  responseHeaders: { remove: ["Server"] },
+  responseHeadersFrom: "default/answers",
+  requestHeaders: { set: { "X-Via": "edge" } },
+  hideHeaders: ["X-Powered-By"],
+  sharedConfigMaps: ["other/*"],
+};
+
 const tuned = [
   withNginx("shop", { "limit-rps": "5" }, { "/files*": specific("web"), "/out": "outside" }, { tls: "shop" }),
   withNginx("next", { canary: "true", "canary-by-header": "X-Next" }, { "/out": "web" }, { ...shop, ...other }),
@@ -257,6 +284,7 @@ const CASES = {
   mistakes: [mistakes],
   tenants: [tenants],
   sessions: [sessions],
+  headers: [headers, HEADER_OPTIONS],
   layered: [layered, { globalAuth: { url: "http://auth.default.svc/" } }],
   "other-options": [tuned, OTHER_OPTIONS],
   "behind-a-balancer": [[guards[0], guards[5], backends.at(-1)], BEHIND_A_BALANCER],

@@ -2,6 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { LIST_LIMIT } from "../../../../shared/installation/partial/index-entry.ts";
 import { ingress, service } from "../../../support/builders.ts";
+import { configMap } from "../../../support/cli.ts";
 import { withNginx } from "../../../support/routes.ts";
 import { keyFor, World } from "./world.ts";
 
@@ -185,6 +186,39 @@ test("a guard on one route to a Service reserves its headers on all the others",
     await world.follow(world.put(app("late")));
     expect(JSON.stringify(world.state.hosts.get("late.example.com"))).toMatch(/X-User/i);
   }
+});
+
+test("after any change of ConfigMaps and of those that name them, a partial build equals a whole one", async () => {
+  const [name, space] = [fc.constantFrom("m", "n"), fc.constantFrom("default", "two")];
+  const data = fc.constantFrom({ "X-A": "1" }, { "X-A": "2" }, { "X-A": "a".repeat(900) }, { Upgrade: "1" });
+  const named = fc.constantFrom("m", "n", "two/m", "two/n", "");
+  const user = (it, answers, checks) =>
+    app(it, { "custom-headers": answers, "auth-url": "http://web.default.svc/", "auth-proxy-set-headers": checks });
+  const object = fc.oneof(
+    fc.tuple(space, name, data).map((parts) => configMap(...parts)),
+    fc.tuple(fc.constantFrom("p", "q", "r"), named, named).map((parts) => user(...parts)),
+  );
+  const steps = fc.array(fc.record({ object, removes: rarely(fc.constant(false), fc.constant(true)) }), {
+    minLength: 15,
+  });
+  const counts = { partial: 0, whole: 0 };
+  const property = fc.asyncProperty(steps, async (history) => {
+    const world = new World({ sharedConfigMaps: ["two/m"], budget: { characters: 2000 } }, [web]);
+    for (const one of history) {
+      const keys = apply(world, one);
+      const expected = world.whole();
+      counts[(await world.follow(keys)) ? "partial" : "whole"]++;
+      expect(comparable(world.state)).toEqual(comparable(expected));
+    }
+  });
+  await fc.assert(property, { seed: 19, numRuns: 10, endOnFailure: true });
+  expect(counts.partial).toBeGreaterThan(2 * counts.whole);
+});
+
+test("a ConfigMap that too many Ingresses name builds everything", async () => {
+  const map = (value) => configMap("default", "map", { "X-A": value });
+  const world = new World({}, [web, map("old"), ...crowd((name) => app(name, { "custom-headers": "map" }))]);
+  expect(await world.follow(world.put(map("new")))).toBe(false);
 });
 
 test("a list that became a number is a list again once it is short", async () => {

@@ -189,6 +189,11 @@ test.for(
     "a log field": handling({ handler: "log_append", key: "a", value: FILE }),
     "a variable's name": handling({ handler: "vars", [FILE]: "a" }),
     "a header's name": handling({ handler: "headers", request: { set: { [FILE]: ["a"] } } }),
+    "a header's name of two placeholders": handling({
+      handler: "headers",
+      request: { add: { [ASKED + FILE]: ["a"] } },
+    }),
+    "a header to delete": handling({ handler: "headers", response: { delete: [FILE] } }),
     "a retry's matcher": handling(proxy({ load_balancing: { retry_match: [{ vars: { [FILE]: ["a"] } }] } })),
     "an address range": matching({ client_ip: { ranges: [FILE] } }),
     "a key of two placeholders": matching({ vars_regexp: { [ASKED + ASKED]: { pattern: "a" } } }),
