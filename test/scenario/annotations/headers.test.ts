@@ -1,9 +1,13 @@
 import { once } from "node:events";
 import http from "node:http";
 import { WebSocket, WebSocketServer } from "ws";
+import { render } from "../../../shared/caddy/render.ts";
+import { SUCCESS_STATUSES, setHeader } from "../../../shared/model/headers.ts";
+import { setFilter } from "../../../shared/translate/ingress/filters/index.ts";
 import { configMap } from "../../support/cli.ts";
 import { serviceAddress } from "../../support/http.ts";
 import { expect, ingress, service, startBackend, tlsSecret } from "../../support/index.ts";
+import { publishedForm } from "../../support/installer.ts";
 import { specific, test, withNginx } from "../../support/routes.ts";
 
 const BAIT = "{system.os}";
@@ -305,4 +309,40 @@ test("an Ingress tells another namespace's authentication service only the truth
   expect((await routes.echo("true.example.com/a", { headers: { "x-key": "mine" } })).headers["x-key"]).toBe("mine");
   expect(asked).toMatchObject([{ "x-real-ip": "10.0.0.1" }, { "x-original-url": "https://true.example.com/a" }]);
   expect(asked[1]).not.toHaveProperty("x-key");
+});
+
+test("edits of the request itself reach authentication, apart from what we vouch for, and no client can undo them", async ({
+  routes,
+}) => {
+  const asked = [];
+  const auth = service("auth", { backend: ({ headers }, response) => response.end(void asked.push(headers)) });
+  const objects = [service("web"), auth, withNginx("app", { "auth-url": "http://auth.default.svc/" })];
+  const { model, options } = await routes.serve(objects);
+  const edits = [
+    setHeader("X-Role", ["guest"]),
+    setHeader("Host", ["bank.test"]),
+    setHeader("Ssl-Client-Verify", ["SUCCESS"]),
+  ];
+  const ignored = [setHeader("X-Forecaddie-Hash", ["1"]), setHeader("Content-Length", ["9"])];
+  setFilter(model.hosts[0].routes[0], { type: "requestHeaders", edits: [...edits, ...ignored] });
+  await routes.install(publishedForm(render(model, options)));
+  const { headers } = await routes.echo("app.example.com/", { headers: { "x-role": "admin", connection: "X-Role" } });
+  expect(headers).toMatchObject({ "x-role": "guest", host: "bank.test", "ssl-client-verify": "SUCCESS" });
+  expect(headers).not.toHaveProperty("x-forecaddie-hash");
+  expect(asked).toMatchObject([{ "x-role": "guest", "x-forwarded-host": "app.example.com" }]);
+  expect(asked[0]).not.toHaveProperty("ssl-client-verify");
+});
+
+test("an edit for some statuses applies to those, whether the backend or we give them", async ({ routes }) => {
+  const objects = [service("web", { backend: chatty }), withNginx("app", { "proxy-body-size": "1" })];
+  const { model, options } = await routes.serve(objects);
+  const edits = [
+    { ...setHeader("X-Kind", ["fine"]), statuses: SUCCESS_STATUSES },
+    { ...setHeader("X-Kind", ["refused"]), statuses: [404, 413] },
+  ];
+  setFilter(model.hosts[0].routes[0], { type: "responseHeaders", edits });
+  await routes.install(publishedForm(render(model, options)));
+  const requests = [{}, { headers: { "x-status": "404" } }, { headers: { "x-status": "500" } }, { body: "long" }];
+  const answers = await Promise.all(requests.map((request) => routes.get("app.example.com/", request)));
+  expect(answers.map(({ headers }) => headers["x-kind"])).toEqual(["fine", "refused", undefined, "refused"]);
 });
