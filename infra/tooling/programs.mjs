@@ -94,6 +94,13 @@ const PROGRAMS = {
   traefik: { needs: "3.7", versionArguments: ["version"], suitable: /Version:\s+v?3\.7\./, conda: ["traefik=3.7.1"] },
   wrk: { needs: "4", conda: ["wrk=4.2.0"] },
   nginx: { needs: "1", versionArguments: ["-v"], suitable: /nginx\/1\./, debian: ["nginx"] },
+  // A module fits only the nginx that it was built for, so the two are unpacked together.
+  "nginx-with-modules": {
+    needs: "Debian's, with headers-more",
+    file: "nginx",
+    debian: ["libnginx-mod-http-headers-more-filter", "nginx"],
+    cacheOnly: true,
+  },
 };
 
 export const STACK_PROGRAMS = ["node", "etcd", "kube-apiserver", "kubectl", "helm", "caddy"];

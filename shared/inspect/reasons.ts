@@ -1,4 +1,5 @@
 // Which route of the model answers a URL, and in words why the others do not.
+import { describeRule } from "../model/answers.ts";
 import { describeBackend } from "../model/backend.ts";
 import { filterOf } from "../model/filters.ts";
 import { matchesPath, reachableFrom } from "../model/matching.ts";
@@ -58,7 +59,12 @@ export function explain({ hosts, owners }: Model, url: URL): Outcome {
       .map((route) => ({ route, why: whyNot(route, table) })),
   );
   const insecure = url.protocol === "http:" && !path.startsWith(ACME_CHALLENGES);
-  return { winner, httpsRedirect: insecure && Boolean(winner && filterOf(winner.filters, "httpsRedirect")), losers };
+  const filters = winner?.filters ?? [];
+  const answersFirst =
+    !winner?.closed &&
+    !filterOf(filters, "clientCertificate") &&
+    filterOf(filters, "answers")?.rules.some(({ when }) => when.length === 0);
+  return { winner, httpsRedirect: insecure && !answersFirst && Boolean(filterOf(filters, "httpsRedirect")), losers };
 }
 
 export function whyExcluded(host: string, namespace: string, owners: HostOwners): string {
@@ -77,6 +83,8 @@ export function describeTarget({ closed, filters, backends: [main] }: Route): st
   const redirect = filterOf(filters, "redirect");
   const { origin, path = [] } = filterOf(filters, "rewrite") ?? {};
   if (closed) return `503, because ${closed}`;
+  const rules = filterOf(filters, "answers")?.rules ?? [];
+  if (rules.some(({ when }) => when.length === 0)) return rules.map(describeRule).join(", or else ");
   if (redirect) return `a ${redirect.status} redirect to ${describeTemplate(redirect.location)}`;
   if (origin || !main) return `a 302 redirect to ${describeTemplate([...(origin ?? []), ...path])}`;
   return "why" in main.backend ? `503, because ${main.backend.why}` : describeBackend(main.backend);

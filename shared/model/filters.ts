@@ -1,10 +1,13 @@
 // What can happen to a request between its match and its backend. A route has at most one filter of each type.
+import type { AnswerRule, Condition } from "./answers.ts";
 import type { Backend } from "./backend.ts";
-import type { HeaderEdit, ResponseHeaderEdit } from "./headers.ts";
+import type { HeaderEdit, HeaderVariant, ResponseHeaderEdit } from "./headers.ts";
 import type { Template } from "./template.ts";
 
 /** The settings of each type of filter that limits who gets in. */
 interface Guards {
+  /** The first rule that applies answers the request, before the redirect to HTTPS and any guard but the certificate. */
+  answers: { rules: AnswerRule[] };
   clientCertificate: {
     secret: LocalName;
     optional: boolean;
@@ -24,7 +27,12 @@ interface Guards {
   };
 }
 
-const GUARDS: Record<keyof Guards, true> = { clientCertificate: true, addresses: true, authentication: true };
+const GUARDS: Record<keyof Guards, true> = {
+  answers: true,
+  clientCertificate: true,
+  addresses: true,
+  authentication: true,
+};
 
 /** The settings of every type of filter. */
 interface Settings extends Guards {
@@ -32,7 +40,7 @@ interface Settings extends Guards {
   trustProxies: { ranges: string[] };
   skipLog: unknown;
   /** Edits every answer: the backend's, and our own redirects and refusals. */
-  responseHeaders: { edits: ResponseHeaderEdit[] };
+  responseHeaders: { edits: ResponseHeaderEdit[]; variants?: HeaderVariant[] };
   httpsRedirect: unknown;
   /** Drops the client's copies of headers that a backend trusts. */
   reserveHeaders: { names: string[] };
@@ -53,6 +61,8 @@ interface Settings extends Guards {
   hashAffinity: { key: Template };
   /** With an `origin`, the client is redirected to the new URI there. */
   rewrite: Uri & { origin?: Template };
+  /** The first rule that applies changes the URI. A `group` in it is one of the last pattern in `when`. */
+  rewriteRules: { rules: (Uri & { when: Condition[] })[] };
   stripPrefix: { prefix: string };
   /** Overrides the backends' weights. The first rule that matches picks a backend, by its index. */
   backendChoice: {
@@ -118,6 +128,8 @@ export interface AuthService {
   requestRedirect?: Template;
   /** Changes only the request that the service gets, after the headers that describe the original request are set. */
   headers?: HeaderEdit[];
+  /** The first of these that applies stands for the service's answer, and the service is not asked. */
+  shortcuts?: { when: Condition[]; status: number }[];
 }
 
 /** A condition on a header or a cookie. A pattern is an RE2 expression. */

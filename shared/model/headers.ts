@@ -1,4 +1,5 @@
 // Changes to headers. A list of them is applied in order, and names are compared without regard to case.
+import type { Condition } from "./answers.ts";
 import type { Template } from "./template.ts";
 
 /**
@@ -16,6 +17,12 @@ export interface InstallationHeaders {
   backend: HeaderEdit[];
   hide: string[];
   response: ResponseHeaderEdit[];
+}
+
+/** Of a list of these, the first that applies makes its edits, before any others. The last has no conditions. */
+export interface HeaderVariant {
+  when: Condition[];
+  edits: ResponseHeaderEdit[];
 }
 
 /** The statuses of answers that are no error. */

@@ -49,7 +49,7 @@ export interface WeightedBackend {
 }
 
 /** The route's first backend, if its Service can be used. */
-export function mainBackend({ backends: [first] }: Route): Backend | undefined {
+export function mainBackend({ backends: [first] = [] }: Partial<Route>): Backend | undefined {
   return first && !("why" in first.backend) ? first.backend : undefined;
 }
 

@@ -87,7 +87,7 @@ const ANY_SEGMENT = /^(?:\[\^\/\][*+]|\(\[\^\/\][*+]\))(?=\/|\(\/|\$|$)/;
 function headPatterns(expression: string): string[] {
   if (hasBranches(expression)) return [""];
   const patterns = ["$"];
-  let [done, rest] = ["", expression];
+  let [done, rest] = ["", expression.replace(/^\(\?-i\)/, "")];
   while (!OPEN_END.test(rest)) {
     const any = done.endsWith("/") ? ANY_SEGMENT : undefined;
     const [piece] = /^\/(?![*+?{])/.exec(rest) ?? any?.exec(rest) ?? PIECE.exec(rest) ?? [];

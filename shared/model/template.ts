@@ -1,9 +1,13 @@
 /** A user's text. What it refers to is kept in separate parts, so that the text itself is never interpreted. */
 export type Template = TemplatePart[];
 
-export type TemplatePart = string | { variable: Variable } | { capture: number } | RequestField;
+export type TemplatePart = string | { variable: Variable } | { capture: number } | Group | RequestField;
 
-export type RequestField = { from: "header" | "cookie" | "query"; name: string };
+/** What a group matched, in the pattern of the rule that has the template. */
+export type Group = { group: number };
+
+/** `auth` is a header of the authentication service's answer. */
+export type RequestField = { from: "header" | "cookie" | "query" | "auth"; name: string };
 
 /** A fact about the request, or about the route that it took. */
 export type Variable =
@@ -22,7 +26,8 @@ export type Variable =
   | "requestId"
   | "namespace"
   | "objectName"
-  | "service";
+  | "service"
+  | "servicePort";
 
 export function isVariable(part: TemplatePart, ...variables: Variable[]): boolean {
   return typeof part === "object" && "variable" in part && variables.includes(part.variable);
@@ -38,6 +43,7 @@ export function describeTemplate(template: Template): string {
   const describe = (part: TemplatePart): string => {
     if (typeof part === "string") return part;
     if ("capture" in part) return `$${part.capture}`;
+    if ("group" in part) return `$${part.group}`;
     return "variable" in part ? `<${part.variable}>` : `<${part.from} ${part.name}>`;
   };
   return template.map(describe).join("");

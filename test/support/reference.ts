@@ -66,7 +66,7 @@ ${table(["Option", "Default", "Meaning"], options)}
 
 Both dialects work on any served Ingress. One that is unsupported, misspelt or invalid gives a Warning Event and is left
 out. If it is marked as a guard, or looks like a misspelt one, the Ingress's routes answer 503 instead, until it is
-fixed or waived. A snippet is no guard when it only sets response headers or tunes buffers and timeouts. Another
+fixed or waived. So do those of a [snippet](snippets.md) with any directive that cannot be carried over. Another
 controller's annotation is never one.
 
 Where leaving an invalid annotation out could let more in, its narrowest reading counts, and the Warning says which: of a

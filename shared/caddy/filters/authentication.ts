@@ -1,10 +1,13 @@
 import { isIP } from "node:net";
 import { type AuthService, type Filter, filterOf } from "../../model/filters.ts";
+import type { Route } from "../../model/route.ts";
+import { requestFieldsIn } from "../../model/template.ts";
 import type { Options } from "../../options/options.ts";
 import { awaitsUpgrade } from "../../options/upgrade.ts";
-import { check, type Reaction } from "../routes/check.ts";
+import { reactions, withShortcuts } from "../routes/auth-answers.ts";
+import { check } from "../routes/check.ts";
 import { clientHeaders, expand, PLACEHOLDERS, SCHEME } from "../routes/client.ts";
-import { dropReserved } from "../routes/headers.ts";
+import { moveConditions } from "../routes/conditions.ts";
 import { HAS_COOKIES, keepCookieRoutes } from "../routes/interim.ts";
 import {
   always,
@@ -15,10 +18,8 @@ import {
   type Matcher,
   matches,
   not,
-  redirect,
   requestHeaders,
   SCRATCH_HEADER,
-  setVars,
   subroute,
   when,
 } from "../routes/json.ts";
@@ -57,12 +58,17 @@ interface Connection {
 type Scheme = "http" | "https";
 type Authentication = Filter<"authentication"> & { connection?: Connection };
 
-export function split({ type, password, service, location }: Authentication, row: RowData): Authentication {
+export function split(
+  { type, password, service, location }: Authentication,
+  row: RowData,
+  route: Route,
+): Authentication {
   const secret = password && row.useSecret("basic-auth", password.secret);
   // A table's profile serves every namespace that has a Secret of this name, which keeps the config small.
   const checked = password && secret && !row.inTable ? { ...password, secret } : password;
   if (!service) return { type, password: checked };
   const { url, caSecret, signIn, requestRedirect } = service;
+  const kept = requestFieldsIn(route.filters).flatMap(({ from, name }) => (from === "auth" ? name : []));
   const moved = {
     ...service,
     url: { scheme: url.scheme, ...row.uri(url) },
@@ -70,6 +76,8 @@ export function split({ type, password, service, location }: Authentication, row
     signIn: row.template(signIn),
     requestRedirect: row.template(requestRedirect),
     headers: service.headers && moveProxiedEdits(service.headers, row),
+    shortcuts: service.shortcuts?.map((it) => ({ ...it, when: moveConditions(it.when, row) })),
+    kept: kept.length > 0 ? [...new Set(kept)] : undefined,
   };
   return { type, password: checked, service: moved, connection: connectionOf(service, location, row) };
 }
@@ -103,7 +111,7 @@ export function routes({ password, service, connection }: Authentication, render
     checks.push(always({ handler: "forecaddie_basic_auth", ...password, secret }));
   }
   if (service && connection) {
-    checks.push(...serviceRoutes(service, connection, options));
+    checks.push(...withShortcuts(service, serviceRoutes(service, connection, options), options));
     checks.push(when(HAS_COOKIES, share(keepCookieRoutes())));
   }
   const { allow, orAuthenticated } = filterOf(filters, "addresses") ?? {};
@@ -193,22 +201,4 @@ function tlsOf(host: string, { caSecret }: AuthService, { inCluster }: Connectio
     insecure_skip_verify: !caSecret && (inCluster || awaitsUpgrade(options)),
     forecaddie_secret: caSecret && { ...caSecret, verify: true },
   };
-}
-
-function reactions({ responseHeaders, signIn }: AuthService, options: Options): Reaction[] {
-  const copy = (...include: string[]): Handler => ({ handler: "copy_response_headers", include });
-  const identity = responseHeaders.flatMap((name) => [
-    // The placeholder of a header that the answer lacks would stay as text.
-    always(setVars({ identity: `{http.reverse_proxy.header.${name}}` })),
-    when(not(equals("{http.vars.identity}", "")), requestHeaders({ set: { [name]: ["{http.vars.identity}"] } })),
-  ]);
-  const unauthenticated = signIn
-    ? [copy("Set-Cookie"), redirect(302, expand(signIn))]
-    : [copy("Set-Cookie", "Www-Authenticate"), fail(401)];
-  return [
-    { status: 2, routes: [always(copy("Set-Cookie"), dropReserved(responseHeaders, options)), ...identity] },
-    { status: 401, routes: [always(...unauthenticated)] },
-    { status: 403, routes: [always(copy("Set-Cookie"), fail(403))] },
-    { routes: [always(fail(500))] },
-  ];
 }

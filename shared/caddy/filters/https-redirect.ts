@@ -1,4 +1,4 @@
-import { type Filter, filterOf } from "../../model/filters.ts";
+import { type Filter, type FilterType, filterOf } from "../../model/filters.ts";
 import { ACME_CHALLENGES } from "../../model/paths.ts";
 import type { Route } from "../../model/route.ts";
 import type { Options } from "../../options/options.ts";
@@ -10,9 +10,12 @@ import type { RowData } from "../routes/row-data.ts";
 
 type HttpsRedirect = Filter<"httpsRedirect">;
 
-/** One handler serves all the rows that ask for the redirect. A route that trusts proxies or edits answers needs its own. */
+/** These act before the redirect does. */
+const EARLIER: FilterType[] = ["trustProxies", "responseHeaders", "answers"];
+
+/** One handler serves all the rows that ask for the redirect. A route with an `EARLIER` filter needs its own. */
 export function split(filter: HttpsRedirect, row: RowData, route: Route): HttpsRedirect | undefined {
-  row.insecure = !filterOf(route.filters, "trustProxies") && !filterOf(route.filters, "responseHeaders");
+  row.insecure = !route.filters.some(({ type }) => EARLIER.includes(type));
   return row.insecure ? undefined : filter;
 }
 

@@ -1,5 +1,6 @@
 // Each name is a filter's type, and each file is a `FilterRenderer`: see ../routes/plan.ts.
 export * as addresses from "./addresses.ts";
+export * as answers from "./answers.ts";
 export * as authentication from "./authentication.ts";
 export * as backendChoice from "./backend-choice.ts";
 export * as backendHeaders from "./backend-headers.ts";
@@ -16,6 +17,7 @@ export * as requestHeaders from "./request-headers.ts";
 export * as reserveHeaders from "./reserve-headers.ts";
 export * as responseHeaders from "./response-headers.ts";
 export * as rewrite from "./rewrite.ts";
+export * as rewriteRules from "./rewrite-rules.ts";
 export * as skipLog from "./skip-log.ts";
 export * as stripPrefix from "./strip-prefix.ts";
 export * as transport from "./transport.ts";

@@ -1,6 +1,6 @@
 import type { Filter } from "../../model/filters.ts";
-import { expand, PLACEHOLDERS, PORT, SCHEME } from "../routes/client.ts";
-import { always, type CaddyRoute, define, type Handler, type Mapping, redirect } from "../routes/json.ts";
+import { expand, portSuffix } from "../routes/client.ts";
+import { always, type CaddyRoute, redirect } from "../routes/json.ts";
 import type { RowData } from "../routes/row-data.ts";
 
 /** `code` is the placeholder that holds the status. */
@@ -16,10 +16,4 @@ export function routes({ status, code, location }: Redirect): CaddyRoute[] {
 
 export function answers(): boolean {
   return true;
-}
-
-/** Defines the variable `portSuffix`: a colon and the public port, or empty for the scheme's default port. */
-function portSuffix(): Handler {
-  const usual = ["http:80", "https:443"].map((input): Mapping => ({ input, outputs: [""] }));
-  return define(PLACEHOLDERS.portSuffix, `${SCHEME}:${PORT}`, usual, `:${PORT}`);
 }

@@ -8,6 +8,10 @@ export const SCHEME = "{client.scheme}";
 export const PORT = "{client.port}";
 const REQUEST_ID = "{client.request_id}";
 const STATED_SCHEME = "{http.vars.stated_scheme}";
+/** With a header's name after it: the variable that has it from the authentication service's answer. */
+export const AUTH_HEADER = "auth_header_";
+/** The name of the matcher whose groups a rule's templates read. */
+export const GROUPS = "rule";
 export const TRUSTED = "{http.vars.trusted_proxy}";
 
 export const PLACEHOLDERS: Record<Variable, string> = {
@@ -27,16 +31,24 @@ export const PLACEHOLDERS: Record<Variable, string> = {
   namespace: ROW.namespace,
   objectName: ROW.ingress,
   service: ROW.service,
+  // The row has no column for it, so `RowData` makes it a value.
+  servicePort: "",
 };
 
-const SOURCES = { header: "header", cookie: "cookie", query: "uri.query" };
+const SOURCES = {
+  header: "http.request.header.",
+  cookie: "http.request.cookie.",
+  query: "http.request.uri.query.",
+  auth: `http.vars.${AUTH_HEADER}`,
+};
 
 /** A template for a field in which Caddy expands placeholders once. If it has captures, it comes from `RowData`. */
 export function expand(template: Template, text: (text: string) => string = literal): string {
   const expandPart = (part: TemplatePart): string => {
     if (typeof part === "string") return text(part);
     if ("variable" in part) return PLACEHOLDERS[part.variable];
-    return "capture" in part ? valueAt(part.capture) : `{http.request.${SOURCES[part.from]}.${part.name}}`;
+    if ("group" in part) return `{http.regexp.${GROUPS}.${part.group}}`;
+    return "capture" in part ? valueAt(part.capture) : `{${SOURCES[part.from]}${part.name}}`;
   };
   return template.map(expandPart).join("");
 }
@@ -105,4 +117,10 @@ export function clientHeaders(
   if (options.assumeHttps || (!keepChain && (trusting || options.proxyProtocol))) set["X-Forwarded-Proto"] = [SCHEME];
   else if (options.proxyProtocol) set["X-Forwarded-Proto"] = [STATED_SCHEME];
   return { set, delete: ["Forwarded"] };
+}
+
+/** Defines the variable `portSuffix`: a colon and the public port, or empty for the scheme's default port. */
+export function portSuffix(): Handler {
+  const usual = ["http:80", "https:443"].map((input): Mapping => ({ input, outputs: [""] }));
+  return define(PLACEHOLDERS.portSuffix, `${SCHEME}:${PORT}`, usual, `:${PORT}`);
 }

@@ -1,9 +1,10 @@
 import type { Backend } from "../../model/backend.ts";
 import { groupsOf } from "../../model/expressions.ts";
 import type { LocalName, Uri } from "../../model/filters.ts";
-import type { Route } from "../../model/route.ts";
+import { mainBackend, type Route } from "../../model/route.ts";
 import { DOT_SEGMENT } from "../../model/spellings.ts";
 import type { Template, TemplatePart } from "../../model/template.ts";
+import { isVariable } from "../../model/template.ts";
 import type { SecretUse } from "../../protocol/document.ts";
 import { idOf, type ServicePort } from "../../protocol/hosts.ts";
 import { literal } from "./json.ts";
@@ -29,12 +30,12 @@ export class RowData {
   insecure = false;
   reservesPaths = false;
   errorBackend: Backend | undefined;
-  readonly #route: Pick<Route, "source" | "match">;
+  readonly #route: Pick<Route, "source" | "match"> & Partial<Route>;
   /** By number, so that a capture is one value however often it is used. */
   readonly #captures = new Map<number, TemplatePart>();
   #characters = 0;
 
-  constructor(route: Pick<Route, "source" | "match">, inTable: boolean) {
+  constructor(route: Pick<Route, "source" | "match"> & Partial<Route>, inTable: boolean) {
     this.#route = route;
     this.inTable = inTable;
   }
@@ -79,6 +80,7 @@ export class RowData {
 
   /** A capture is always a value of its own. Beside other text, a client could make it spell the separator. */
   #move(part: TemplatePart): TemplatePart {
+    if (isVariable(part, "servicePort")) return this.#move(String(mainBackend(this.#route)?.port ?? ""));
     if (typeof part === "string") return !this.inTable && this.#holds(part) ? this.#add(part) : part;
     if (!("capture" in part)) return part;
     const value = this.#captures.get(part.capture) ?? this.#add(this.#markOf(part.capture));

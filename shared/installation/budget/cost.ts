@@ -9,6 +9,7 @@
 //   waiting, unclosed                       Ingresses that are refused, and those of them that got no closed rules.
 import { crc32 } from "node:zlib";
 import { expressionOf, profileKeyOf } from "../../caddy/cost.ts";
+import type { ObjectReference } from "../../kube/problem.ts";
 import { type Filter, filterOf } from "../../model/filters.ts";
 import { ANY_HOST } from "../../model/model.ts";
 import { depthOf } from "../../model/paths.ts";
@@ -19,7 +20,9 @@ import { LIMITS } from "../../translate/ingress/limits.ts";
 import { readHostnames } from "../../translate/ingress/ownership/hostnames.ts";
 import { markOf, namesOf } from "../../translate/ingress/refusal.ts";
 import { type Draft, isChallenge, isRule, ROOT, type WrittenPath } from "../../translate/ingress/rules.ts";
+import { withServer } from "../../translate/ingress/snippets/lower.ts";
 import type { Tally } from "./ledger.ts";
+import { conditionsIn, inheritedBy, repeatedHeaderCharacters, type ServerRoute, serverRoutesOf } from "./snippets.ts";
 
 /** Hosts are hashed into this many groups, so that a namespace's tally does not grow with them. It errs upwards. */
 const GROUPS = 256;
@@ -31,6 +34,10 @@ const SHARED_STEPS = 100;
 const BOUNDARY_STEPS = 10;
 const PLAIN_DEPTH = 4;
 const LIST_DISCOUNT = 8;
+/** A filter's JSON is about this many times as long as the values that it puts into a row. */
+const JSON_OVERHEAD = 2;
+/** What a row may inherit from a `server-snippet` before that counts as repeated rows. */
+const FREE_INHERITED = 1000;
 const RANGE_LISTS = /-source-range$|\/trusted-proxies$/;
 
 export function costOf(draft: Draft): Tally {
@@ -40,7 +47,9 @@ export function costOf(draft: Draft): Tally {
   const names = new Set([...held, ...certified]);
   names.delete(ANY_HOST);
   const hasFallback = ingress.spec?.defaultBackend !== undefined;
-  const perHost = Number(hasFallback) + Number(settings.appRoot !== undefined) + Number(settings.wwwRedirect);
+  const added = settings.canary ? [] : serverRoutesOf(settings);
+  const perHost =
+    Number(hasFallback) + Number(settings.appRoot !== undefined) + Number(settings.wwwRedirect) + added.length;
   const rows = paths.length + Math.max(1, hosts.length) * perHost;
   const { values, lists } = annotationCharacters(draft);
 
@@ -54,6 +63,7 @@ export function costOf(draft: Draft): Tally {
   if (settings.canary) return tally;
 
   addRepeats(tally, paths, hosts, values + lists);
+  addServerSnippet(tally, draft, added);
   // A name that is held for DNS alone has an entry too, if other namespaces must be kept off it.
   for (const name of new Set(readHostnames(ingress).names).difference(new Set(hosts))) addTaker(tally, name);
   const first = hosts.find(Boolean);
@@ -90,7 +100,7 @@ function add(tally: Tally, name: string, count: number): void {
 
 /** The `values` of annotations and ConfigMaps go into each row. Address `lists` go into a profile, which hosts mostly share in storage. */
 function annotationCharacters({ parsed: { ingress, settings } }: Draft): { values: number; lists: number } {
-  let [values, lists] = [0, 0];
+  let [values, lists] = [repeatedHeaderCharacters(inheritedBy(settings)), 0];
   for (const { annotation, outcome } of settings.findings) {
     const length = outcome === "inert" ? 0 : (ingress.metadata.annotations?.[annotation]?.length ?? 0);
     if (RANGE_LISTS.test(annotation)) lists += length;
@@ -109,24 +119,47 @@ function charactersOf({ source: { path } }: WrittenPath): number {
 
 function addCompiled(tally: Tally, draft: Draft): void {
   const { object, settings, ingress } = draft.parsed;
-  const filters = settings.canary ? [settings.canary.filter] : settings.filters;
+  const filters = settings.canary ? [settings.canary.filter] : inheritedBy(settings);
   const tails = tailsOf(draft);
   for (const [path, tail] of tails) {
     const steps = estimateSteps(tail) + boundarySteps(tail);
     addExpression(tally, steps > SHARED_STEPS ? path : tail, steps);
   }
   if (draft.paths.length === 0 && !ingress.spec?.defaultBackend) return;
+  addProfiles(tally, object, filters, samplePaths(draft, tails));
+}
+
+function addProfiles(tally: Tally, object: ObjectReference, filters: Filter[], paths: PathMatch[]): void {
   for (const pattern of patternsIn(filters)) addExpression(tally, pattern, estimateSteps(pattern));
   const origins = filterOf(filters, "cors")?.origins?.join("|");
-
   const source = { object, field: [], path: "/", label: "" };
   const ranges = rangesIn(filters);
-  for (const path of samplePaths(draft, tails)) {
+  for (const path of paths) {
     const id = markOf(profileKeyOf({ filters, source, match: { path } }));
     tally[`profile:${id}`] = 1;
     // Caddy holds a copy of an address list, and of the expression for CORS origins, for each profile that has it.
     if (ranges > 0) tally[`ranges:${id}:${ranges}`] = 1;
     if (origins) addExpression(tally, id, origins.length);
+  }
+}
+
+/** `added` are the routes that the snippet gives each of its hosts. */
+function addServerSnippet(tally: Tally, { parsed: { object, hosts, settings } }: Draft, added: ServerRoute[]): void {
+  const { server } = settings.snippets;
+  if (!server) return;
+  let weight = 0;
+  for (const { path, filters } of added) {
+    const tail = expressionOf(path);
+    if (tail !== undefined) addExpression(tally, tail, estimateSteps(tail) + boundarySteps(tail));
+    addProfiles(tally, object, filters, [path]);
+    add(tally, "characters", hosts.length * repeatedHeaderCharacters(filters));
+    weight += weightOf(path.value.length + JSON.stringify(filters).length / JSON_OVERHEAD);
+  }
+  // Every row of the host repeats what it inherits, whichever Ingress has that row.
+  const inherited = JSON.stringify(withServer([], server, {})).length / JSON_OVERHEAD;
+  for (const host of hosts) {
+    add(tally, `lends:${groupOf(host)}`, weight);
+    add(tally, `takes:${groupOf(host)}`, weightOf(inherited - FREE_INHERITED) - 1);
   }
 }
 
@@ -163,12 +196,14 @@ function tailsOf({ parsed: { regex, nginx, settings }, paths }: Draft): Map<stri
 function patternsIn(filters: Filter[]): string[] {
   const choices = filterOf(filters, "backendChoice")?.rules ?? [];
   const patterns = choices.flatMap(({ when }) => ("pattern" in when ? when.pattern : []));
-  return patterns.concat(filterOf(filters, "clientCertificate")?.subjectPattern ?? []);
+  const tested = conditionsIn(filters).flatMap((condition) => ("pattern" in condition ? condition.pattern : []));
+  return patterns.concat(tested, filterOf(filters, "clientCertificate")?.subjectPattern ?? []);
 }
 
 function rangesIn(filters: Filter[]): number {
   const { allow = [], deny = [] } = filterOf(filters, "addresses") ?? {};
-  return allow.length + deny.length + (filterOf(filters, "trustProxies")?.ranges.length ?? 0);
+  const tested = conditionsIn(filters).flatMap((condition) => ("ranges" in condition ? condition.ranges : []));
+  return allow.length + deny.length + tested.length + (filterOf(filters, "trustProxies")?.ranges.length ?? 0);
 }
 
 /** A host's rows are repeated in its aliases, and in every host that can fall through to it. */

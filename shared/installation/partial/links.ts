@@ -14,6 +14,7 @@ import { claimedNames } from "../../translate/ingress/ownership/names.ts";
 import { draftOf } from "../../translate/ingress/parse.ts";
 import type { ParsedIngress } from "../../translate/ingress/rules.ts";
 import type { ServedIngress } from "../../translate/ingress/selection.ts";
+import { guardsHost } from "../../translate/ingress/snippets/annotations.ts";
 import { fingerprint, indexKey, LAST_RESORT, type Links } from "./index-entry.ts";
 
 /** Any other annotation is another program's, which may rewrite it all the time. */
@@ -42,9 +43,11 @@ export function serviceDigest({ metadata, spec = {} }: Service): string {
   return fingerprint([metadata.uid, spec.type, spec.clusterIP, spec.clusterIPs, spec.externalName, spec.ports]);
 }
 
-export function guardedDigest({ rules, fallback }: ParsedIngress): string | undefined {
+export function guardedDigest({ rules, fallback, hosts, settings: { snippets } }: ParsedIngress): string | undefined {
   const guarded = rules.concat(fallback ?? []).filter(({ closed, filters }) => closed || filters.some(isGuard));
-  return guarded.length > 0 ? fingerprint(guarded.map(({ host, match }) => [host, match])) : undefined;
+  const places: unknown[] = guarded.map(({ host, match }) => [host, match]);
+  if (guardsHost(snippets)) places.push([hosts, snippets.server]);
+  return places.length > 0 ? fingerprint(places) : undefined;
 }
 
 /** Of one object's problems. */

@@ -106,7 +106,8 @@ function servingRoute(url: AuthUrl, table: HostRoutes | undefined, { options }: 
 
 /** Whether the route hands every request to one backend as it came, so that the backend can be asked directly. */
 function passesUnchanged({ filters, backends }: Route): boolean {
-  const rewrites = filterOf(filters, "rewrite") ?? filterOf(filters, "stripPrefix");
+  const rewrites =
+    filterOf(filters, "rewrite") ?? filterOf(filters, "rewriteRules") ?? filterOf(filters, "stripPrefix");
   const adapts =
     filterOf(filters, "transport")?.protocol ?? editsHeader(filterOf(filters, "backendHeaders")?.edits, "Host");
   return backends.length === 1 && !filters.some(isGuard) && !rewrites && !adapts;

@@ -21,6 +21,7 @@ import { isAdmitted, withoutHeldHosts } from "./ownership/admission.ts";
 import { parseIngresses } from "./parse.ts";
 import { reservedByService, reserveHeaders, type ServiceHeaders } from "./reserved-headers.ts";
 import { isChallenge, type ParsedIngress } from "./rules.ts";
+import { applyServerSnippet } from "./snippets/host.ts";
 import { planTls, type TlsPlan } from "./tls.ts";
 
 /** The result does not depend on the order of the inputs. */
@@ -102,8 +103,12 @@ function mergeIngresses(
     chooseFallback(table, fallbacks, context);
     tables.set(ANY_HOST, table);
   }
-  for (const table of tables.values()) guardHost(table, groups.get(table.host)?.members ?? [], context);
   attachCanaries(ingresses, tables, context);
+  for (const table of tables.values()) {
+    const members = groups.get(table.host)?.members ?? [];
+    applyServerSnippet(table, members, context);
+    guardHost(table, members, context);
+  }
   return { tables, aliases: addAliases(mains, groups, tables, context) };
 }
 

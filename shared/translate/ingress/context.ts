@@ -16,6 +16,7 @@ import { setFilter } from "./filters/index.ts";
 import type { ServiceHeaders } from "./reserved-headers.ts";
 import { type ParsedIngress, precedenceOf, type Rule } from "./rules.ts";
 import type { ServedIngress } from "./selection.ts";
+import { alwaysAnswers } from "./snippets/annotations.ts";
 
 export interface ModelInputs {
   served: ServedIngress[];
@@ -99,8 +100,8 @@ export class BuildContext {
     const route: Route = { host, source, match, precedence: precedenceOf(rule), filters, backends: [], closed };
     if (closed) return route;
     if (!filterOf(filters, "redirect")) {
-      const redirects = filterOf(filters, "rewrite")?.origin;
-      const backend = this.backendOf(rule, redirects ? undefined : "its paths answer 503");
+      const unused = filterOf(filters, "rewrite")?.origin ?? alwaysAnswers(this.ingressOf(rule).settings.snippets);
+      const backend = this.backendOf(rule, unused ? undefined : "its paths answer 503");
       route.backends = [{ source, weight: 1, backend }];
     }
     this.#addErrorBackend(route);

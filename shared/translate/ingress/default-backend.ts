@@ -5,6 +5,7 @@ import { ANY_HOST } from "../../model/model.ts";
 import type { Options } from "../../options/options.ts";
 import { parseIngress } from "./parse.ts";
 import type { ParsedIngress } from "./rules.ts";
+import { guardsHost } from "./snippets/annotations.ts";
 
 /**
  * Parses the option `defaultBackend` as an Ingress with only a default backend, so that the guards that options set for
@@ -43,7 +44,8 @@ export function lendersIn(ingresses: ParsedIngress[], lastResort: ParsedIngress 
 }
 
 /** Whether the default backend can serve other hosts. It cannot if it is closed, or a guard depends on the host. */
-function canLend({ fallback, settings: { filters, passthrough } }: ParsedIngress): boolean {
+function canLend({ fallback, settings: { filters, passthrough, snippets } }: ParsedIngress): boolean {
+  if (guardsHost(snippets)) return false;
   const url = filterOf(filters, "authentication")?.service?.url;
   return !filterOf(filters, "clientCertificate") && !(url && !url.host) && !passthrough && !fallback?.closed;
 }

@@ -17,3 +17,18 @@ export const LIMITS = {
   /** The same, of any namespace, for a host that is held although it has no Ingress. */
   vacantHostPaths: 20,
 } as const;
+
+/** What one snippet of nginx's configuration may hold. */
+export const SNIPPET_LIMITS = {
+  characters: 32_768,
+  directives: 1000,
+  /** Blocks inside blocks. */
+  depth: 4,
+  locations: 64,
+  /** The `if`, `return` and `rewrite` directives of one block. Each request may be tried against them all. */
+  steps: 32,
+  /** Header edits, counted again for each of those steps that inherits them. */
+  headers: 512,
+  /** The ranges that `allow` and `deny` come to, once those that overlap are taken apart. */
+  ranges: 2000,
+} as const;

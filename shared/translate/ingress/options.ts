@@ -5,7 +5,8 @@ import { asAnnotations } from "./annotations/defaults.ts";
 import { readAnnotations } from "./annotations/read.ts";
 import { annotationTable, nameOf, wholeKey } from "./annotations/table.ts";
 
-const PER_INGRESS = /^(canary|server-alias$|ssl-passthrough$|custom-headers$|auth-proxy-set-headers$)/;
+const PER_INGRESS =
+  /^(canary|server-alias$|ssl-passthrough$|custom-headers$|auth-proxy-set-headers$|(server|configuration)-snippet$)/;
 
 /** A faulty default is an error, since it would reach every Ingress. */
 function faultsOf(annotations: Record<string, string>): string[] {

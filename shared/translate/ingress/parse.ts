@@ -24,6 +24,7 @@ import {
   whyClosed,
 } from "./rules.ts";
 import { oldestFirst, type ServedIngress } from "./selection.ts";
+import { lostHostGuard } from "./snippets/annotations.ts";
 
 interface Known {
   draft: Draft;
@@ -169,9 +170,10 @@ function refuse(parsed: ParsedIngress, paths: WrittenPath[], excess: string): Dr
   }
   const rules = [...closed.values()];
   const message = `The Ingress is not served: it has ${excess}. Split it into several.`;
+  const findings = [...settings.findings, ...lostHostGuard(settings.snippets)];
   const refused = {
     ...parsed,
-    settings: { ...settings, filters: [], aliases: [], appRoot: undefined, wwwRedirect: false },
+    settings: { ...settings, findings, filters: [], snippets: {}, aliases: [], appRoot: undefined, wwwRedirect: false },
     regex: false,
     hosts: [...new Set(rules.map(({ host }) => host))],
     problems: [...problems, { object, reason: "LimitExceeded", message, field: ["spec", "rules"] }],

@@ -11,6 +11,7 @@ import type { Settings } from "./annotations/settings.ts";
 import { NGINX } from "./annotations/table.ts";
 import { EXTERNAL_DNS, readHostnames } from "./ownership/hostnames.ts";
 import { type Draft, hasGuard, isRule, matchOf, type ParsedIngress, type Rule, type WrittenPath } from "./rules.ts";
+import { lostHostGuard } from "./snippets/annotations.ts";
 
 /** Short hashes of names and paths, joined. They are stored for every Ingress, so the texts would be too long. */
 export type Marks = string;
@@ -88,8 +89,16 @@ function withoutBehaviour(settings: Settings, frozen: boolean | undefined): Sett
   const annotation = `${NGINX}auth-tls-secret`;
   const lost: Finding = { annotation, outcome: "invalid", message: "It is over budget.", guard: true, waived: false };
   const hostWide = filterOf(settings.filters, "clientCertificate") ? [lost] : [];
-  const findings = frozen ? [...settings.findings, ...hostWide] : [];
-  return { ...settings, findings, filters: [], appRoot: undefined, errorService: undefined, passthrough: false };
+  const findings = frozen ? [...settings.findings, ...hostWide, ...lostHostGuard(settings.snippets)] : [];
+  return {
+    ...settings,
+    findings,
+    filters: [],
+    snippets: {},
+    appRoot: undefined,
+    errorService: undefined,
+    passthrough: false,
+  };
 }
 
 /** Certificates and DNS records are decided from the object itself. */

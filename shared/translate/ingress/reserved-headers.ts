@@ -1,9 +1,11 @@
 // A backend cannot tell by which route a request came. So if it trusts a header on one route, such as the user's name
 // from an authentication service, clients must not be able to send it that header on any other route.
 import { hash } from "node:crypto";
+import { refuses } from "../../model/answers.ts";
 import { filterOf } from "../../model/filters.ts";
 import { everyRoute, type HostRoutes } from "../../model/model.ts";
 import { guardOf, mainBackend, type Route } from "../../model/route.ts";
+import { requestFieldsIn } from "../../model/template.ts";
 import { identityHeaders, PATH_HEADERS } from "../../options/headers.ts";
 import { setFilter } from "./filters/index.ts";
 import type { ParsedIngress } from "./rules.ts";
@@ -50,7 +52,8 @@ export function reservedByService(ingresses: ParsedIngress[]): ServiceHeaders {
 /** Has each route drop the headers that are reserved for its Service, or that any route of its host supplies. */
 export function reserveHeaders(table: HostRoutes, byService: ServiceHeaders): void {
   const routes = everyRoute(table);
-  const supplied = suppliedBy(routes);
+  // A framework that routes by these headers would let a client reach a path that the host refuses.
+  const supplied = [...suppliedBy(routes), ...(routes.some(refusesItsPath) ? PATH_HEADERS : [])];
   for (const route of routes) {
     const backend = mainBackend(route);
     const ofService = byService.get(`${backend?.namespace}/${backend?.service}`) ?? [];
@@ -59,12 +62,21 @@ export function reserveHeaders(table: HostRoutes, byService: ServiceHeaders): vo
   }
 }
 
+function refusesItsPath({ filters, backends, match }: Route): boolean {
+  return (
+    backends.length === 0 && match.path.value !== "/" && Boolean(filterOf(filters, "answers")?.rules.some(refuses))
+  );
+}
+
 /** The headers that these routes' authentication services supply. */
 function suppliedBy(routes: Pick<Route, "filters">[]): string[] {
   const names: string[] = [];
   for (const { filters } of routes) {
     const service = filterOf(filters, "authentication")?.service;
-    if (service) names.push(...identityHeaders(service.responseHeaders));
+    if (!service) continue;
+    const edits = filterOf(filters, "backendHeaders")?.edits ?? [];
+    const renamed = edits.filter((edit) => requestFieldsIn(edit).some(({ from }) => from === "auth"));
+    names.push(...identityHeaders([...service.responseHeaders, ...renamed.map(({ name }) => name)]));
   }
   return [...new Set(names)];
 }

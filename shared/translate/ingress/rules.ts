@@ -11,6 +11,7 @@ import type { Settings } from "./annotations/settings.ts";
 import { withoutFilter } from "./filters/index.ts";
 import { LIMITS } from "./limits.ts";
 import type { ServedIngress } from "./selection.ts";
+import { guardsHost } from "./snippets/annotations.ts";
 
 /** The result of parsing one Ingress, without regard to other Ingresses or to Services. */
 export interface ParsedIngress extends ServedIngress {
@@ -87,7 +88,7 @@ export function whyClosed({ findings }: Settings): string | undefined {
 }
 
 export function hasGuard({ settings }: ParsedIngress): boolean {
-  return settings.filters.some(isGuard) || settings.findings.some(closes);
+  return settings.filters.some(isGuard) || settings.findings.some(closes) || guardsHost(settings.snippets);
 }
 
 /** Whether the Ingress is over one of `LIMITS`. */

@@ -100,7 +100,7 @@ test("a guard that cannot be honoured closes its routes until it is waived", asy
     "auth-url": "ftp://auth.test",
     "auth-type": "basic",
     "auth-tls-secret": "elsewhere/ca",
-    "configuration-snippet": "deny all;",
+    "configuration-snippet": "valid_referers none;",
     "modsecurity-snippet": "SecRuleEngine On",
     "ssl-passthrough": "true",
     "ingress.kubernetes.io/auth-url": "http://auth.test",
@@ -109,16 +109,10 @@ test("a guard that cannot be honoured closes its routes until it is waived", asy
     Object.entries(faults).map(([name, value], n) => withNginx(`i${n}`, { [name]: value, ...extra(name) }));
   const statuses = () => Promise.all(Object.keys(faults).map((_, n) => routes.status(`i${n}.example.com/`)));
   const web = service("web");
-  const { warnings } = await routes.serve([
-    web,
-    ...all(() => ({})),
-    withNginx("headers", { "configuration-snippet": 'more_set_headers "A: b";' }),
-  ]);
+  const { warnings } = await routes.serve([web, ...all(() => ({}))]);
   expect(new Set(await statuses())).toEqual(new Set([503]));
   for (const [n, name] of Object.keys(faults).entries())
     expect(warnings(`i${n}`)).toEqual([expect.stringMatching(`${name}".*503`)]);
-  expect(await routes.status("headers.example.com/")).toBe(200);
-  expect(warnings("headers")).toEqual([expect.stringContaining("is not supported")]);
 
   await routes.serve([web, ...all((name) => ({ "forecaddie.io/waive": name }))]);
   expect(new Set(await statuses())).toEqual(new Set([200]));

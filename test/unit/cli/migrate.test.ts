@@ -59,7 +59,7 @@ describe("each Ingress", () => {
 
   test("a guard that cannot be honoured is counted once, until it is waived", async () => {
     const guarded = [
-      nginx("a", { "server-snippet": "deny all;" }),
+      nginx("a", { "server-snippet": "valid_referers none;" }),
       nginx("b", { "whitelist-source-range": "10.0.0.0/33" }),
     ];
     expect(await migration(guarded)).toMatchObject({ lostGuards: 2, totals: { change: 2 } });
@@ -163,7 +163,7 @@ describe("ingress-nginx's settings", () => {
     ["whitelist-source-range", "10.0.0.0/8,office"],
     ["block-cidrs", "all"],
     ["global-auth-url", "not a url"],
-    ["global-auth-snippet", "proxy_set_header A b;"],
+    ["global-auth-snippet", "proxy_method PUT;"],
   ])("%s: %s is a guard that is lost", async ([key, value]) => {
     const { settings } = await migration(ingressNginx({ "global-auth-url": "http://auth.example.com/", [key]: value }));
     expect(subjects(settings.filter(({ guard }) => guard))).toEqual([key]);
@@ -291,7 +291,7 @@ test("the command reports totals and TCP services, and fails only on a lost guar
   ];
   const [safe, unsafe] = [
     yamlOf(...old, nginx("shop")),
-    yamlOf(...old, nginx("shop", { "server-snippet": "deny all;" })),
+    yamlOf(...old, nginx("shop", { "server-snippet": "valid_referers none;" })),
   ];
   const [report, strict, failed, values] = await Promise.all([
     bareCli(["migrate", "-"], { input: safe }),

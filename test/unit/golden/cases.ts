@@ -110,10 +110,20 @@ const backends = [
   withCaddy("trusting", { "trusted-proxies": "10.0.0.0/8", "backend-protocol": "https" }),
 ];
 
+const snippets = [
+  withNginx("snippets", {
+    "server-snippet": "location /metrics { deny all; }",
+    "configuration-snippet": 'more_set_headers "X-Frame-Options: DENY"; rewrite ^/old/(.*) /$1 permanent;',
+    "auth-url": "http://auth.default.svc/",
+    "auth-snippet": "proxy_set_header X-Forwarded-Host $http_host;",
+  }),
+  withNginx("closed", { "forecaddie.io/respond": "503 Back at noon" }),
+];
+
 const mistakes = [
   withNginx("typo", { "allowlist-sorce-range": "10.0.0.0/8" }),
   withNginx("partly", { "allowlist-source-range": "10.0.0.0/8,nonsense", "proxy-body-size": "lots" }),
-  withNginx("snippet", { "configuration-snippet": "deny all;", "limit-rps": "5" }),
+  withNginx("snippet", { "configuration-snippet": "valid_referers none;", "limit-rps": "5" }),
   withNginx("waived", { "enable-modsecurity": "true", "forecaddie.io/waive": "enable-modsecurity" }),
   withNginx("passthrough", { "ssl-passthrough": "true" }),
   withNginx("digest", { "auth-type": "digest", "auth-secret": "other/staff" }),
@@ -281,6 +291,7 @@ const CASES = {
   rewrites: [rewrites],
   guards: [guards],
   backends: [backends],
+  snippets: [snippets],
   mistakes: [mistakes],
   tenants: [tenants],
   sessions: [sessions],

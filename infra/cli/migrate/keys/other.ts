@@ -8,7 +8,10 @@ const NEEDLESS =
 
 /** Settings that keep someone out, with the way to get the same effect. */
 const GUARDS: [RegExp, string][] = [
-  [/-snippet$/, "Caddy cannot run nginx's directives, and these may restrict access. Restate them as annotations."],
+  [
+    /-snippet$/,
+    "The controller's snippets are not carried over, and may restrict access. Restate them as options, or in each Ingress's snippets.",
+  ],
   [
     /^(enable-modsecurity|enable-owasp-modsecurity-crs)$/,
     "Stock Caddy has no web application firewall. Put one in front.",

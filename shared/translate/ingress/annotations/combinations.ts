@@ -9,12 +9,12 @@ import { isNo } from "./salvage.ts";
 import { annotationTable, CADDY, NGINX } from "./table.ts";
 import { localName } from "./values.ts";
 
-function amend({ findings }: ReadAnnotations, key: string, change: Partial<Finding>): void {
+export function amend({ findings }: ReadAnnotations, key: string, change: Partial<Finding>): void {
   const finding = findings.get(key);
   if (finding) findings.set(key, { ...finding, ...change });
 }
 
-function reject(read: ReadAnnotations, key: string, change: Partial<Finding>): void {
+export function reject(read: ReadAnnotations, key: string, change: Partial<Finding>): void {
   if (read.values.delete(key)) amend(read, key, change);
 }
 

@@ -4,7 +4,7 @@ import { LIMITS } from "../limits.ts";
 import type { AnnotationRow, Sibling } from "./row.ts";
 import { misspellingOf } from "./spelling.ts";
 import { annotationTable, nameOf, WAIVE } from "./table.ts";
-import { InvalidValue } from "./values.ts";
+import { InvalidValue, UnsupportedValue } from "./values.ts";
 
 export interface ReadAnnotations {
   /** The valid values, by whole key. */
@@ -47,14 +47,15 @@ function readValue(row: AnnotationRow, text: string, room: number, sibling: Sibl
   if (text === "" && guard && parse && !row.idle?.(text)) return { outcome: "invalid", message: "It is empty.", guard };
   if (text === "" || row.idle?.(text))
     return { outcome: "inert", message: "This value asks for nothing.", guard: false };
-  if (!parse) return { outcome: support, message: note, guard: guard && !row.harmless?.(text) };
+  if (!parse) return { outcome: support, message: note, guard };
   try {
     const value = parse(text);
     if (row.when?.(value, sibling) === false) return { outcome: "same", message: "", guard, value };
     return { outcome: support, message: note, guard, value };
   } catch (error) {
     if (!(error instanceof InvalidValue)) throw error;
-    return { outcome: "invalid", message: `${error.message.replace(/^./, (first) => first.toUpperCase())}.`, guard };
+    const outcome = error instanceof UnsupportedValue ? "unsupported" : "invalid";
+    return { outcome, message: `${error.message.replace(/^./, (first) => first.toUpperCase())}.`, guard };
   }
 }
 

@@ -24,10 +24,8 @@ export interface AnnotationRow<T = unknown> {
   hostWide?: boolean;
   /** It has no effect without this other annotation. */
   needs?: string;
-  /** For an unsupported annotation: whether this value asks for nothing. */
+  /** Whether this value asks for nothing. */
   idle?(text: string): boolean;
-  /** For an unsupported guard: whether this value is sure to keep nobody out. */
-  harmless?(text: string): boolean;
 }
 
 type Traits<T = never> = Omit<AnnotationRow<T>, "support" | "meaning" | "note" | "parse">;

@@ -6,6 +6,9 @@ import { awaitsUpgrade } from "../../../options/upgrade.ts";
 import { type Canary, canaryOf } from "../filters/backend-choice.ts";
 import { type HttpsPolicy, httpsPolicyOf } from "../filters/https-redirect.ts";
 import { lowerFilters } from "../filters/index.ts";
+import { checkSnippets, snippetsOf } from "../snippets/annotations.ts";
+import { leaveOutSnippets } from "../snippets/before-upgrade.ts";
+import { type Snippets, withAuth, withConfiguration } from "../snippets/lower.ts";
 import * as checks from "./combinations.ts";
 import { fillInMaps, type MapContents } from "./config-maps.ts";
 import { defaultsOf } from "./defaults.ts";
@@ -29,6 +32,7 @@ export interface Settings {
   wwwRedirect: boolean;
   errorService?: LocalName;
   canary?: Canary;
+  snippets: Snippets;
 }
 
 /** Only a sidecar that reads format 2 enforces these. */
@@ -46,7 +50,8 @@ export function settingsOf(
   const findings = [...read.findings.values()];
   const values = byDialect(read.values);
   const { nginx }: Values<typeof rows> = values;
-  const filters = lowerFilters(values);
+  const snippets = snippetsOf(read);
+  const filters = withConfiguration(withAuth(lowerFilters(values), snippets.auth), snippets);
   // If the annotation that enables expressions is invalid, guarded paths are still read as expressions. As plain text
   // they would match nothing, and their requests would fall to an unguarded route.
   const mayBeRegex = REGEX_KEYS.some((key) => read.findings.get(key)?.outcome === "invalid");
@@ -65,6 +70,7 @@ export function settingsOf(
     wwwRedirect: nginx["from-to-www-redirect"] === true,
     errorService: values.nginx["default-backend"],
     canary: canaryOf(values),
+    snippets,
   };
 }
 
@@ -75,7 +81,9 @@ function readWithDefaults(annotations: Record<string, string>, namespace: string
   checks.checkCombinations(own, annotations);
   const upgraded = !awaitsUpgrade(options);
   if (upgraded) checks.salvageInvalid(own, annotations);
+  else leaveOutSnippets(own, annotations);
   const all = { values: new Map([...defaultsOf(options, own.values), ...own.values]), findings: own.findings };
+  checkSnippets(all);
   checks.dropUnused(all);
   if (upgraded) {
     checks.markAsGuards(all, annotations);

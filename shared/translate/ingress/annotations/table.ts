@@ -1,5 +1,6 @@
 import { PREFIX } from "../../../kube/names.ts";
 import { filterRows } from "../filters/index.ts";
+import { rows as snippetRows } from "../snippets/rows.ts";
 import { rows as routingRows } from "./routing.ts";
 import type { AnnotationRow, AnyValues, Dialect, Rows } from "./row.ts";
 import { unsupportedRows } from "./unsupported.ts";
@@ -12,7 +13,7 @@ export const WAIVE = `${PREFIX}/waive`;
 /** Lists the namespaces that may use an Ingress's hosts too. */
 export const SHARE_HOSTS = `${PREFIX}/share-hosts`;
 
-const ALL_ROWS: Rows[] = [routingRows, ...filterRows, { nginx: unsupportedRows }];
+const ALL_ROWS: Rows[] = [routingRows, ...filterRows, snippetRows, { nginx: unsupportedRows }];
 
 function rowsOf(dialect: Dialect, prefix: string): [string, AnnotationRow][] {
   return ALL_ROWS.flatMap((rows) => Object.entries(rows[dialect] ?? {})).map(([name, row]) => [prefix + name, row]);

@@ -35,13 +35,18 @@ const REFERENCE = /\$(?:\{(\w+)\}|(is_args\$args|\d|[a-zA-Z_]\w*))/;
 
 /** Text with nginx's variables, and with the path's captures as `$1` to `$9`. */
 const templateWithCaptures: Parser<Template> = (text) => {
-  // Caddy has no way to write a backslash just before a placeholder.
-  if (line(text).includes("\\$")) invalid(text, "text in which no backslash comes before a variable");
-  return text.split(REFERENCE).flatMap((piece, index): Template => {
-    if (!piece) return [];
-    return [index % 3 === 0 ? piece : referenceTo(piece)];
-  });
+  return splitVariables(line(text));
 };
+
+/** `own` may give variables beyond the usual ones, or in their place. */
+export function splitVariables(text: string, own?: (name: string) => TemplatePart | undefined): Template {
+  // Caddy has no way to write a backslash just before a placeholder.
+  if (text.includes("\\$")) invalid(text, "text in which no backslash comes before a variable");
+  return text.split(REFERENCE).flatMap((piece, index): Template => {
+    const part = index % 3 === 0 || !piece ? piece : (own?.(piece) ?? referenceTo(piece));
+    return part ? [part] : [];
+  });
+}
 
 export const template: Parser<Template> = (text) => {
   const parts = templateWithCaptures(text);

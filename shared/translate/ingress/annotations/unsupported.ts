@@ -2,30 +2,6 @@ import { type AnnotationRow, inert, unsupported } from "./row.ts";
 
 const isOff = (text: string): boolean => /^(false|off|0)$/i.test(text);
 
-const HARMLESS_DIRECTIVE = new RegExp(
-  `^(${[
-    "more_(set|clear)_headers|add_header|proxy_(hide|pass)_header|expires|charset|access_log|chunked_transfer_encoding",
-    "(gzip|brotli|sub_filter|keepalive|proxy_cookie)\\w*|\\w+_(buffers?|buffering|size|timeout)|proxy_http_version",
-    "proxy_set_header\\s+(upgrade|connection|host|accept-encoding|x-forwarded-(proto|port|host|prefix|ssl)|l5d-dst-override)",
-  ].join("|")})\\s`,
-  "i",
-);
-
-/** Whether a snippet has only directives that are known not to restrict access. Any other counts as a guard. */
-function isHarmless(snippet: string): boolean {
-  const bare = snippet.replace(/(?<=\s)(?:"[^"\\]*"|'[^'\\]*')|(?<=^|[\s;])#.*/g, (text) =>
-    text[0] === "#" ? "" : "_",
-  );
-  if (/["'\\{}]/.test(bare.replace(/\$\{\w+\}/g, "_"))) return false;
-  return bare
-    .split(/[;\n]/)
-    .every((statement) => /^[\s_]*$/.test(statement) || HARMLESS_DIRECTIVE.test(statement.trimStart()));
-}
-
-const snippet = unsupported(
-  "nginx's configuration cannot run in Caddy. Use the annotations for redirects, rewrites, CORS, address lists and authentication, or do it in the backend.",
-  { guard: true, protects: true, harmless: isHarmless },
-);
 const WAF = "AWS WAF attaches to CloudFront or an Application Load Balancer, not to a Network Load Balancer.";
 const firewall = `Stock Caddy has no firewall. Put one in front of it. ${WAF}`;
 
@@ -72,12 +48,6 @@ export const unsupportedRows: Record<string, AnnotationRow<never>> = Object.from
   ),
   ...each("proxy-next-upstream", nextUpstream),
   ...each("connection-proxy-header", connectionHeader),
-  ...each("configuration-snippet", snippet),
-  ...each("server-snippet", { ...snippet, hostWide: true }),
-  ...each(
-    "auth-snippet",
-    unsupported("Put what the authentication service needs in the query of `auth-url`.", { guard: true }),
-  ),
   ...each("stream-snippet", unsupported("Expose TCP and UDP with a Service of type LoadBalancer.")),
   ...each("enable-modsecurity enable-owasp-core-rules", unsupported(firewall, { guard: true, idle: isOff })),
   ...each(

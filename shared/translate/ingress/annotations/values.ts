@@ -8,6 +8,9 @@ export type Parser<T> = (text: string) => T;
 
 export class InvalidValue extends Error {}
 
+/** The value may be right for the controller that it was written for. */
+export class UnsupportedValue extends InvalidValue {}
+
 export function invalid(text: string, expected: string): never {
   throw new InvalidValue(`${JSON.stringify(text.slice(0, 80))} is not ${expected}`);
 }

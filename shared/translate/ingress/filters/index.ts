@@ -3,6 +3,7 @@ import type { Filter, FilterType } from "../../../model/filters.ts";
 import type { Route } from "../../../model/route.ts";
 import type { AnyValues, Rows } from "../annotations/row.ts";
 import * as addresses from "./addresses.ts";
+import * as answers from "./answers.ts";
 import * as authentication from "./authentication.ts";
 import * as backendChoice from "./backend-choice.ts";
 import * as backendHeaders from "./backend-headers.ts";
@@ -19,6 +20,7 @@ import * as requestHeaders from "./request-headers.ts";
 import * as reserveHeaders from "./reserve-headers.ts";
 import * as responseHeaders from "./response-headers.ts";
 import * as rewrite from "./rewrite.ts";
+import * as rewriteRules from "./rewrite-rules.ts";
 import * as skipLog from "./skip-log.ts";
 import * as stripPrefix from "./strip-prefix.ts";
 import * as transport from "./transport.ts";
@@ -39,6 +41,7 @@ const FILES: { [Type in FilterType]: FilterFile<Filter<Type>> } = {
   trustProxies,
   skipLog,
   responseHeaders,
+  answers,
   httpsRedirect,
   reserveHeaders,
   requestHeaders,
@@ -50,6 +53,7 @@ const FILES: { [Type in FilterType]: FilterFile<Filter<Type>> } = {
   redirect,
   hashAffinity,
   rewrite,
+  rewriteRules,
   stripPrefix,
   backendChoice,
   cookieAffinity,
@@ -73,11 +77,14 @@ export function withoutFilter(filters: readonly Filter[], type: FilterType): Fil
   return filters.filter((filter) => filter.type !== type);
 }
 
-/** Gives a route the filter at its place in the order, instead of any that it has of that type. */
-export function setFilter(route: Route, filter: Filter): void {
-  const { filters } = route;
+/** Puts the filter at its place in the order, instead of any other of that type. */
+export function withFilter(filters: readonly Filter[], filter: Filter): Filter[] {
   const at = filters.findLastIndex(({ type }) => RANKS[type] < RANKS[filter.type]) + 1;
-  route.filters = filters.toSpliced(at, filters[at]?.type === filter.type ? 1 : 0, filter);
+  return filters.toSpliced(at, filters[at]?.type === filter.type ? 1 : 0, filter);
+}
+
+export function setFilter(route: Route, filter: Filter): void {
+  route.filters = withFilter(route.filters, filter);
 }
 
 /** What happens to a request on its way to the backend, in order. */

@@ -1,3 +1,4 @@
+import { describeConditions } from "../../../model/answers.ts";
 import type { Filter } from "../../../model/filters.ts";
 import { describeEdit } from "../../../model/headers.ts";
 import { headerLines, headerMap, removal, removals, validLines } from "../annotations/headers.ts";
@@ -36,6 +37,8 @@ export function lower({ nginx, own }: Values<typeof rows>): Filter<"responseHead
   return edits.length > 0 ? { type: "responseHeaders", edits } : undefined;
 }
 
-export function describe({ edits }: Filter<"responseHeaders">): string[] {
-  return edits.map((edit) => `in the answer, ${describeEdit(edit)}`);
+export function describe({ edits, variants = [] }: Filter<"responseHeaders">): string[] {
+  return [...variants, { when: [], edits }].flatMap((it) =>
+    it.edits.map((edit) => `in the answer, ${describeEdit(edit)}${describeConditions(it.when)}`),
+  );
 }

@@ -26,6 +26,8 @@ const ANNOTATIONS = [
   { "app-root": "/a" },
   { "ssl-passthrough": "true" },
   { "server-snippet": "deny all;" },
+  { "server-snippet": "lua;" },
+  { "server-snippet": "add_header A b; rewrite ^/old /a/b last; location ~ /secret { deny all; }" },
   { "forecaddie.io/share-hosts": "two" },
   { "forecaddie.io/share-hosts": "*" },
   { "external-dns.kubernetes.io/hostname": "c.org" },

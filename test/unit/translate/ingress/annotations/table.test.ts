@@ -73,8 +73,10 @@ test.for([
   ["if ($http_x != 1) { return 403; }", true],
   ['proxy_set_header X-User "";', true],
   ["rewrite ^/admin /gone;", true],
-])("whether the snippet %j may guard access", ([snippet, guard]) => {
-  expect(assess({ "configuration-snippet": snippet }).some(closes)).toBe(guard);
+])("whether the snippet %j closes its routes until the chart is upgraded", ([snippet, guard]) => {
+  const { model } = modelOf([withNginx("shop", { "configuration-snippet": snippet })], { configFormats: [1] });
+  expect(model.verdicts[0].findings).toMatchObject([{ outcome: "unsupported" }]);
+  expect(model.verdicts[0].findings.some(closes)).toBe(guard);
 });
 
 test.for([

@@ -148,6 +148,8 @@ const ANNOTATIONS = [
   { "use-regex": "true" },
   { "app-root": "/a" },
   { "server-snippet": "deny all;" },
+  { "server-snippet": "lua;" },
+  { "server-snippet": "location ~ . { return 302 https://elsewhere.test; }" },
 ];
 
 function manifestsOf(namespace) {

@@ -1,0 +1,165 @@
+// Applies a `server-snippet` to all the routes of its host, and adds routes for its locations and rewrites.
+import { keyOf } from "../../../kube/objects.ts";
+import { filterOf, jsonOf } from "../../../model/filters.ts";
+import { matchesEverything, matchesPath } from "../../../model/matching.ts";
+import { ANY_HOST, describeHost, everyRoute, type HostRoutes } from "../../../model/model.ts";
+import { plainPath } from "../../../model/paths.ts";
+import type { PathMatch, Route, RouteSource } from "../../../model/route.ts";
+import { annotationField, noEffect } from "../annotations/warnings.ts";
+import type { BuildContext } from "../context.ts";
+import { setFilter } from "../filters/index.ts";
+import { isChallenge, type ParsedIngress, ROOT, whyClosed } from "../rules.ts";
+import { SERVER_SNIPPET } from "./annotations.ts";
+import { type Block, emptyBlock, guardsEveryPath, type Location } from "./block.ts";
+import { locationFilters, withAccess, withServer } from "./lower.ts";
+import { precedenceOfLocation, REWRITES, SOLVERS } from "./precedence.ts";
+import { type Directive, quote } from "./syntax.ts";
+
+/** `members` are the Ingresses that name the host, oldest first. */
+export function applyServerSnippet(table: HostRoutes, members: ParsedIngress[], context: BuildContext): void {
+  const { host, owner, fallback } = table;
+  const named = host === ANY_HOST && fallback ? [...members, context.ingressOf(fallback)].filter(isHostless) : members;
+  const having = [...new Set(named)].filter((it) => it.settings.snippets.server && !it.refusedHosts?.has(host));
+  // Rules with no host have no owner. There each namespace's snippet is for its own routes.
+  for (const [namespace, group] of Map.groupBy(having, ({ object }) =>
+    host === ANY_HOST ? object.namespace : owner,
+  )) {
+    const chosen = group.find(({ object }) => object.namespace === namespace);
+    for (const other of group) if (!chosen || textOf(other) !== textOf(chosen)) passOver(other, chosen, table, context);
+    if (chosen?.settings.snippets.server) new Server(table, chosen, chosen.settings.snippets.server, context).apply();
+  }
+}
+
+function isHostless({ hosts }: ParsedIngress): boolean {
+  return hosts.length === 0 || hosts.includes(ANY_HOST);
+}
+
+function textOf({ ingress }: ParsedIngress): string | undefined {
+  return ingress.metadata.annotations?.[SERVER_SNIPPET]?.trim().replace(/\s*\n\s*/g, "\n");
+}
+
+/** A host has one snippet. The routes of an Ingress that counted on another to keep clients out are closed. */
+function passOver(
+  one: ParsedIngress,
+  chosen: ParsedIngress | undefined,
+  table: HostRoutes,
+  context: BuildContext,
+): void {
+  const { object, settings } = one;
+  const finding = settings.findings.find(({ annotation }) => annotation === SERVER_SNIPPET);
+  if (finding?.waived) return;
+  const why = chosen
+    ? `${describeHost(table.host)} has the server-snippet of Ingress "${keyOf(chosen.object)}"`
+    : `only the namespace that holds ${describeHost(table.host)} can give it a server-snippet`;
+  const guarded = finding?.guard ? everyRoute(table).filter(({ source }) => source.object === object) : [];
+  if (guarded.length === 0) context.report(noEffect(object, SERVER_SNIPPET, why));
+  for (const route of guarded) if (!isChallenge(route.source.path)) context.close(route, why, SERVER_SNIPPET);
+}
+
+/** What a rewritten request would have to see in place of the client's URI. */
+const READS_URI = /"capture":|"variable":"(path|query|prefixedQuery)"|"from":"query"|"type":"(rewrite\w*|stripPrefix)"/;
+
+class Server {
+  readonly #table: HostRoutes;
+  readonly #owner: ParsedIngress;
+  readonly #block: Block;
+  readonly #context: BuildContext;
+  /** The routes that stand for locations. */
+  readonly #locations = new Map<Route, Location>();
+
+  constructor(table: HostRoutes, owner: ParsedIngress, block: Block, context: BuildContext) {
+    [this.#table, this.#owner, this.#block, this.#context] = [table, owner, block, context];
+  }
+
+  apply(): void {
+    const [table, block] = [this.#table, this.#block];
+    const paths = table.routes;
+    const longestFirst = block.locations.toSorted((a, b) => b.path.value.length - a.path.value.length);
+    const locations = longestFirst.map((it) =>
+      this.#locationRoute(it, precedenceOfLocation(it, block.locations, paths, this.#sourceOf(it.directive))),
+    );
+    table.routes = byPrecedence([...locations, ...paths]);
+    // These hold for every path, so no request may leave the host for a wildcard's routes or the default backend.
+    if (table.host !== ANY_HOST && guardsEveryPath(block)) {
+      table.sealed = true;
+      if (!table.routes.some(matchesEverything)) table.fallback ??= this.#notFound();
+    }
+    const rewrites = block.steps.flatMap((_, index) => this.#rewriteRoute(index) ?? []);
+    const inheriting = table.routes.map((route) => this.#inheriting(route, block));
+    table.routes = byPrecedence([...rewrites, ...inheriting]);
+    table.fallback &&= this.#inheriting(table.fallback, block);
+  }
+
+  #sourceOf({ text }: Pick<Directive, "text">): RouteSource {
+    const path = text.replace(/\s+/g, " ").slice(0, 200);
+    return { object: this.#owner.object, field: annotationField(SERVER_SNIPPET), path, label: "server-snippet" };
+  }
+
+  #locationRoute(location: Location, precedence: number): Route {
+    const [source, closed] = [this.#sourceOf(location.directive), whyClosed(this.#owner.settings)];
+    const filters = locationFilters(location, emptyBlock());
+    const route = {
+      host: this.#table.host,
+      source,
+      match: { path: location.path },
+      precedence,
+      filters,
+      backends: [],
+      closed,
+    };
+    this.#locations.set(route, location);
+    return route;
+  }
+
+  #notFound(): Route {
+    const directive = { name: "location", args: ["/"], line: 0, text: "any other path" };
+    return this.#locationRoute({ path: ROOT, outranks: false, block: emptyBlock(), directive }, 0);
+  }
+
+  #inheriting(route: Route, server: Block): Route {
+    const location = this.#locations.get(route);
+    if (location) return { ...route, filters: locationFilters(location, server) };
+    const { object, settings } = this.#context.ingressOf(route);
+    const isOthers =
+      this.#table.host === ANY_HOST &&
+      (object.namespace !== this.#owner.object.namespace || !isHostless(this.#context.ingressOf(route)));
+    if (isOthers) return route;
+    // An ACME server must reach its solver, whatever `location ~ /\.` says. As ever, only address lists apply to it.
+    if (isChallenge(route.source.path)) {
+      return { ...route, precedence: SOLVERS + route.precedence, filters: withAccess(route.filters, server, "all") };
+    }
+    // The redirects for `app-root` and for a missing slash are no location of their Ingress's.
+    const isAdded = filterOf(route.filters, "redirect") !== filterOf(settings.filters, "redirect");
+    return { ...route, filters: withServer(route.filters, server, isAdded ? {} : settings.snippets) };
+  }
+
+  /** A rewrite to a fixed path becomes a copy of the route for that path. The steps after it are skipped. */
+  #rewriteRoute(index: number): Route | undefined {
+    const { rewrite, directive } = this.#block.steps[index] ?? {};
+    if (!rewrite || !directive) return undefined;
+    const path = plainPath(rewrite.uri.path?.join("") ?? "/");
+    const { routes, fallback } = this.#table;
+    const target = routes.find(({ match }) => matchesPath(match, path)) ?? fallback ?? this.#notFound();
+    const before = { ...this.#block, steps: this.#block.steps.slice(0, index) };
+    const match: { path: PathMatch } = { path: rewrite.match };
+    const source = { ...this.#sourceOf(directive), object: target.source.object };
+    const route = { ...this.#inheriting(target, before), source, match, precedence: REWRITES - index };
+    const isForeign = this.#table.host === ANY_HOST && target.source.object.namespace !== this.#owner.object.namespace;
+    if (
+      isForeign ||
+      isChallenge(target.source.path) ||
+      target.filters.some((filter) => READS_URI.test(jsonOf(filter)))
+    ) {
+      route.source = this.#sourceOf(directive);
+      route.filters = [];
+      const why = `${quote(directive)} leads to a route that reads or rewrites the path itself, or is another namespace's`;
+      this.#context.close(route, why, SERVER_SNIPPET);
+    } else setFilter(route, { type: "rewrite", ...rewrite.uri });
+    return route;
+  }
+}
+
+/** Among equals, the first stays first. */
+function byPrecedence(routes: Route[]): Route[] {
+  return routes.sort((a, b) => b.precedence - a.precedence);
+}
