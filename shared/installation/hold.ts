@@ -15,6 +15,7 @@ const COUNTED_NAMESPACES = 1000;
 const storedSchema = z.object({
   classes: z.array(z.string()),
   nginxClasses: z.array(z.string()),
+  nginxLegacyClass: z.string().optional(),
   namespaces: z.array(z.string()),
   /** The number of served hosts in each namespace. In format 2 the index has them instead. */
   hosts: z.record(z.string(), z.number()).optional(),

@@ -23,6 +23,14 @@ export const installationOptions = {
     z.array(className).default([]),
     "Further classes to serve with ingress-nginx's path rules, whether their IngressClass is another controller's or gone.",
   ),
+  nginxLegacyClass: text(
+    z.string().optional(),
+    "ingress-nginx's `--ingress-class`. With it, `nginxClasses` match only `ingressClassName`, and an Ingress without that field is served if its annotation `kubernetes.io/ingress.class` has this value.",
+  ),
+  nginxWithoutClass: flag(
+    false,
+    "ingress-nginx's `--watch-ingress-without-class`: serves Ingresses with no class by its path rules, whichever class is the default.",
+  ),
   watchNamespaces: list(namespaceList, "The namespaces whose Ingresses are served. Empty means all."),
   confirmSelection: text(
     z.string().optional(),

@@ -3,7 +3,7 @@
 {{- $options := dict "configFormats" (list 1 2) "publicHttpPort" .Values.service.httpPort "publicHttpsPort" .Values.service.httpsPort }}
 {{- if include "forecaddie.reachedOnNodes" . }}
 {{- $ports := .Values.hostPort.ports }}
-{{- $options = merge (dict "publicHttpPort" $ports.http "publicHttpsPort" $ports.https "statusFromNodes" true) $options }}
+{{- $options = merge (dict "publicHttpPort" ($ports.http | default 80) "publicHttpsPort" ($ports.https | default 443) "statusFromNodes" true) $options }}
 {{- end }}
 {{- if eq (include "forecaddie.targetPort" (list . "https")) "http" }}{{ $_ := set $options "tlsOffload" true }}{{ end }}
 {{- if .Values.podMonitor.enabled }}{{ $_ := set $options "metrics" true }}{{ end }}
@@ -20,7 +20,7 @@
 
 {{/* The options that hold names or other text, in which digits can be valid. */}}
 {{- define "forecaddie.textOptions" -}}
-classNames nginxClasses watchNamespaces statusNamespaces statusAddresses confirmSelection waivedAnnotations underscoreHeaders requestHeaders requestHeadersFrom responseHeaders responseHeadersFrom hideHeaders sharedConfigMaps sharedHosts hostOwners defaultCertificate acmeEABKeyId acmeEABMacKey acmeEABSecret dnsZoneIds dnsDomains dnsOwnerId dnsTxtPrefix dnsTxtSuffix dnsTxtWildcard
+classNames nginxClasses nginxLegacyClass watchNamespaces statusNamespaces statusAddresses confirmSelection waivedAnnotations underscoreHeaders requestHeaders requestHeadersFrom responseHeaders responseHeadersFrom hideHeaders sharedConfigMaps sharedHosts hostOwners defaultCertificate acmeEABKeyId acmeEABMacKey acmeEABSecret dnsZoneIds dnsDomains dnsOwnerId dnsTxtPrefix dnsTxtSuffix dnsTxtWildcard
 {{- end }}
 
 {{/*

@@ -1,4 +1,4 @@
-import { classOf } from "../../kube/ingress-class.ts";
+import { classOf, LEGACY_CLASS } from "../../kube/ingress-class.ts";
 import { CONTROLLER_NAME } from "../../kube/names.ts";
 import { compareText, type Ingress, type IngressClass, isInNamespaces, type KubeObject } from "../../kube/objects.ts";
 import type { Options } from "../../options/options.ts";
@@ -22,6 +22,8 @@ const CLASSLESS = "";
 export interface Selection {
   classes: string[];
   nginxClasses: string[];
+  /** If it is set, `nginxClasses` are for the field alone, and this is for the annotation. */
+  nginxLegacyClass?: string;
   /** Empty means all. */
   namespaces: string[];
 }
@@ -32,11 +34,19 @@ export function selectionOf(options: Options, ingressClasses: IngressClass[]): S
   const classes = new Set(options.classNames.filter((name) => !foreign.has(name) && !nginxClasses.has(name)));
   if (!options.classRequired) {
     const byDefault = defaultClassOf(ingressClasses);
-    if (byDefault === undefined || classes.has(byDefault)) classes.add(CLASSLESS);
+    if (options.nginxWithoutClass) nginxClasses.add(CLASSLESS);
+    else if (byDefault === undefined || classes.has(byDefault)) classes.add(CLASSLESS);
     else if (nginxClasses.has(byDefault)) nginxClasses.add(CLASSLESS);
   }
   const namespaces = new Set(options.watchNamespaces);
-  return { classes: [...classes].sort(), nginxClasses: [...nginxClasses].sort(), namespaces: [...namespaces].sort() };
+  const { nginxLegacyClass } = options;
+  return {
+    classes: [...classes].sort(),
+    nginxClasses: [...nginxClasses].sort(),
+    // It is left out when unset, since a selection is compared with one that was stored as JSON.
+    ...(nginxLegacyClass && { nginxLegacyClass }),
+    namespaces: [...namespaces].sort(),
+  };
 }
 
 /** The IngressClasses that `classNames` names, but that belong to another controller. */
@@ -71,9 +81,21 @@ export { classOf };
 export function select(selection: Selection, ingresses: Ingress[]): ServedIngress[] {
   return ingresses.flatMap((ingress) => {
     if (!isInNamespaces(ingress.metadata, selection.namespaces)) return [];
-    const nginx = selection.nginxClasses.includes(classOf(ingress));
+    const nginx = hasNginxClass(selection, ingress);
     return nginx || selection.classes.includes(classOf(ingress)) ? [{ ingress, nginx }] : [];
   });
+}
+
+export function hasNginxClass(
+  { nginxClasses, nginxLegacyClass }: Pick<Selection, "nginxClasses" | "nginxLegacyClass">,
+  ingress: Ingress,
+): boolean {
+  if (nginxLegacyClass === undefined) return nginxClasses.includes(classOf(ingress));
+  // For ingress-nginx the field wins over the annotation.
+  const [field, annotation] = [ingress.spec?.ingressClassName, ingress.metadata.annotations?.[LEGACY_CLASS]];
+  return !field && annotation !== undefined
+    ? annotation === nginxLegacyClass
+    : nginxClasses.includes(field ?? CLASSLESS);
 }
 
 /** The order of precedence among Ingresses. One from a file has no age yet, and would be the youngest. */
