@@ -69,6 +69,9 @@ service:
   type: ""
   annotations: {}
   labels: {}
+  # False leaves that port out of the Service.
+  enableHttp: true
+  enableHttps: true
   httpPort: 80
   httpsPort: 443
   # Caddy's port for each of the two. `https: http` is for a load balancer that ends TLS, and sets `options.tlsOffload`.
@@ -87,6 +90,13 @@ service:
   loadBalancerClass: ""
   loadBalancerIP: ""
   loadBalancerSourceRanges: []
+
+# Further Services for the same pods, each named forecaddie-<key>. They take the values of `service`, inherit none, and
+# have no HTTP/3. Ingress status keeps the addresses of `service`.
+extraServices: {}
+  # internal:
+  #   type: LoadBalancer
+  #   annotations: { service.beta.kubernetes.io/aws-load-balancer-scheme: internal }
 
 # Caddy's workload: Deployment or DaemonSet.
 kind: Deployment
@@ -108,6 +118,7 @@ minReadySeconds: null
 # Serves on the nodes' own ports. The namespace must allow the Pod Security level `privileged`.
 hostPort:
   enabled: false
+  # 0 leaves a port out.
   ports: { http: 80, https: 443 }
 
 # Caddy's pods. The first three are for Caddy's container.

@@ -14,7 +14,7 @@ admissionPolicy: true
 autoscaling: { enabled: false, minReplicas: 2, maxReplicas: 10 }
 hostPort: { enabled: false, ports: { http: 80, https: 443 } }
 networkPolicy: { enabled: false, apiServerPorts: [443, 6443] }
-service: { keepUDPPort: true, targetPorts: { http: http, https: https } }
+service: { enableHttp: true, enableHttps: true, keepUDPPort: true, targetPorts: { http: http, https: https } }
 ports: { certificates: 9768 }
 {{- end }}
 

@@ -138,7 +138,7 @@ spec:
             - { name: run, mountPath: /run/forecaddie }
             - { name: data, mountPath: /data }
             {{- with .Values.extraVolumeMounts }}{{ toYaml . | nindent 12 }}{{ end }}
-        {{- if and $hostPorts (include "forecaddie.flagOption" (list . "http3")) }}
+        {{- if and $hostPorts.https (include "forecaddie.flagOption" (list . "http3")) }}
         # This container only declares the UDP host port, which then leads to Caddy in the same pod. A client-side
         # upgrade tells one container's ports apart by number alone, and would turn Caddy's HTTPS port into this one.
         - name: http3-port
