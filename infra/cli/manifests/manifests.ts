@@ -106,9 +106,13 @@ function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
+function groupOf(apiVersion: unknown): string {
+  return (typeof apiVersion === "string" && apiVersion.split("/").slice(0, -1)[0]) || "";
+}
+
 /** Knative, for one, has kinds of its own called Service and Ingress. A group close to ours counts as a typo. */
 function isOtherProject(apiVersion: unknown): boolean {
-  const [group = ""] = typeof apiVersion === "string" ? apiVersion.split("/").slice(0, -1) : [];
+  const group = groupOf(apiVersion);
   return group.includes(".") && isSubdomain(group) && distance(group, "networking.k8s.io") > 4;
 }
 
@@ -119,7 +123,9 @@ function admit(
   value: Record<string, unknown>,
   resource: Resource,
 ): { object?: KubeObject; faults: [FieldPath, string][] } {
-  for (const field of ["apiVersion", "kind"] as const) {
+  // A kind that routing does not read may come in any version of its group, as `autoscaling/v1` still does.
+  const anyVersion = !SCHEMAS[resource.kind] && groupOf(value.apiVersion) === groupOf(resource.apiVersion);
+  for (const field of anyVersion && value.apiVersion ? (["kind"] as const) : (["apiVersion", "kind"] as const)) {
     if (value[field] !== resource[field]) return { faults: [[[field], `${field}: must be "${resource[field]}"`]] };
   }
   const result = (SCHEMAS[resource.kind] ?? anyObject).safeParse(withoutNulls(value), { error: explainIssue });

@@ -9,24 +9,19 @@ import {
   ingressClasses,
   ingresses,
   isInNamespaces,
-  keyOf,
   services,
 } from "../../../shared/kube/objects.ts";
 import { type Problem, referenceTo } from "../../../shared/kube/problem.ts";
 import type { Options } from "../../../shared/options/options.ts";
 import type { Config } from "../../../shared/protocol/hosts.ts";
 import { CONFIG_FORMATS, draftOf, pack } from "../../../shared/protocol/published.ts";
-import {
-  contentsOf,
-  describeLack,
-  mapsNamedBy,
-  withMaps,
-} from "../../../shared/translate/ingress/annotations/config-maps.ts";
+import { contentsOf, withMaps } from "../../../shared/translate/ingress/annotations/config-maps.ts";
 import { type Condition, conditionsOf } from "../../../shared/translate/ingress/conditions.ts";
 import { withOptionMaps } from "../../../shared/translate/ingress/installation-headers.ts";
 import { classOf, type Selection, select, selectionOf } from "../../../shared/translate/ingress/selection.ts";
 import { repeatable } from "../arguments.ts";
 import { type Finding, inFileOrder, isError } from "./finding.ts";
+import { judge } from "./judge.ts";
 import { Manifests } from "./manifests.ts";
 import { optionsFrom, overridesOf } from "./options.ts";
 import { firstOwners, type Sharing, sharingOf } from "./sharing.ts";
@@ -77,27 +72,18 @@ export function review(sources: Source[], flags: FileOptions): Review {
   const selection = selectionOf(options, manifests.list(ingressClasses));
   const { served } = admit(select(selection, found), options, NO_LEDGER);
   const owners = firstOwners(served, options);
-  const { model, document, hosts, problems } = compile({ served, services: manifests.list(services), options, owners });
+  const { model, document, hosts } = compile({ served, services: manifests.list(services), options, owners });
   const ours = new Set(served.map(({ ingress }) => ingress));
-  // A missing Service is an error only if the input has others in its namespace, since Services often live elsewhere.
-  const complete = new Set(
-    flags.allowMissingServices ? [] : manifests.list(services).map((it) => it.metadata.namespace),
-  );
-  const elsewhere = mapsElsewhere(found, manifests).map((key) => describeLack(key, "missing"));
-  const place = (problem: Problem): Finding => {
-    const lacksService = problem.reason === "ServiceNotFound" && !complete.has(problem.object.namespace);
-    if (!lacksService && !elsewhere.some((text) => problem.message.includes(text)))
-      return manifests.place(problem, "error");
-    return manifests.place(
-      { ...problem, message: `${problem.message} Ignore this if it is defined elsewhere.` },
-      "warning",
-    );
-  };
+  const judged = judge(model.verdicts, {
+    ingresses: found,
+    services: flags.allowMissingServices ? [] : manifests.list(services),
+    configMaps: manifests.list(configMaps),
+  });
   const findings = [
     ...manifests.findings,
     ...aboutOptions,
     ...found.filter((ingress) => !ours.has(ingress)).map((it) => manifests.place(notServed(it, selection), "warning")),
-    ...problems.map(place),
+    ...judged.map((problem) => manifests.place(problem, problem.severity)),
     ...sizeFindings({ document, hosts }, sources),
     // An empty input may mean that the command in front of a pipe has failed.
     ...(counts.ingresses === 0 && admitted
@@ -112,19 +98,6 @@ export function review(sources: Source[], flags: FileOptions): Review {
     conditions: conditionsOf(model, options),
     config: admitted ? { document, hosts } : undefined,
   };
-}
-
-/** As with Services: the named ConfigMaps of the namespaces from which the input has none. */
-function mapsElsewhere(found: Ingress[], manifests: Manifests): string[] {
-  const complete = new Set(manifests.list(configMaps).map(({ metadata }) => metadata.namespace));
-  return [
-    ...new Set(
-      found
-        .flatMap(mapsNamedBy)
-        .filter(({ namespace }) => !complete.has(namespace))
-        .map(keyOf),
-    ),
-  ];
 }
 
 function readOptions(
