@@ -1,17 +1,20 @@
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 import { keyOf } from "../../../shared/kube/objects.ts";
 import { classOf } from "../../../shared/translate/ingress/selection.ts";
-import { repeatable } from "../arguments.ts";
+import { repeatable, wholeNumberUpTo } from "../arguments.ts";
 import { finish } from "../context.ts";
 import { CliError, EXIT } from "../errors.ts";
 import { formatFinding, inFileOrder, isError } from "../manifests/finding.ts";
 import { Manifests } from "../manifests/manifests.ts";
 import { overridesOf } from "../manifests/options.ts";
 import { readSources } from "../manifests/sources.ts";
-import { findControllers, nameOf, type OldController, serves } from "../migrate/controllers.ts";
+import { parseAddress } from "../migrate/compare/address.ts";
+import { compare, comparisonLines } from "../migrate/compare/compare.ts";
+import { findControllers, type OldController } from "../migrate/controllers.ts";
 import { type Migration, planMigration } from "../migrate/migration.ts";
 import { MIGRATED_KINDS, type Objects, objectsInCluster, objectsInFiles } from "../migrate/objects.ts";
 import { migrationLines, noteLine, totalLines } from "../migrate/report.ts";
+import { serves } from "../migrate/scope.ts";
 import { blocks, bold, indent, note, toYaml } from "../output.ts";
 import { type KubeOptions, kubeClientOf } from "../target/kubeconfig.ts";
 
@@ -21,13 +24,19 @@ interface MigrateOptions extends KubeOptions {
   option?: string[];
   values?: boolean;
   strict?: boolean;
+  compare?: string[];
+  ignoreHeader?: string[];
+  timeout: number;
 }
 
 const EXAMPLES = `
 Examples:
   forecaddie migrate                          the cluster of the current kubeconfig context
   forecaddie migrate k8s/ ingress-nginx.yaml  files, with the controller's own manifests
-  forecaddie migrate --values > migrated.yaml`;
+  forecaddie migrate --values > migrated.yaml
+  forecaddie migrate --compare old.elb.example.com new.elb.example.com
+
+An address for --compare is HOST (ports 80 and 443), HOST:HTTP_PORT:HTTPS_PORT, http://HOST:PORT or https://HOST:PORT.`;
 
 export function register(program: Command): void {
   program
@@ -41,16 +50,40 @@ export function register(program: Command): void {
     .option("-o, --option <name=value>", "an option that you will set, such as waivedAnnotations", repeatable)
     .option("--values", "print only the chart's values")
     .option("--strict", "also exit with 1 when anything needs a change")
+    .addOption(
+      new Option(
+        "--compare <address...>",
+        "OLD NEW: send a GET for each host and path to both load balancers, and print the differences",
+      ).conflicts(["values", "strict"]),
+    )
+    .option("--ignore-header <name>", "with --compare, a further header to leave out", repeatable)
+    .option("--timeout <seconds>", "with --compare, how long to wait for each answer", wholeNumberUpTo(300), 10)
     .addHelpText("after", EXAMPLES)
-    .action((paths: string[], _: unknown, command: Command) => migrate(paths, command));
+    .action((paths: string[], flags: MigrateOptions, command: Command) =>
+      (flags.compare ? compareBalancers : migrate)(paths, command),
+    );
+}
+
+async function compareBalancers(paths: string[], command: Command): Promise<void> {
+  const flags = command.optsWithGlobals<MigrateOptions>();
+  // The flag takes every word that follows it, so those after the second are files.
+  const [old, now, ...further] = flags.compare ?? [];
+  if (!old || !now)
+    throw new CliError("--compare needs two addresses: the old load balancer's, and the new one's", EXIT.usage);
+  const addresses = [old, now].map(parseAddress);
+  const objects = await readObjects([...paths, ...further], flags);
+  const [controller] = choose(await findControllers(objects, overridesOf(flags.option)), flags);
+  const ingresses = objects.ingresses.filter((ingress) => controller && serves(controller, ingress));
+  const ignored = (flags.ignoreHeader ?? []).flatMap((names) => names.toLowerCase().split(/[\s,]+/));
+  const comparison = await compare(addresses, ingresses, { timeoutSeconds: flags.timeout, ignored });
+  finish(command, comparison, () => comparisonLines(comparison), comparison.well ? EXIT.ok : EXIT.unwell);
 }
 
 async function migrate(paths: string[], command: Command): Promise<void> {
   const flags = command.optsWithGlobals<MigrateOptions>();
   const overrides = overridesOf(flags.option);
-  const objects =
-    paths.length > 0 ? await readFiles(paths, flags) : await objectsInCluster((await kubeClientOf(flags)).kube);
-  const controllers = findControllers(objects);
+  const objects = await readObjects(paths, flags);
+  const controllers = await findControllers(objects, overrides);
   const migrations = await Promise.all(choose(controllers, flags).map((it) => planMigration(it, objects, overrides)));
   const others = objects.ingresses
     .filter((ingress) => !controllers.some((it) => serves(it, ingress)))
@@ -59,8 +92,9 @@ async function migrate(paths: string[], command: Command): Promise<void> {
   const exitCode = well ? EXIT.ok : EXIT.unwell;
   const [only] = migrations;
   if (flags.values && only) {
-    const guards = [...only.settings, ...only.ingresses.flatMap(({ notes }) => notes)].filter(({ guard }) => guard);
-    note([...guards.map(noteLine), ...totalLines(only)].join("\n"));
+    const guards = only.ingresses.flatMap(({ notes }) => notes).filter(({ guard }) => guard);
+    const changes = only.settings.filter(({ verdict }) => verdict === "change");
+    note([...[...changes, ...guards].map(noteLine), ...totalLines(only)].join("\n"));
     finish(command, only.values, () => [toYaml(only.values)], exitCode);
     return;
   }
@@ -75,20 +109,27 @@ async function migrate(paths: string[], command: Command): Promise<void> {
 }
 
 /** Throws if a manifest has an error. It may hold a guard, so a report without that manifest would mislead. */
-async function readFiles(paths: string[], { namespace }: MigrateOptions): Promise<Objects> {
-  const manifests = new Manifests(await readSources(paths), MIGRATED_KINDS, namespace);
+async function readObjects(paths: string[], flags: MigrateOptions): Promise<Objects> {
+  if (paths.length === 0) return objectsInCluster((await kubeClientOf(flags)).kube);
+  const manifests = new Manifests(await readSources(paths), MIGRATED_KINDS, flags.namespace);
   for (const finding of inFileOrder(manifests.findings)) note(formatFinding(finding));
   if (manifests.findings.some(isError))
     throw new CliError("A cluster would not take these manifests", EXIT.usage, "Mend them first.");
   return objectsInFiles(manifests);
 }
 
-function choose(controllers: OldController[], { controller, values }: MigrateOptions): OldController[] {
-  const chosen = controllers.filter((it) => !controller || nameOf(it) === controller);
-  if (chosen.length === 1 || (!controller && !values)) return chosen;
+function choose(controllers: OldController[], { controller, values, compare }: MigrateOptions): OldController[] {
+  const chosen = controllers.filter((it) => !controller || it.name === controller);
+  if (chosen.length === 1 || (!controller && !values && !compare)) return chosen;
   if (controllers.length === 0) throw new CliError("Found nothing of ingress-nginx or caddyserver/ingress", EXIT.usage);
-  const message = controller ? `There is no controller "${controller}"` : "Each old controller needs values of its own";
-  throw new CliError(message, EXIT.usage, `Pass --controller with one of: ${controllers.map(nameOf).join(", ")}`);
+  const message = controller
+    ? `There is no controller "${controller}"`
+    : "Each old controller needs an installation of its own";
+  throw new CliError(
+    message,
+    EXIT.usage,
+    `Pass --controller with one of: ${controllers.map(({ name }) => name).join(", ")}`,
+  );
 }
 
 function needsChange({ totals, settings, streams }: Migration): boolean {

@@ -1,7 +1,6 @@
 import { isOn, type OldController } from "./controllers.ts";
 import type { Objects } from "./objects.ts";
 import type { Plan } from "./plan.ts";
-import { askForProxySenders } from "./service.ts";
 
 const LETS_ENCRYPT = "https://acme-v02.api.letsencrypt.org/directory";
 
@@ -10,23 +9,20 @@ const TEXTS = ["email", "acmeCA", "acmeEABKeyId", "onDemandAsk", "ocspCheckInter
 const KEYS = [...SWITCHES, ...TEXTS, "acmeEABMacKey", "experimentalSmartSort"];
 const READ_FLAGS = ["namespace", "class-name", "class-name-required", "config-map", "verbose"];
 
-/** caddyserver/ingress's flags and ConfigMap. Our options have its names. */
+/** caddyserver/ingress's flags and ConfigMap. Our options have its names. Its pods must have been planned. */
 export async function planCaddy(plan: Plan, controller: OldController, objects: Objects): Promise<void> {
-  const { classes, flags, workload } = controller;
-  plan.set("-class-name", { classNames: classes, trailingWildcards: true });
-  if (objects.ingressClasses.some(({ metadata }) => classes.includes(metadata.name))) {
-    plan.values.ingressClass = { create: false };
-  }
+  const { flags } = controller;
+  plan.set("paths", { trailingWildcards: true });
   for (const [key, value] of Object.entries(await plan.dataOf("config-map", controller, objects))) {
     if (value) planKey(plan, key, value);
   }
-  if (plan.options.proxyProtocol) askForProxySenders(plan, "proxyProtocol");
   if (isOn(flags.get("verbose"))) plan.set("-verbose", { debug: true });
   for (const flag of flags.keys()) if (!READ_FLAGS.includes(flag)) plan.needless.push(`-${flag}`);
 
   plan.differs("paths", "Paths are matched in their exact letter case, as the Ingress specification asks.");
   if (!plan.options.email && !plan.options.acmeCA) plan.set("acmeCA", { acmeCA: LETS_ENCRYPT });
-  const shared = (workload?.replicas ?? 2) > 1;
+  const { replicaCount = 2, autoscaling, kind } = plan.values;
+  const shared = Number(replicaCount) > 1 || Boolean(autoscaling) || kind === "DaemonSet";
   if (shared) plan.values.certificates = { accessMode: "ReadWriteMany" };
   plan.differs(
     "automatic HTTPS",

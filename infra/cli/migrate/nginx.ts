@@ -1,16 +1,16 @@
+import type { Ingress } from "../../../shared/kube/objects.ts";
 import { NGINX } from "../../../shared/translate/ingress/annotations/table.ts";
 import { listItems } from "../../../shared/translate/ingress/ownership/hostnames.ts";
-import { isOn, type OldController, serves } from "./controllers.ts";
+import { isOn, type OldController } from "./controllers.ts";
 import { planNginxKeys } from "./nginx-keys.ts";
 import type { Objects } from "./objects.ts";
 import type { Plan } from "./plan.ts";
+import { serves } from "./scope.ts";
 
 /** Switches that have no counterpart, and what happens here instead. */
 const LOST_SWITCHES = new Map(
   Object.entries({
-    "disable-catch-all": "Rules with no host, and default backends, are served.",
-    "disable-svc-external-name": "ExternalName Services are served, unless they name a local address.",
-    "enable-ssl-passthrough": "Caddy always ends TLS. Each Ingress that asks for passthrough is reported.",
+    "disable-catch-all": "An Ingress that has a default backend is served.",
     "enable-ssl-chain-completion": "Chains are served as they are. Put the intermediates in each Secret.",
     "enable-topology-aware-routing":
       "Requests are balanced over all ready pods. The option serviceUpstream leaves the choice to the Service.",
@@ -19,12 +19,11 @@ const LOST_SWITCHES = new Map(
 
 /** These flags are read where the classes, the Service and the ConfigMaps are planned. */
 const READ_ELSEWHERE =
-  /configmap$|^(controller-class|ingress-class.*|watch-namespace|watch-ingress-without-class|publish-service|update-status.*)$/;
+  /configmap$|^(controller-class|ingress-class.*|watch-namespace(-selector)?|watch-ingress-without-class|publish-service|update-status.*)$/;
 
 /** ingress-nginx's flags and ConfigMaps. */
 export async function planNginx(plan: Plan, controller: OldController, objects: Objects): Promise<void> {
-  const { classes, flags, workload } = controller;
-  plan.set("--ingress-class", { nginxClasses: classes });
+  const { flags, workload } = controller;
   if (!flags.has("configmap") && !workload) {
     plan.differs(
       "ConfigMap",
@@ -35,6 +34,7 @@ export async function planNginx(plan: Plan, controller: OldController, objects: 
   const ingresses = objects.ingresses.filter((ingress) => serves(controller, ingress));
   await planNginxKeys(plan, all, { controller, objects, ingresses, all });
   for (const [flag, value] of flags) planFlag(plan, flag, value);
+  planErrorPages(plan, flags.get("default-backend-service"), ingresses);
   if (workload && ["update-status", "update-status-on-shutdown"].every((flag) => isOn(flags.get(flag) ?? "true"))) {
     plan.needsChange(
       "--update-status-on-shutdown",
@@ -59,21 +59,35 @@ function planFlag(plan: Plan, flag: string, value: string): void {
   } else if (flag === "default-ssl-certificate") {
     plan.set(subject, { defaultCertificate: value });
   } else if (flag === "default-backend-service") {
-    plan.extend(subject, "annotationDefaults", { "default-backend": value });
-    differs(
-      `Requests that match no rule get 404. To send them to ${value}, add an Ingress with only that defaultBackend.`,
-    );
+    plan.set(subject, { defaultBackend: value });
+    differs(`Keep the Service ${value} and its pods when you uninstall ingress-nginx, whose chart may have made them.`);
+  } else if (flag === "disable-svc-external-name") {
+    const why =
+      "ExternalName Services are served, unless they name a local address. Forbid them with an admission policy.";
+    if (isOn(value)) plan.needsChange(subject, why, true);
   } else if (flag === "publish-status-address") {
     differs(`Once ${listItems(value).join(", ")} leads to Caddy, set the option statusAddresses to it.`);
   } else if (flag === "annotations-prefix") {
     if (`${value}/` !== NGINX)
       differs(`Only annotations under ${NGINX} are read. Each one under ${value}/ is reported.`);
-  } else if (flag === "watch-namespace-selector") {
-    const why = "Namespaces are not chosen by label, so more would be served. List them in the option watchNamespaces.";
-    plan.needsChange(subject, why, true);
   } else if (flag === "validating-webhook") {
     differs(
       "There is no admission webhook: a bad Ingress gets a Warning, and affects no other. Run `forecaddie check` in CI.",
     );
   } else if (!READ_ELSEWHERE.test(flag)) plan.needless.push(subject);
+}
+
+/** ingress-nginx's default backend also renders the errors of `custom-http-errors`. */
+function planErrorPages(plan: Plan, service: string | undefined, ingresses: Ingress[]): void {
+  const forAll = "custom-http-errors" in Object(plan.options.annotationDefaults);
+  const needsOne = ({ metadata: { annotations = {} } }: Ingress): boolean =>
+    Boolean(annotations[`${NGINX}custom-http-errors`]) && !annotations[`${NGINX}default-backend`];
+  if (service && (forAll || ingresses.some(needsOne))) {
+    plan.extend("--default-backend-service", "annotationDefaults", { "default-backend": service });
+  } else if (forAll) {
+    plan.differs(
+      "custom-http-errors",
+      "There is no built-in error page, so the backends' own pass. Name a Service in default-backend.",
+    );
+  }
 }

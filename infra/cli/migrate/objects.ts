@@ -1,6 +1,7 @@
 import pMap from "p-map";
 import type { KubeClient } from "../../../shared/kube/client.ts";
 import { hasStatus } from "../../../shared/kube/errors.ts";
+import { LEGACY_CLASS } from "../../../shared/kube/ingress-class.ts";
 import {
   type ConfigMap,
   configMaps,
@@ -19,7 +20,7 @@ import {
 } from "../../../shared/kube/objects.ts";
 import type { Options } from "../../../shared/options/options.ts";
 import { contentsOf, mapsUsedBy, withMaps } from "../../../shared/translate/ingress/annotations/config-maps.ts";
-import { classOf, isDefaultClass } from "../../../shared/translate/ingress/selection.ts";
+import { isDefaultClass } from "../../../shared/translate/ingress/selection.ts";
 import { CliError, EXIT } from "../errors.ts";
 import type { Manifests } from "../manifests/manifests.ts";
 
@@ -31,6 +32,8 @@ export interface Objects {
   ingressClasses: IngressClass[];
   services: Service[];
   workloads: KubeObject[];
+  /** Kinds that only some old controllers use. Undefined if the cluster does not let them be listed. */
+  list(kind: Resource): Promise<KubeObject[] | undefined>;
   /** The ConfigMaps among the files. It is empty for a cluster, whose ConfigMaps are only fetched by name. */
   configMaps: ConfigMap[];
   configMap(key: ObjectKey): Promise<ConfigMap | undefined>;
@@ -38,7 +41,21 @@ export interface Objects {
 
 const WORKLOADS: Resource[] = [deployments, daemonSets];
 
-export const MIGRATED_KINDS: Resource[] = [ingresses, ingressClasses, services, configMaps, ...WORKLOADS];
+const kindOf = (apiVersion: string, kind: string, plural: string): Resource => ({
+  apiVersion,
+  kind,
+  plural,
+  namespaced: true,
+});
+export const autoscalers = kindOf("autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers");
+export const disruptionBudgets = kindOf("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets");
+export const networkPolicies = kindOf("networking.k8s.io/v1", "NetworkPolicy", "networkpolicies");
+export const namespaces = { ...kindOf("v1", "Namespace", "namespaces"), namespaced: false };
+
+export const MIGRATED_KINDS: Resource[] = [
+  ...[ingresses, ingressClasses, services, configMaps, ...WORKLOADS],
+  ...[autoscalers, disruptionBudgets, networkPolicies, namespaces],
+];
 
 export async function objectsInCluster(kube: KubeClient): Promise<Objects> {
   const explainDenial = (error: unknown): never => {
@@ -59,6 +76,7 @@ export async function objectsInCluster(kube: KubeClient): Promise<Objects> {
     ingressClasses: classes,
     services: backends,
     workloads: workloads.flat(),
+    list: (kind) => kube.list(kind).catch((error) => (hasStatus(error, 403) ? undefined : Promise.reject(error))),
     configMaps: [],
     configMap: (key) => kube.get(configMaps, key).catch(explainDenial),
   };
@@ -67,10 +85,13 @@ export async function objectsInCluster(kube: KubeClient): Promise<Objects> {
 export function objectsInFiles(manifests: Manifests): Objects {
   const classes = manifests.list(ingressClasses);
   const maps = manifests.list(configMaps);
-  const byDefault = classes.find(isDefaultClass);
+  const byDefault = classes.findLast(isDefaultClass);
   // The API server gives a new Ingress the default class. One that has a uid has been through that already.
   const admitted = (ingress: Ingress): Ingress =>
-    byDefault && !classOf(ingress) && !ingress.metadata.uid
+    byDefault &&
+    !ingress.spec?.ingressClassName &&
+    ingress.metadata.annotations?.[LEGACY_CLASS] === undefined &&
+    !ingress.metadata.uid
       ? { ...ingress, spec: { ...ingress.spec, ingressClassName: byDefault.metadata.name } }
       : ingress;
   return {
@@ -79,6 +100,7 @@ export function objectsInFiles(manifests: Manifests): Objects {
     ingressClasses: classes,
     services: manifests.list(services),
     workloads: WORKLOADS.flatMap((kind) => manifests.list(kind)),
+    list: async (kind) => manifests.list(kind),
     configMaps: maps,
     configMap: async (key) => maps.find(({ metadata }) => keyOf(metadata) === keyOf(key)),
   };

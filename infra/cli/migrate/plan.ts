@@ -1,5 +1,5 @@
 import { messageOf } from "../../../shared/kube/errors.ts";
-import type { ObjectKey } from "../../../shared/kube/objects.ts";
+import type { KubeObject, ObjectKey, Resource } from "../../../shared/kube/objects.ts";
 import { optionsFrom } from "../manifests/options.ts";
 import type { OldController } from "./controllers.ts";
 import type { Objects } from "./objects.ts";
@@ -10,7 +10,7 @@ export interface Note {
   subject: string;
   verdict: "differs" | "change";
   message: string;
-  /** It restricts access, and cannot be carried over. */
+  /** It restricts access or protects a backend, and would be lost. */
   guard: boolean;
 }
 
@@ -29,6 +29,8 @@ export class Plan {
   readonly streams: StreamService[] = [];
   /** The old settings that need no counterpart here. */
   readonly needless: string[] = [];
+  /** The addresses of the load balancer, if the old settings name them. */
+  balancerRanges?: string[];
 
   differs(subject: string, message: string): void {
     this.notes.push({ subject, verdict: "differs", message, guard: false });
@@ -51,6 +53,18 @@ export class Plan {
   /** Adds one entry to an option that is a map. */
   extend(subject: string, option: string, entry: Record<string, string>, guard = false): void {
     this.set(subject, { [option]: { ...(this.options[option] as object), ...entry } }, guard);
+  }
+
+  useProxyProtocol(subject: string): void {
+    this.set(subject, { proxyProtocol: true });
+    if (this.balancerRanges) this.set(subject, { proxyProtocolFrom: this.balancerRanges });
+  }
+
+  /** The objects of a kind that not every reader of a cluster may list. */
+  async list(kind: Resource, objects: Objects, guard = false): Promise<KubeObject[]> {
+    const found = await objects.list(kind);
+    if (!found) this.needsChange(kind.kind, `You may not list ${kind.plural}, so none was carried over.`, guard);
+    return found ?? [];
   }
 
   /** The data of the ConfigMap that a flag names. With `guard`, a ConfigMap missing from the files is a lost guard. */

@@ -1,6 +1,7 @@
 import { spanningTable } from "../manifests/sharing.ts";
 import { blocks, bold, count, dim, green, indent, red, table, toYaml, yellow } from "../output.ts";
-import type { IngressVerdict, Migration, Verdict } from "./migration.ts";
+import type { IngressVerdict, Verdict } from "./ingresses.ts";
+import type { Migration } from "./migration.ts";
 import type { Note } from "./plan.ts";
 
 const VERDICTS: Record<Verdict, string> = {

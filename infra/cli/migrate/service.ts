@@ -1,70 +1,121 @@
-import { YAMLSeq } from "yaml";
-import { keyOf, type Service } from "../../../shared/kube/objects.ts";
-import type { OldController } from "./controllers.ts";
+// The Services in front of the old controller. Their types, ports and source ranges decide who can reach every Ingress.
+import { type Ingress, keyOf, type Service } from "../../../shared/kube/objects.ts";
+import { balancerAnnotations } from "./balancer-annotations.ts";
+import type { OldController, Workload } from "./controllers.ts";
+import type { Flags } from "./flags.ts";
 import type { Objects } from "./objects.ts";
 import type { Plan } from "./plan.ts";
+import { schemeAt } from "./ports.ts";
+import { names } from "./selectors.ts";
+import { planRedirects, planTlsOffload } from "./tls-offload.ts";
 
-/** Annotations that tools wrote about the old Service. */
-const BOOKKEEPING =
-  /^(kubectl\.kubernetes\.io|meta\.helm\.sh|argocd\.argoproj\.io)\/|neg-status$|ip-allocated-from-pool$/;
-/** Only one load balancer can have these at a time. */
-const EXCLUSIVE = /^external-dns\.|load-balancer-(name|eip-allocations|private-ipv4-addresses)$|loadBalancerIPs$/;
+type Port = NonNullable<NonNullable<Service["spec"]>["ports"]>[number];
 
-/** Carries over the old controller's pods and load balancer. The load balancer's source ranges guard every Ingress. */
-export function planService(plan: Plan, { workload, flags }: OldController, objects: Objects): void {
-  const pod = workload?.template;
-  const { nodeSelector, tolerations, hostNetwork } = pod?.spec ?? {};
-  Object.assign(plan.values, { replicaCount: workload?.replicas || undefined, nodeSelector, tolerations });
-  if (hostNetwork) plan.needsChange("hostNetwork", "Set kind: DaemonSet and hostPort.enabled: see docs/chart.md.");
+/** A Service that takes clients' requests. */
+export interface Front {
+  service: Service;
+  http?: Port;
+  https?: Port;
+  /** The load balancer ends TLS, and sends the HTTPS port as plain HTTP. */
+  endsTls: boolean;
+  /** The HTTP port leads to a listener of its own, by custom one that only redirects to HTTPS. */
+  onlyRedirects: boolean;
+}
 
-  const selects = ({ metadata, spec }: Service): boolean => {
-    const selector = Object.entries(spec?.selector ?? {});
-    const matches = selector.length > 0 && selector.every(([key, value]) => pod?.metadata?.labels[key] === value);
-    return matches && metadata.namespace === workload?.namespace && /LoadBalancer|NodePort/.test(spec?.type ?? "");
+/** Labels that tools put on every object. Others may choose the load balancer's address pool. */
+const TOOLS_LABEL =
+  /^(app\.kubernetes\.io|helm\.sh|[-\w.]*(fluxcd|argoproj)\.io)\/|^(app|k8s-app|chart|component|heritage|release)$/;
+
+export function planServices(plan: Plan, { workload, flags }: OldController, objects: Objects, own: Ingress[]): void {
+  const fronts = workload ? frontsOf(workload, flags, objects) : [];
+  const [main, ...others] = fronts;
+  if (!main) {
+    plan.values.service = { type: "ClusterIP" };
+    if (plan.values.hostPort || (workload && objects.complete)) return;
+    const message =
+      "The controller's Service was not found, so nothing is exposed. Add it to the input, or set service.type yourself.";
+    return void plan.differs("Service", message);
+  }
+  const hadProxyProtocol = plan.options.proxyProtocol;
+  plan.values.service = serviceValues(plan, main);
+  if (others.length > 0) {
+    const prefix = `${main.service.metadata.name}-`;
+    const nameOf = ({ metadata: { name } }: Service): string =>
+      name.startsWith(prefix) ? name.slice(prefix.length) : name.slice(0, 52).replace(/-+$/, "");
+    plan.values.extraServices = Object.fromEntries(others.map((it) => [nameOf(it.service), serviceValues(plan, it)]));
+  }
+  planRedirects(plan, fronts, own);
+  const bare = fronts.find(({ endsTls, service }) => !endsTls && service.spec?.type === "LoadBalancer");
+  if (bare && plan.options.proxyProtocol && !hadProxyProtocol) {
+    const message =
+      "Caddy now takes the PROXY protocol. Have this load balancer send it too, or its clients could send their own.";
+    plan.needsChange(`Service ${keyOf(bare.service.metadata)}`, message, true);
+  }
+}
+
+/** The one whose address is in Ingress status comes first, and then those that reach furthest. */
+function frontsOf(workload: Workload, flags: Flags, { services }: Objects): Front[] {
+  const rank = ({ service: { metadata, spec } }: Front): number =>
+    keyOf(metadata) === flags.get("publish-service")
+      ? 0
+      : 3 - ["ClusterIP", "NodePort", "LoadBalancer"].indexOf(spec?.type ?? "");
+  return services
+    .filter(
+      ({ metadata, spec }) =>
+        metadata.namespace === workload.namespace && names({ matchLabels: spec?.selector }, workload.labels),
+    )
+    .map((service) => frontOf(service, workload, flags))
+    .filter(({ http, https, onlyRedirects }) => https ?? (http && !onlyRedirects))
+    .sort((a, b) => rank(a) - rank(b));
+}
+
+function frontOf(service: Service, workload: Workload, flags: Flags): Front {
+  const ports = (service.spec?.ports ?? []).filter(({ protocol = "TCP" }) => protocol === "TCP");
+  const at = ({ targetPort }: Port): string | undefined => schemeAt(targetPort, workload, flags);
+  const usual = (name: string, number: number): Port[] => ports.filter((it) => it.port === number || it.name === name);
+  const https = usual("https", 443).find(at) ?? ports.find((it) => at(it) === "https");
+  const http = [...usual("http", 80), ...ports.filter((it) => at(it) === "http")].find((it) => it !== https);
+  return {
+    service,
+    http,
+    https,
+    endsTls: Boolean(https && at(https) === "http"),
+    onlyRedirects: Boolean(http && !at(http)),
   };
-  const published = objects.services.filter(({ metadata }) => keyOf(metadata) === flags.get("publish-service"));
-  const [service, ...others] = new Set([...published, ...objects.services.filter(selects)]);
-  for (const { metadata } of others) {
-    plan.needsChange(`Service ${keyOf(metadata)}`, "The chart makes one Service. Add another with the same selector.");
-  }
-  if (service) plan.values.service = serviceValues(plan, service);
-  else if (workload && !objects.complete) {
+}
+
+function serviceValues(plan: Plan, front: Front): object {
+  const { service, http, https, endsTls } = front;
+  const { metadata, spec = {} } = service;
+  const subject = `Service ${keyOf(metadata)}`;
+  const annotations = balancerAnnotations(plan, front);
+  if (endsTls) planTlsOffload(plan, front, annotations);
+  const held = {
+    loadBalancerIP: spec.loadBalancerIP,
+    externalIPs: spec.externalIPs?.join(", "),
+    nodePorts: spec.type === "NodePort" && [http?.nodePort, https?.nodePort].filter(Boolean).join(", "),
+  };
+  for (const [field, value] of Object.entries(held).filter(([, value]) => value)) {
     plan.differs(
-      "Service",
-      "The controller's Service is not among the files. Carry over its annotations and loadBalancerSourceRanges.",
+      subject,
+      `${field} (${value}) is left out, because two Services cannot share it. Set it once the old one is gone.`,
     );
   }
-}
-
-function serviceValues(plan: Plan, { metadata, spec = {} }: Service): object {
-  const annotations = Object.entries(metadata.annotations ?? {}).filter(([key]) => !BOOKKEEPING.test(key));
-  const exclusive = annotations.map(([key]) => key).filter((key) => EXCLUSIVE.test(key));
-  for (const key of [...exclusive, ...(spec.loadBalancerIP ? ["loadBalancerIP"] : [])]) {
-    plan.differs(key, "Left out, because two load balancers cannot share it. Set it once the old Service is gone.");
-  }
-  const https = spec.ports?.find(({ port }) => port === 443);
-  if (https?.targetPort === "http" || https?.targetPort === 80) {
-    plan.needsChange(
-      `Service ${keyOf(metadata)}`,
-      "Its load balancer ends TLS and sends port 443 as plain HTTP. See docs/chart.md for that set-up.",
-    );
-  }
-  const kept = annotations.filter(([key]) => !exclusive.includes(key));
+  const labels = Object.entries(metadata.labels ?? {}).filter(([key]) => !TOOLS_LABEL.test(key));
+  const unless = <T>(usual: T, value: T | undefined): T | undefined => (value === usual ? undefined : value);
   const { type, externalTrafficPolicy, loadBalancerClass, loadBalancerSourceRanges } = spec;
-  const carried = { type, externalTrafficPolicy, loadBalancerClass, loadBalancerSourceRanges };
-  return { ...carried, annotations: kept.length > 0 ? Object.fromEntries(kept) : undefined };
-}
-
-/**
- * Both old controllers believe a PROXY header from any address by default. The chart refuses the values until the
- * senders are named, unless `trustedProxies` stands in for them: pass `guard` if that would let in every address.
- */
-export function askForProxySenders(plan: Plan, subject: string, guard = false): void {
-  const comment = " Required: the load balancer's subnets";
-  plan.set(subject, { proxyProtocolFrom: Object.assign(new YAMLSeq(), { flow: true, comment }) });
-  plan.needsChange(
-    subject,
-    "Put the load balancer's subnets in the option proxyProtocolFrom. Whoever may send a PROXY header can claim any client's address.",
-    guard,
-  );
+  const values = {
+    ...{ type, externalTrafficPolicy, loadBalancerClass, loadBalancerSourceRanges },
+    internalTrafficPolicy: unless("Cluster", spec.internalTrafficPolicy),
+    ipFamilyPolicy: unless("SingleStack", spec.ipFamilyPolicy),
+    ipFamilies: spec.ipFamilies?.includes("IPv6") ? spec.ipFamilies : undefined,
+    enableHttp: unless(true, Boolean(http)),
+    enableHttps: unless(true, Boolean(https)),
+    httpPort: unless(80, http?.port),
+    httpsPort: unless(443, https?.port),
+    targetPorts: endsTls ? { https: "http" } : undefined,
+    labels: labels.length > 0 ? Object.fromEntries(labels) : undefined,
+    annotations: Object.keys(annotations).length > 0 ? annotations : undefined,
+  };
+  return Object.fromEntries(Object.entries(values).filter(([, value]) => value !== undefined));
 }

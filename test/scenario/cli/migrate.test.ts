@@ -1,6 +1,10 @@
 import { parse, parseAllDocuments } from "yaml";
+import { BALANCER, startBalancer } from "../../support/balancer.ts";
 import { bareCli, configMap, deployment, ingressNginx, nginxAnnotations } from "../../support/cli.ts";
+import { request } from "../../support/http.ts";
 import { expect, ingress, ingressClass, run, service, test, tool } from "../../support/index.ts";
+import { AWS, beside, front, nginx } from "../../support/migrate.ts";
+import { startStack } from "../../support/stack.ts";
 
 const REQUIRED =
   "cluster.name=local,aws.region=us-east-1,aws.bus=forecaddie-local,image.repository=example.com/forecaddie";
@@ -84,4 +88,62 @@ test("the chart takes the values for caddyserver/ingress", async ({ cluster }) =
     proxyProtocol: "true",
     updateStatus: "false",
   });
+});
+
+test("a stack with the values for a cluster's NLB that ends TLS serves that controller's Ingresses alone", async ({
+  api,
+  onTestFinished,
+}) => {
+  const annotations = { [`${AWS}type`]: "nlb", [`${AWS}ssl-cert`]: "arn:aws:acm:eu-west-1:111111111111:certificate/a" };
+  const data = { "use-forwarded-headers": "true", "proxy-real-ip-cidr": `${BALANCER}/32`, "ssl-redirect": "false" };
+  const scaleTargetRef = { apiVersion: "apps/v1", kind: "Deployment", name: "controller" };
+  const apps = [
+    ingressClass("edge", { controller: "example.com/edge" }),
+    nginx("site", {}, { "/": "web" }, { className: "edge" }),
+    nginx("legacy", {}, { "/": "web" }, { className: null, annotations: { "kubernetes.io/ingress.class": "nginx" } }),
+    nginx("wages"),
+  ];
+  await api.apply(
+    ...ingressNginx(data, ["--controller-class=example.com/edge"]),
+    front("edge", { annotations, ports: { 80: 2443, 443: 80 } }),
+    front("edge-office", { type: "ClusterIP", ports: { 80: 80 } }),
+    beside("autoscaling/v2", "HorizontalPodAutoscaler", "scaler", { scaleTargetRef, minReplicas: 3, maxReplicas: 9 }),
+    beside("policy/v1", "PodDisruptionBudget", "budget", {
+      selector: { matchLabels: { app: "controller" } },
+      minAvailable: 2,
+    }),
+    ...apps,
+  );
+  const printed = await bareCli(["migrate", "--values", "--kubeconfig", api.kubeconfig]);
+  expect(printed.code, printed.stderr).toBe(0);
+  const values = parse(printed.stdout);
+  expect(values).toMatchObject({
+    autoscaling: { minReplicas: 3 },
+    podDisruptionBudget: { minAvailable: 2 },
+    extraServices: { office: {} },
+  });
+
+  // The local stack's public ports are its own, but clients dial the load balancer's.
+  const stack = await startStack({
+    values: { ...values, options: { ...values.options, publicHttpPort: 80, publicHttpsPort: 443 } },
+  });
+  onTestFinished(stack.stop);
+  const [cluster] = stack.clusters;
+  const balancer = await startBalancer(cluster.ports.http, ["*.example.com"]);
+  onTestFinished(balancer.close);
+  await cluster.apply(service("web"), ...apps);
+  onTestFinished(() => cluster.removeApplied());
+  await cluster.settled();
+  const get = (url) =>
+    request(balancer, url, { localAddress: "127.0.0.77", headers: { "x-forwarded-proto": "https" } });
+  await expect(get("https://legacy.example.com/")).toBeServedBy("web");
+  expect((await get("https://site.example.com/")).echo.headers).toMatchObject({
+    "x-real-ip": "127.0.0.77",
+    "x-forwarded-proto": "https",
+  });
+  expect(await get("site.example.com/a")).toMatchObject({
+    status: 308,
+    headers: { location: "https://site.example.com/a" },
+  });
+  expect((await get("https://wages.example.com/")).status).toBe(404);
 });

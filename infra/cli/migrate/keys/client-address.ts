@@ -1,28 +1,42 @@
 import { listItems } from "../../../../shared/translate/ingress/ownership/hostnames.ts";
-import { isOn } from "../controllers.ts";
-import type { Plan } from "../plan.ts";
-import { askForProxySenders } from "../service.ts";
-import { type Data, type KeyGroup, keysNamed } from "./group.ts";
+import { isOn } from "../flags.ts";
+import { type KeyGroup, keysNamed } from "./group.ts";
 
+/** The headers of Cloudflare, Akamai and Fastly, which all append to X-Forwarded-For as well. */
+const APPENDING_PROXIES = /^(cf-connecting-ip|true-client-ip|fastly-client-ip)$/i;
+
+/** How the client's address is found, which address lists and rate limits depend on. */
 export const clientAddress: KeyGroup = {
-  keys: keysNamed("use-proxy-protocol", "use-forwarded-headers", "enable-real-ip", "proxy-real-ip-cidr"),
-  plan: planClientAddress,
+  keys: keysNamed(
+    "use-proxy-protocol",
+    "use-forwarded-headers",
+    "enable-real-ip",
+    "proxy-real-ip-cidr",
+    "forwarded-for-header",
+  ),
+  plan(plan, data): void {
+    const ranges = listItems(data["proxy-real-ip-cidr"] ?? "0.0.0.0/0");
+    const anyPeer = ranges.length === 0 || ranges.some((range) => range.endsWith("/0"));
+    const proxyProtocol = isOn(data["use-proxy-protocol"]);
+    // Beside the PROXY protocol, `enable-real-ip` reads no header.
+    const forwarded = isOn(data["use-forwarded-headers"]) || (isOn(data["enable-real-ip"]) && !proxyProtocol);
+    if (!anyPeer) plan.balancerRanges = ranges;
+    if (proxyProtocol) plan.useProxyProtocol("use-proxy-protocol");
+    if (!forwarded) return void (proxyProtocol || plan.needless.push(...Object.keys(data)));
+    const header = data["forwarded-for-header"] ?? "X-Forwarded-For";
+    if (header.toLowerCase() !== "x-forwarded-for") {
+      plan.needsChange(
+        "forwarded-for-header",
+        `The client's address is read from X-Forwarded-For, not ${header}. Make sure that the proxy in front appends to that header: otherwise a client can state any address.`,
+        !anyPeer && !APPENDING_PROXIES.test(header),
+      );
+    }
+    plan.set("proxy-real-ip-cidr", { trustedProxies: ranges });
+    if (anyPeer) {
+      plan.differs(
+        "proxy-real-ip-cidr",
+        "As before, every peer's X-Forwarded-For is believed. Narrow trustedProxies to the load balancer's addresses.",
+      );
+    }
+  },
 };
-
-/** Carries over how the client's address is found, which the address lists depend on. */
-function planClientAddress(plan: Plan, data: Data): void {
-  const ranges = listItems(data["proxy-real-ip-cidr"] ?? "0.0.0.0/0");
-  const forwarded = isOn(data["use-forwarded-headers"]) || isOn(data["enable-real-ip"]);
-  const proxyProtocol = isOn(data["use-proxy-protocol"]);
-  const anyPeer = ranges.length === 0 || ranges.some((range) => range.endsWith("/0"));
-  if (proxyProtocol) plan.set("use-proxy-protocol", { proxyProtocol });
-  if (proxyProtocol && anyPeer) askForProxySenders(plan, "use-proxy-protocol", forwarded);
-  else if (proxyProtocol) plan.set("proxy-real-ip-cidr", { proxyProtocolFrom: ranges });
-  if (forwarded) plan.set("proxy-real-ip-cidr", { trustedProxies: ranges });
-  if (forwarded && ranges.some((range) => range.endsWith("/0"))) {
-    plan.differs(
-      "proxy-real-ip-cidr",
-      "As before, every peer's X-Forwarded-For is believed. Narrow trustedProxies to the load balancer's addresses.",
-    );
-  }
-}

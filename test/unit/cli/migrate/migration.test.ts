@@ -1,29 +1,10 @@
 import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
-import { Manifests } from "../../../infra/cli/manifests/manifests.ts";
-import { optionsFrom } from "../../../infra/cli/manifests/options.ts";
-import { findControllers, parseFlags } from "../../../infra/cli/migrate/controllers.ts";
-import { planMigration } from "../../../infra/cli/migrate/migration.ts";
-import { MIGRATED_KINDS, objectsInFiles } from "../../../infra/cli/migrate/objects.ts";
-import { toYaml } from "../../../infra/cli/output.ts";
-import { ingress, ingressClass, service } from "../../support/builders.ts";
-import { bareCli, configMap, deployment, ingressNginx, nginxAnnotations, yamlOf } from "../../support/cli.ts";
-
-async function migrations(objects, overrides = {}) {
-  const manifests = new Manifests([{ file: "a.yaml", text: yamlOf(...objects) }], MIGRATED_KINDS, "default");
-  expect(manifests.findings).toEqual([]);
-  const read = objectsInFiles(manifests);
-  const all = await Promise.all(findControllers(read).map((it) => planMigration(it, read, overrides)));
-  for (const { values } of all) expect(optionsFrom(values.options).warnings).toEqual([]);
-  return all;
-}
-
-const migration = async (objects, overrides?) => (await migrations(objects, overrides))[0];
-const nginx = (name, annotations = {}, paths = { "/": "web" }, options = {}) =>
-  ingress(name, paths, { className: "nginx", annotations: nginxAnnotations(annotations), ...options });
-const subjects = (notes) => notes.map(({ subject }) => subject);
-const verdicts = ({ ingresses }) =>
-  Object.fromEntries(ingresses.map(({ ingress, verdict }) => [ingress.replace("default/", ""), verdict]));
+import { parseFlags } from "../../../../infra/cli/migrate/flags.ts";
+import { toYaml } from "../../../../infra/cli/output.ts";
+import { ingress, ingressClass } from "../../../support/builders.ts";
+import { bareCli, configMap, deployment, ingressNginx, yamlOf } from "../../../support/cli.ts";
+import { migration, migrations, nginx, subjects, verdicts } from "../../../support/migrate.ts";
 
 describe("each Ingress", () => {
   test("works as is, works with a difference, or needs a change", async () => {
@@ -34,14 +15,14 @@ describe("each Ingress", () => {
         { "rewrite-target": "/$1", "proxy-buffer-size": "8k" },
         { "/a/(.*)": { service: "web", pathType: "ImplementationSpecific" } },
       ),
-      nginx("idle", { "cors-allow-origin": "https://a.example.com" }),
+      nginx("quiet", { "enable-access-log": "false" }),
       nginx("misspelt", { "rewrite-taget": "/" }),
       nginx("lookahead", { "use-regex": "true" }, { "/(?!a)": { service: "web", pathType: "ImplementationSpecific" } }),
     ]);
     expect(verdicts(result)).toEqual({
       plain: "same",
       rewritten: "same",
-      idle: "differs",
+      quiet: "differs",
       misspelt: "change",
       lookahead: "change",
     });
@@ -89,7 +70,7 @@ describe("each Ingress", () => {
     const ignored = await migration([...ingressNginx(), classless]);
     expect(ignored).toMatchObject({ ingresses: [], values: { options: { classRequired: true } } });
     expect(verdicts(await migration([...ingressNginx({}, ["--watch-ingress-without-class"]), classless]))).toEqual({
-      a: "differs",
+      a: "same",
     });
     const byDefault = ingressClass("nginx", { controller: "k8s.io/ingress-nginx", isDefault: true });
     expect(verdicts(await migration([...ingressNginx(), byDefault, classless]))).toEqual({ a: "same" });
@@ -104,7 +85,7 @@ describe("ingress-nginx's settings", () => {
     };
     const asked = "[] # Required: the load balancer's subnets";
     expect(await valuesFor({})).toEqual([asked, 0]);
-    expect(await valuesFor({ "use-forwarded-headers": "true" })).toEqual([asked, 1]);
+    expect(await valuesFor({ "use-forwarded-headers": "true" })).toEqual([asked, 0]);
     expect(await valuesFor({ "proxy-real-ip-cidr": "10.9.0.0/16" })).toEqual(["- 10.9.0.0/16", 0]);
   });
 
@@ -132,6 +113,7 @@ describe("ingress-nginx's settings", () => {
     const { values, needless, lostGuards, settings } = await migration(ingressNginx(data, flags));
     expect(values.options).toEqual({
       updateStatus: false,
+      classNames: [],
       nginxClasses: ["public"],
       classRequired: true,
       watchNamespaces: ["shop"],
@@ -169,12 +151,6 @@ describe("ingress-nginx's settings", () => {
     expect(subjects(settings.filter(({ guard }) => guard))).toEqual([key]);
   });
 
-  test("namespaces chosen by label are a guard until they are listed", async () => {
-    const old = ingressNginx({ "global-auth-method": "GET" }, ["--watch-namespace-selector=public=true"]);
-    expect(await migration(old)).toMatchObject({ lostGuards: 1, needless: ["global-auth-method"] });
-    expect(await migration(old, { watchNamespaces: "shop" })).toMatchObject({ lostGuards: 0 });
-  });
-
   test("a ConfigMap that was not given may hold a guard", async () => {
     expect(await migration(ingressNginx().slice(0, 1))).toMatchObject({ lostGuards: 1 });
   });
@@ -184,29 +160,6 @@ describe("ingress-nginx's settings", () => {
     expect(subjects(settings)).toEqual(
       expect.arrayContaining(["brand-new", "constructor", "use-http2", "--update-status-on-shutdown"]),
     );
-  });
-
-  test("the load balancer keeps its ranges, and not what only one can have", async () => {
-    const aws = "service.beta.kubernetes.io/aws-load-balancer";
-    const annotations = {
-      [`${aws}-scheme`]: "internal",
-      [`${aws}-eip-allocations`]: "eipalloc-1",
-      "meta.helm.sh/release-name": "a",
-    };
-    const carried = {
-      type: "LoadBalancer",
-      loadBalancerSourceRanges: ["192.0.2.0/24"],
-      externalTrafficPolicy: "Local",
-    };
-    const front = service("front", {
-      namespace: "ingress-nginx",
-      annotations,
-      spec: { ...carried, selector: { app: "controller" } },
-    });
-    const { values, settings } = await migration([...ingressNginx(), front]);
-    expect(values).toMatchObject({ replicaCount: 2 });
-    expect(values.service).toEqual({ ...carried, annotations: { [`${aws}-scheme`]: "internal" } });
-    expect(subjects(settings)).toContain(`${aws}-eip-allocations`);
   });
 
   test("are found by their usual names when the Deployment is not given", async () => {
@@ -267,6 +220,7 @@ test("caddyserver/ingress: its options carry over, its key is not printed, and i
       debug: true,
     },
     replicaCount: 1,
+    service: { type: "ClusterIP" },
   });
   expect(verdicts(result)).toEqual({ classless: "same", tail: "same", middle: "change", narrow: "differs" });
   expect(JSON.stringify(result)).not.toContain("hush");
