@@ -24,6 +24,8 @@ export type Variable =
   | "prefixedQuery"
   | "clientAddress"
   | "requestId"
+  /** Seconds since 1970, with three decimals. */
+  | "time"
   | "namespace"
   | "objectName"
   | "service"
@@ -37,6 +39,14 @@ export function isVariable(part: TemplatePart, ...variables: Variable[]): boolea
 export function requestFieldsIn(value: unknown): RequestField[] {
   if (typeof value !== "object" || value === null) return [];
   return "from" in value && "name" in value ? [value as RequestField] : Object.values(value).flatMap(requestFieldsIn);
+}
+
+/** Whether any template in `value`, at any depth, has this variable. */
+export function usesVariable(value: unknown, variable: Variable): boolean {
+  if (typeof value !== "object" || value === null) return false;
+  return "variable" in value
+    ? value.variable === variable
+    : Object.values(value).some((it) => usesVariable(it, variable));
 }
 
 export function describeTemplate(template: Template): string {

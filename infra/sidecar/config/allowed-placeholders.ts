@@ -14,6 +14,7 @@ export const PLACEHOLDERS = [
   "http.error.message",
   "http.matchers.file.relative",
   "http.shutting_down",
+  "time.now.unix_ms",
   "http.vars.*",
   "http.regexp.*",
   // The config's own `map` handlers define these.

@@ -1,5 +1,5 @@
 // Edits of every answer's headers: the installation's, and a route's own, which come after them.
-import { absentCookies } from "./client.ts";
+import { templateInputs } from "./client.ts";
 import { type Edit, expandLate, noteUri, type OptionsWithHeaders, operationsOf, usableEdits } from "./header-edits.ts";
 import { FINAL_STATUSES } from "./interim.ts";
 import { always, type CaddyRoute, equals, type Handler, PASS_ERROR_ON, subroute, when } from "./json.ts";
@@ -15,7 +15,7 @@ export function installationAnswerRoutes({ headers }: OptionsWithHeaders): Caddy
   const edits = usableEdits(headers?.response ?? []);
   if (edits.length === 0) return [];
   const unmark = editAnswers([{ action: "remove", name: EDITED }], "unmark");
-  return [...absentCookies(edits), ...noteUri(edits), unmark, editAnswers(edits, "server", EDITED)];
+  return [...templateInputs(edits), ...noteUri(edits), unmark, editAnswers(edits, "server", EDITED)];
 }
 
 export function routeAnswerRoutes(own: Edit[], { headers }: OptionsWithHeaders): CaddyRoute[] {

@@ -1,4 +1,10 @@
-import { requestFieldsIn, type Template, type TemplatePart, type Variable } from "../../model/template.ts";
+import {
+  requestFieldsIn,
+  type Template,
+  type TemplatePart,
+  usesVariable,
+  type Variable,
+} from "../../model/template.ts";
 import type { Options } from "../../options/options.ts";
 import { always, type CaddyRoute, define, equals, type Handler, literal, type Mapping, when } from "./json.ts";
 import { HOST, ROW, valueAt } from "./row.ts";
@@ -28,6 +34,7 @@ export const PLACEHOLDERS: Record<Variable, string> = {
   prefixedQuery: "{http.request.uri.prefixed_query}",
   clientAddress: "{http.vars.client_ip}",
   requestId: REQUEST_ID,
+  time: "{client.time}",
   namespace: ROW.namespace,
   objectName: ROW.ingress,
   service: ROW.service,
@@ -53,10 +60,18 @@ export function expand(template: Template, text: (text: string) => string = lite
   return template.map(expandPart).join("");
 }
 
-/** Caddy leaves the placeholder of a cookie that the request lacks in the text. These routes make it empty instead. */
-export function absentCookies(users: object[]): CaddyRoute[] {
+/**
+ * Defines what only some templates need, for those in `users`: the time, and an empty value for each cookie that the
+ * request lacks, whose placeholder Caddy would leave in the text.
+ */
+export function templateInputs(users: object[]): CaddyRoute[] {
   const cookies = requestFieldsIn(users).filter(({ from }) => from === "cookie");
-  return [...new Set(cookies.map((cookie) => expand([cookie])))].map((name) => always(define(name, "", [], "")));
+  const handlers = [...new Set(cookies.map((cookie) => expand([cookie])))].map((name) => define(name, "", [], ""));
+  if (usesVariable(users, "time")) {
+    const seconds: Mapping = { input_regexp: "^(\\d+)(\\d{3})$", outputs: ["$1.$2"] };
+    handlers.push(define(PLACEHOLDERS.time, "{time.now.unix_ms}", [seconds], ""));
+  }
+  return handlers.map((handler) => always(handler));
 }
 
 /** Defines the placeholders for the client's scheme, port and request id, and adds HSTS. */

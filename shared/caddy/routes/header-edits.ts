@@ -1,6 +1,6 @@
 // Turns the model's header edits into Caddy's header operations, with their names and values in the row.
 import type { InstallationHeaders, ResponseHeaderEdit } from "../../model/headers.ts";
-import { isVariable, type Template, type Variable } from "../../model/template.ts";
+import { isVariable, type Template, usesVariable, type Variable } from "../../model/template.ts";
 import { canonicalHeader, editableHeaderFault } from "../../options/headers.ts";
 import type { Options } from "../../options/options.ts";
 import { expand, PLACEHOLDERS } from "./client.ts";
@@ -70,7 +70,6 @@ export function expandLate(template: Template): string {
 }
 
 export function noteUri(edits: readonly ResponseHeaderEdit[]): CaddyRoute[] {
-  const parts = edits.flatMap((edit) => (edit.action === "remove" ? [] : edit.value));
-  const used = NOTED.filter((variable) => parts.some((part) => isVariable(part, variable)));
+  const used = NOTED.filter((variable) => usesVariable(edits, variable));
   return used.map((variable) => always(setVars({ [variable]: PLACEHOLDERS[variable] })));
 }

@@ -3,7 +3,7 @@
 import { type Filter, type FilterType, filterOf, jsonOf } from "../../model/filters.ts";
 import { type Route, shareOf } from "../../model/route.ts";
 import * as files from "../filters/index.ts";
-import { absentCookies } from "./client.ts";
+import { templateInputs } from "./client.ts";
 import { noteUri } from "./header-edits.ts";
 import { ownAnswerHeaders, proxyHeaderRoutes } from "./headers.ts";
 import { UNAVAILABLE, when } from "./json.ts";
@@ -54,7 +54,7 @@ export function profileRoutes(rendering: Rendering, inline: boolean): object[] {
   const inherited = options.headers?.backend ?? [];
   const routes = [
     ...(values > 0 ? [when(selectValues(values))] : []),
-    ...absentCookies([filters, inherited]),
+    ...templateInputs([filters, inherited]),
     ...noteUri(inherited),
     ...proxyHeaderRoutes(filterOf(filters, "trustProxies")?.ranges, options),
     ...filters.flatMap((filter) => rendererOf(filter).prepare?.(filter, rendering) ?? []),

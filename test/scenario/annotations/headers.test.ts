@@ -133,7 +133,10 @@ test.for(FORMATS)("a backend gets the installation's edits, and then the Ingress
     "forecaddie.io/add-request-headers": "X-Via: own\nX-Forwarded-Port: 1\nX-Maybe: $arg_none",
     "forecaddie.io/remove-request-headers": "Authorization X-Debug-* User-Agent X-Real-IP",
   };
-  const requestHeaders = { set: { "X-Role": "none", "X-Via": "all", "X-Env": "prod $host" }, remove: ["X-Secret"] };
+  const requestHeaders = {
+    set: { "X-Role": "none", "X-Via": "all", "X-Env": "prod $host", "X-Start": "t=$msec" },
+    remove: ["X-Secret"],
+  };
   const other = withNginx("other", { "forecaddie.io/set-request-headers": "X-Other: 1" });
   await routes.serve([service("web"), withNginx("app", edits), other], { ...format, requestHeaders });
   const sent = {
@@ -153,6 +156,7 @@ test.for(FORMATS)("a backend gets the installation's edits, and then the Ingress
     "x-token": "t",
     "x-via": "all, own",
     "x-env": "prod app.example.com",
+    "x-start": expect.stringMatching(/^t=\d{10}\.\d{3}$/),
     "x-forwarded-proto": "https",
     "x-forwarded-port": "80,1",
   });

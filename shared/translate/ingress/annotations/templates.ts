@@ -26,6 +26,7 @@ export const VARIABLES = new Map<string, Variable>([
   ["binary_remote_addr", "clientAddress"],
   ["req_id", "requestId"],
   ["request_id", "requestId"],
+  ["msec", "time"],
   ["namespace", "namespace"],
   ["ingress_name", "objectName"],
   ["service_name", "service"],
