@@ -90,3 +90,8 @@ export function adminSocket({ runDirectory }: Layout): string {
 export function sidecarSocket({ runDirectory }: Layout): string {
   return join(runDirectory, "sidecar.sock");
 }
+
+/** Holds the sockets where Caddy asks about rate limits. */
+export function limiterDirectory({ runDirectory }: Layout): string {
+  return join(runDirectory, "limits");
+}

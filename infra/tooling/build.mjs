@@ -11,6 +11,7 @@ const PROGRAMS = {
   sidecar: "infra/sidecar/main.ts",
   "sidecar-worker": "infra/sidecar/worker/main.ts",
   "sidecar-hasher": "infra/sidecar/passwords/hasher.ts",
+  "sidecar-limiter": "infra/sidecar/limits/thread.ts",
   cli: "infra/cli/main.ts",
   index: "shared/index.ts",
   "lambda-runtime": "infra/local/cloud/runtime.ts",
@@ -52,7 +53,7 @@ const LAZY_BUILTINS = {
   },
 };
 /** The programs that stay resident in every cluster. */
-const RESIDENT = [PROGRAMS.forwarder, PROGRAMS["sidecar-worker"]];
+const RESIDENT = [PROGRAMS.forwarder, PROGRAMS["sidecar-worker"], PROGRAMS["sidecar-limiter"]];
 
 /** @typedef {Record<string, string>} Stamp The size and time of each file that a bundle depends on, itself included. */
 

@@ -16,6 +16,16 @@ interface Guards {
     errorPage?: Template;
     passToBackend?: boolean;
   };
+  /** What each client address may do on one Caddy pod, over all the routes of the source object. 0 is no limit. */
+  rateLimit: {
+    perSecond: number;
+    perMinute: number;
+    /** A client may be ahead of a rate by this many times that rate. */
+    burstFactor: number;
+    /** Requests that are open at once. */
+    concurrent: number;
+    exempt: string[];
+  };
   /** With `orAuthenticated`, a client needs either an allowed address or to pass the route's `authentication`. */
   addresses: { deny?: string[]; allow?: string[]; orAuthenticated?: boolean };
   /** A client must pass the password check and then the service's, where each is given. */
@@ -30,6 +40,7 @@ interface Guards {
 const GUARDS: Record<keyof Guards, true> = {
   answers: true,
   clientCertificate: true,
+  rateLimit: true,
   addresses: true,
   authentication: true,
 };

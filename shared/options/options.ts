@@ -4,6 +4,7 @@ import { budgetOptions } from "./budget.ts";
 import { dnsOptions } from "./dns.ts";
 import { headerOptions } from "./header-edits.ts";
 import { installationOptions } from "./installation.ts";
+import { limitOptions } from "./limits.ts";
 import { routingOptions } from "./routing.ts";
 import type { OptionRow, OptionValues } from "./row.ts";
 import { serverOptions } from "./server.ts";
@@ -17,6 +18,7 @@ export const optionTable = {
   ...statusOptions,
   ...routingOptions,
   ...headerOptions,
+  ...limitOptions,
   ...budgetOptions,
   ...serverOptions,
   ...dnsOptions,

@@ -21,6 +21,7 @@ export function waitingProtections(options: Installation, hasOwners: boolean): s
   return [
     ...(hasOwners ? [] : ["each host belongs to one namespace"]),
     "each namespace is held to a budget",
+    "rate limits are enforced",
     ...(unnamedProxies ? ["a PROXY header is believed only from named addresses"] : []),
     "forwarding and identity headers, and those with an underscore or a dot, never come from a client",
     "an invalid annotation, or a misspelt option, lets nobody else in",

@@ -25,6 +25,8 @@ export interface HostEntry {
   /** By the key in the rows' `backend` column. */
   backends?: Record<string, ServicePort>;
   secretUses?: SecretUse[];
+  /** The queues in which its rows ask about rate limits: see limits.ts. */
+  limiterQueues?: string[];
   certificate?: Omit<HostCertificate, "host">;
   /** "none" for a host that asks for no client certificate, although its wildcard does. */
   clientAuth?: Omit<HostClientAuth, "host"> | "none";

@@ -3,12 +3,15 @@ import { Caddy } from "../../infra/sidecar/caddy/caddy.ts";
 import { assemble, parseDocument } from "../../infra/sidecar/config/assemble.ts";
 import { Compiler } from "../../infra/sidecar/config/compiler.ts";
 import { Installer } from "../../infra/sidecar/config/installer.ts";
-import { adminSocket } from "../../infra/sidecar/flags.ts";
+import { adminSocket, limiterDirectory } from "../../infra/sidecar/flags.ts";
+import { Limiter } from "../../infra/sidecar/limits/limiter.ts";
 import { renewLinks } from "../../infra/sidecar/pods/expiring-links.ts";
 import { PodTable } from "../../infra/sidecar/pods/pod-table.ts";
 import { ABSENT } from "../../infra/sidecar/secrets/secret.ts";
 import { SecretStore } from "../../infra/sidecar/secrets/store.ts";
 import { hostTlsOf } from "./host-tls.ts";
+
+export const LIMITER = new URL("../../dist/sidecar-limiter.mjs", import.meta.url);
 
 /** The config as a sidecar has it, once it has passed through JSON. */
 export function publishedForm({ document, hosts }) {
@@ -32,9 +35,9 @@ export function installerFor(layout, caddy) {
   });
   let woken = Promise.withResolvers<void>();
   const pods = new PodTable(layout.runDirectory);
-  const installer = new Installer({ layout, caddy: caddyAt(layout, caddy.admin), secrets, pods }, () =>
-    woken.resolve(),
-  );
+  const limiter = new Limiter(limiterDirectory(layout), LIMITER, () => {});
+  const parts = { layout, caddy: caddyAt(layout, caddy.admin), secrets, pods, limiter };
+  const installer = new Installer(parts, () => woken.resolve());
   /** Returns once nothing waits for a reload. Of `objects`, it reads the Secrets. */
   const install = async (config, objects = []) => {
     const before = held;
@@ -49,7 +52,7 @@ export function installerFor(layout, caddy) {
     } while (installer.installed !== config && (await woken.promise.then(() => true)));
   };
   const reloads = () => Object.fromEntries(installer.reloader.counts);
-  return { installer, pods, install, reloads };
+  return { installer, pods, limiter, install, reloads };
 }
 
 /** Caddy's config for a document of format 1. */

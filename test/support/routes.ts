@@ -109,7 +109,7 @@ export async function startRoutes(caddy) {
     const answer = await caddy.get(url, options);
     return answer.echo?.service ?? answer.status;
   };
-  const stop = () => Promise.all([...backends, zone, resolver].map((server) => server.close()));
+  const stop = () => Promise.all([...backends, zone, resolver, installer.limiter].map((server) => server.close()));
   return { ...caddy, ...installer, layout, names: zone.names, serve, status, echo, outcome, stop };
 }
 

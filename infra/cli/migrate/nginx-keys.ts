@@ -7,6 +7,7 @@ import type { Data, KeyGroup, Surroundings } from "./keys/group.ts";
 import { headers } from "./keys/headers.ts";
 import { noteOtherKey } from "./keys/other.ts";
 import { plainOptions } from "./keys/plain-options.ts";
+import { rateLimits } from "./keys/rate-limits.ts";
 import type { Plan } from "./plan.ts";
 
 /** A key belongs to the first group that claims it. */
@@ -17,6 +18,7 @@ const GROUPS: KeyGroup[] = [
   clientAddress,
   globalAuth,
   headers,
+  rateLimits,
   // Options that take one key's value as it is.
   plainOptions,
 ];

@@ -19,6 +19,7 @@ const FIELDS = {
   matcher: words(
     "host path path_regexp vars vars_regexp header header_regexp query method protocol client_ip remote_ip not file",
   ),
+  rate_limit: words("handler queue limits"),
   invoke: words("handler name"),
   subroute: words("handler routes errors"),
   reverse_proxy: words(

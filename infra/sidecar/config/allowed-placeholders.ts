@@ -97,6 +97,8 @@ export const HANDLERS: Record<string, Rule> = {
   },
   // secret-handlers.ts escapes the realm.
   forecaddie_basic_auth: { secret: { namespace: "expanded" }, realm: "verbatim" },
+  // ../limits/question.ts checks the queue, which becomes a socket's name.
+  forecaddie_rate_limit: { queue: "expanded", limits: "expanded" },
 };
 
 /** The verbatim fields here never reach Caddy's config. They name objects, or hold certificates that go into a file. */

@@ -5,6 +5,7 @@ import type { Config } from "../../../shared/protocol/hosts.ts";
 import { log } from "../../../shared/runtime/log.ts";
 import type { Caddy } from "../caddy/caddy.ts";
 import type { Layout } from "../flags.ts";
+import type { Limiter } from "../limits/limiter.ts";
 import type { PodTable } from "../pods/pod-table.ts";
 import { changeRows } from "../rows/changes.ts";
 import { RowTree } from "../rows/tree.ts";
@@ -23,6 +24,7 @@ export interface InstallerParts {
   caddy: Caddy;
   secrets: SecretStore;
   pods: PodTable;
+  limiter: Limiter;
 }
 
 /** After a reload in the background has failed, the next waits this long. */
@@ -57,7 +59,7 @@ export class Installer<T extends Config = Config> {
 
   /** `wake` asks for another call of `install`, when something that had to wait can go on. */
   constructor(parts: InstallerParts, wake: () => void) {
-    const { layout, caddy, secrets, pods } = parts;
+    const { layout, caddy, secrets, pods, limiter } = parts;
     this.#parts = parts;
     this.#wake = wake;
     this.#quarantine = new Quarantine(secrets.get);
@@ -65,8 +67,11 @@ export class Installer<T extends Config = Config> {
     this.tls = new HostTls(layout, secrets, this.#quarantine.source);
     this.reloader = new Reloader(caddy, this.#quarantine);
     this.#wanted = new Wanted(this.#compiler, secrets, this.#quarantine.source, this.tls);
-    // The sidecar checks some passwords itself, also for the rows that a host keeps while it waits.
-    this.#tree = new RowTree(layout.runDirectory, pods, (owner, entry) => void secrets.use(owner, secretsIn(entry)));
+    // The sidecar checks rate limits and some passwords itself, also for the rows that a host keeps while it waits.
+    this.#tree = new RowTree(layout.runDirectory, pods, (table, entry) => {
+      void secrets.use(table, secretsIn(entry));
+      limiter.use(table, entry?.limiterQueues);
+    });
   }
 
   get problems(): Problem[] {

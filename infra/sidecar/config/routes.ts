@@ -2,8 +2,10 @@ import { isDeepStrictEqual } from "node:util";
 import type { ObjectKey } from "../../../shared/kube/objects.ts";
 import type { SecretUse } from "../../../shared/protocol/document.ts";
 import { LOOKUP } from "../../../shared/protocol/hosts.ts";
+import type { LimiterMarker } from "../../../shared/protocol/limits.ts";
 import { localNamesIn, refusingLocal } from "../dns/external-names.ts";
-import { formatAddress } from "../flags.ts";
+import { formatAddress, limiterDirectory } from "../flags.ts";
+import { askLimiter } from "../limits/question.ts";
 import { throughExpiringLink } from "../pods/expiring-links.ts";
 import { OWN_ROUTES } from "../rows/lookup.ts";
 import { type Json, moduleOf, notAllowed, objectOf } from "./allowed-modules.ts";
@@ -85,6 +87,8 @@ export class RouteFiller {
         return basicAuth(value as BasicAuthMarker, this.uses, this.context);
       case "forecaddie_client_ca":
         return clientAuthority((value as { secret: ObjectKey }).secret, this.context);
+      case "forecaddie_rate_limit":
+        return askLimiter(limiterMarker(objectOf("rate_limit", value)), limiterDirectory(this.context.layout));
       default:
         return moduleOf("handler", value);
     }
@@ -144,6 +148,11 @@ function isMarker(route: unknown): boolean {
 function invocation(handler: Json): Json {
   if (String(handler.name).startsWith(OWN_ROUTES)) throw notAllowed(`a call of the route "${handler.name}"`);
   return handler;
+}
+
+function limiterMarker(marker: Json): LimiterMarker {
+  if (typeof marker.queue !== "string" || typeof marker.limits !== "string") throw notAllowed("an incomplete limit");
+  return marker as LimiterMarker;
 }
 
 /** Caddy ignores a mapping that has no output, but it still spends time on loading it. */

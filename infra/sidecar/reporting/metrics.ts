@@ -2,6 +2,7 @@
 // memory at 1,000 Ingresses and about 20 MB more at 5,000, which every Caddy pod would pay.
 import type { Loader } from "../config/loader.ts";
 import { RELOAD_CAUSES } from "../config/reloads.ts";
+import type { Refusals } from "../limits/thread.ts";
 import type { Expiry } from "../tls/host-tls.ts";
 
 const BUCKETS = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10];
@@ -73,6 +74,26 @@ function histogram([labels, { buckets, seconds }]: [string, Counts]): string[] {
     return `_bucket{${labels},le="${BUCKETS[index] ?? "+Inf"}"} ${total}`;
   });
   return [...lines, `_sum{${labels}} ${seconds}`, `_count{${labels}} ${total}`];
+}
+
+/** Counts the requests that the limiter has refused. */
+export class RefusalMetrics {
+  private readonly byLabels = new Map<string, { count: number; touchedAt: number }>();
+
+  record(refusals: Refusals, now: number): void {
+    for (const [labels, count] of refusals) {
+      this.byLabels.set(labels, { count: count + (this.byLabels.get(labels)?.count ?? 0), touchedAt: now });
+    }
+  }
+
+  prune(now: number): void {
+    for (const [labels, { touchedAt }] of this.byLabels) if (now - touchedAt > IDLE_MS) this.byLabels.delete(labels);
+  }
+
+  text(): string {
+    const samples = [...this.byLabels].map(([labels, { count }]) => `{${labels}} ${count}`);
+    return family("limited_requests_total", "counter", "Requests refused for being over a limit.", samples);
+  }
 }
 
 export function certificateMetrics(expiries: Iterable<Expiry>): string {

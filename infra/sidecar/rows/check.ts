@@ -1,10 +1,11 @@
 // Checks a host's entry in a published config, before anything of it becomes a file's name.
 import { type Columns, formatRow, parseRow, ROW_COLUMNS } from "../../../shared/caddy/routes/row.ts";
 import { type HostEntry, ID_DIGITS, LONGEST_START, type Parts, type PathTest } from "../../../shared/protocol/hosts.ts";
+import { QUEUE } from "../../../shared/protocol/limits.ts";
 import { notAllowed } from "../config/allowed-modules.ts";
 import { HOST_NAME } from "./names.ts";
 
-const FIELDS = ["rows", "boundaries", "parts", "backends", "secretUses", "certificate", "clientAuth"];
+const FIELDS = ["rows", "boundaries", "parts", "backends", "secretUses", "limiterQueues", "certificate", "clientAuth"];
 const TEST_FIELDS = ["type", "path", "expression"];
 const LONGEST_PATH = 16_384;
 const LONGEST_ROW = 65_536;
@@ -79,4 +80,9 @@ export function checkEntry(host: string, entry: HostEntry, common: Parts): void 
   for (const { use, secret, ingress } of entry.secretUses ?? []) {
     if (!["basic-auth", "backend-tls"].includes(use) || !secret?.name || !ingress?.name) refuse("a use of a Secret");
   }
+  if (!(entry.limiterQueues ?? []).every(isQueue)) refuse("a queue of the limiter that has no valid name");
+}
+
+function isQueue(name: unknown): boolean {
+  return typeof name === "string" && QUEUE.test(name);
 }

@@ -12,9 +12,10 @@ import { log } from "../../../shared/runtime/log.ts";
 import { Caddy } from "../caddy/caddy.ts";
 import { Loader } from "../config/loader.ts";
 import { ConfigSource } from "../config/source.ts";
-import { parseFlags } from "../flags.ts";
+import { limiterDirectory, parseFlags } from "../flags.ts";
+import { Limiter } from "../limits/limiter.ts";
 import { PodTable } from "../pods/pod-table.ts";
-import { certificateMetrics, configMetrics, RequestMetrics } from "../reporting/metrics.ts";
+import { certificateMetrics, configMetrics, RefusalMetrics, RequestMetrics } from "../reporting/metrics.ts";
 import { reportOf, saveLastGood, writeReport } from "../reporting/reporter.ts";
 import { secretReader } from "../secrets/reader.ts";
 import { SecretStore } from "../secrets/store.ts";
@@ -35,7 +36,10 @@ const kube = new KubeClient(podEndpoint(tokenDirectory));
 const [caddy, secrets] = [new Caddy(layout), new SecretStore(secretReader(kube))];
 const pods = new PodTable(layout.runDirectory);
 const source = new ConfigSource(kube, layout.namespace);
-const parts = { layout, kube, source, caddy, secrets, pods };
+const refusals = new RefusalMetrics();
+const limiterScript = new URL("sidecar-limiter.mjs", import.meta.url);
+const limiter = new Limiter(limiterDirectory(layout), limiterScript, (counts) => refusals.record(counts, Date.now()));
+const parts = { layout, kube, source, caddy, secrets, pods, limiter };
 const loader = new Loader(parts, () => load());
 const { installer } = loader;
 const requests = new RequestMetrics();
@@ -131,7 +135,7 @@ async function metrics(): Promise<string> {
   const runtime = (await caddy.admin.metrics()).match(/^(# \w+ )?(go|process)_.*\n/gm)?.join("") ?? "";
   const certificates = certificateMetrics(installer.tls.expiries());
   const config = configMetrics(loader, behindSince, Number(process.env.FORECADDIE_RESTARTS ?? 0));
-  return certificates + config + requests.text() + runtime;
+  return certificates + config + requests.text() + refusals.text() + runtime;
 }
 
 /** Polls Caddy, because a Caddy that has restarted has no config and needs a load. */
@@ -148,6 +152,8 @@ async function retrySecrets(): Promise<void> {
 
 function review(): void {
   requests.prune(Date.now());
+  refusals.prune(Date.now());
+  if (installer.installed) limiter.prune();
   loader.retryRefused();
   if (installer.problems.length > 0) reportedProblems = undefined;
   load();

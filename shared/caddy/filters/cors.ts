@@ -2,6 +2,7 @@ import type { Filter } from "../../model/filters.ts";
 import {
   always,
   type CaddyRoute,
+  type Matcher,
   matches,
   quoteRegex,
   respond,
@@ -38,9 +39,18 @@ export function routes({
     subroute([when({ method: ["OPTIONS"] }, respond(204))]),
   ];
   if (!origins) return [always(...handlers)];
-  const pattern = origins.map((origin) => quoteRegex(origin).replace("\\*", "[-a-z0-9]+")).join("|");
   return [
     always({ handler: "headers", response: { add: { Vary: ["Origin"] }, deferred: true } }),
-    when(matches("{http.request.header.Origin}", `(?i)^(?:${pattern})$`), ...handlers),
+    when(isFrom(origins), ...handlers),
   ];
+}
+
+/** The requests that `routes` answer themselves. */
+export function isPreflight({ origins }: Filter<"cors">): Matcher {
+  return { method: ["OPTIONS"], ...(origins && isFrom(origins)) };
+}
+
+function isFrom(origins: string[]): Matcher {
+  const pattern = origins.map((origin) => quoteRegex(origin).replace("\\*", "[-a-z0-9]+")).join("|");
+  return matches("{http.request.header.Origin}", `(?i)^(?:${pattern})$`);
 }

@@ -12,6 +12,7 @@ export * as editResponse from "./edit-response.ts";
 export * as errorBackend from "./error-backend.ts";
 export * as hashAffinity from "./hash-affinity.ts";
 export * as httpsRedirect from "./https-redirect.ts";
+export * as rateLimit from "./rate-limit.ts";
 export * as redirect from "./redirect.ts";
 export * as requestHeaders from "./request-headers.ts";
 export * as reserveHeaders from "./reserve-headers.ts";

@@ -20,6 +20,7 @@ interface Written {
   parts: Parts;
   backends: Record<string, ServicePort>;
   secretUses: SecretUse[];
+  limiterQueue?: string;
 }
 
 /** `common` are the structure's parts, which no entry repeats. */
@@ -45,11 +46,13 @@ function entryOf(table: HostRoutes, tables: HostTables, write: (route: Route) =>
   const parts: Parts = {};
   const backends: Written["backends"] = {};
   const secretUses = new Map<string, SecretUse>();
+  const limiterQueues = new Set<string>();
   const rowOf = (route: Route, path: PathMatch) => {
     const row = write(route);
     Object.assign(parts, row.parts);
     Object.assign(backends, row.backends);
     for (const use of row.secretUses) secretUses.set(`${use.use} ${keyOf(use.ingress)} ${keyOf(use.secret)}`, use);
+    if (row.limiterQueue) limiterQueues.add(row.limiterQueue);
     return { ...testOf(path, parts), text: row.text };
   };
   const { routes, fallback } = reachableFrom(table, tables);
@@ -64,6 +67,7 @@ function entryOf(table: HostRoutes, tables: HostTables, write: (route: Route) =>
   if (own.length > 0) entry.parts = Object.fromEntries(own.sort(([a], [b]) => compareText(a, b)));
   if (Object.keys(backends).length > 0) entry.backends = backends;
   if (secretUses.size > 0) entry.secretUses = [...secretUses.values()];
+  if (limiterQueues.size > 0) entry.limiterQueues = [...limiterQueues];
   return entry;
 }
 
@@ -86,5 +90,6 @@ function writeRoute(route: Route, options: Options): Written {
     const key = data.useBackend(servicePortOf(backend));
     return { address, via: kind === "pods" ? "" : kind, h2c: backend.h2c ? "h2c" : "", backend: key };
   };
-  return { text: writeRow(route, id, data, locate), parts, backends: data.backends, secretUses: data.secretUses };
+  const { backends, secretUses, limiterQueue } = data;
+  return { text: writeRow(route, id, data, locate), parts, backends, secretUses, limiterQueue };
 }

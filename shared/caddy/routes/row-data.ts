@@ -7,6 +7,7 @@ import type { Template, TemplatePart } from "../../model/template.ts";
 import { isVariable } from "../../model/template.ts";
 import type { SecretUse } from "../../protocol/document.ts";
 import { idOf, type ServicePort } from "../../protocol/hosts.ts";
+import { queueOf } from "../../protocol/limits.ts";
 import { literal } from "./json.ts";
 import { captureMark, SEPARATOR, valueAt } from "./row.ts";
 
@@ -30,6 +31,7 @@ export class RowData {
   insecure = false;
   reservesPaths = false;
   errorBackend: Backend | undefined;
+  limiterQueue: string | undefined;
   readonly #route: Pick<Route, "source" | "match"> & Partial<Route>;
   /** By number, so that a capture is one value however often it is used. */
   readonly #captures = new Map<number, TemplatePart>();
@@ -54,6 +56,12 @@ export class RowData {
     const key = idOf(port);
     this.backends[key] = port;
     return key;
+  }
+
+  /** Asks the sidecar to count requests for the route's namespace, and returns that namespace's queue. */
+  useLimiter(): string {
+    this.limiterQueue = queueOf(this.#route.source.object.namespace);
+    return this.limiterQueue;
   }
 
   /** Stands for `text` in a field that Caddy expands once. */

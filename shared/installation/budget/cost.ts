@@ -9,6 +9,7 @@
 //   waiting, unclosed                       Ingresses that are refused, and those of them that got no closed rules.
 import { crc32 } from "node:zlib";
 import { expressionOf, profileKeyOf } from "../../caddy/cost.ts";
+import { compiledRanges } from "../../caddy/filters/rate-limit.ts";
 import type { ObjectReference } from "../../kube/problem.ts";
 import { type Filter, filterOf } from "../../model/filters.ts";
 import { ANY_HOST } from "../../model/model.ts";
@@ -203,7 +204,9 @@ function patternsIn(filters: Filter[]): string[] {
 function rangesIn(filters: Filter[]): number {
   const { allow = [], deny = [] } = filterOf(filters, "addresses") ?? {};
   const tested = conditionsIn(filters).flatMap((condition) => ("ranges" in condition ? condition.ranges : []));
-  return allow.length + deny.length + tested.length + (filterOf(filters, "trustProxies")?.ranges.length ?? 0);
+  const trusted = filterOf(filters, "trustProxies")?.ranges ?? [];
+  const exempt = compiledRanges(filterOf(filters, "rateLimit")?.exempt);
+  return allow.length + deny.length + tested.length + trusted.length + exempt.length;
 }
 
 /** A host's rows are repeated in its aliases, and in every host that can fall through to it. */

@@ -110,5 +110,7 @@ function passesUnchanged({ filters, backends }: Route): boolean {
     filterOf(filters, "rewrite") ?? filterOf(filters, "rewriteRules") ?? filterOf(filters, "stripPrefix");
   const adapts =
     filterOf(filters, "transport")?.protocol ?? editsHeader(filterOf(filters, "backendHeaders")?.edits, "Host");
-  return backends.length === 1 && !filters.some(isGuard) && !rewrites && !adapts;
+  // A rate limit is for clients. Through the load balancer, all of a pod's checks would count as one client's.
+  const guarded = filters.some((filter) => isGuard(filter) && filter.type !== "rateLimit");
+  return backends.length === 1 && !guarded && !rewrites && !adapts;
 }

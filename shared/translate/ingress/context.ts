@@ -12,7 +12,8 @@ import type { Options } from "../../options/options.ts";
 import { NGINX } from "./annotations/table.ts";
 import { annotationField } from "./annotations/warnings.ts";
 import { type BackendFault, resolveBackend } from "./backends.ts";
-import { setFilter } from "./filters/index.ts";
+import { setFilter, withoutFilter } from "./filters/index.ts";
+import { hasNeedlessLimit } from "./filters/rate-limit.ts";
 import type { ServiceHeaders } from "./reserved-headers.ts";
 import { type ParsedIngress, precedenceOf, type Rule } from "./rules.ts";
 import type { ServedIngress } from "./selection.ts";
@@ -99,6 +100,7 @@ export class BuildContext {
     const { source, match, filters, closed } = rule;
     const route: Route = { host, source, match, precedence: precedenceOf(rule), filters, backends: [], closed };
     if (closed) return route;
+    if (hasNeedlessLimit(filters)) route.filters = withoutFilter(filters, "rateLimit");
     if (!filterOf(filters, "redirect")) {
       const unused = filterOf(filters, "rewrite")?.origin ?? alwaysAnswers(this.ingressOf(rule).settings.snippets);
       const backend = this.backendOf(rule, unused ? undefined : "its paths answer 503");

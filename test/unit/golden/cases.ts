@@ -123,7 +123,7 @@ const snippets = [
 const mistakes = [
   withNginx("typo", { "allowlist-sorce-range": "10.0.0.0/8" }),
   withNginx("partly", { "allowlist-source-range": "10.0.0.0/8,nonsense", "proxy-body-size": "lots" }),
-  withNginx("snippet", { "configuration-snippet": "valid_referers none;", "limit-rps": "5" }),
+  withNginx("snippet", { "configuration-snippet": "valid_referers none;", "limit-rate": "5" }),
   withNginx("waived", { "enable-modsecurity": "true", "forecaddie.io/waive": "enable-modsecurity" }),
   withNginx("passthrough", { "ssl-passthrough": "true" }),
   withNginx("digest", { "auth-type": "digest", "auth-secret": "other/staff" }),
@@ -230,8 +230,20 @@ const HEADER_OPTIONS = {
   sharedConfigMaps: ["other/*"],
 };
 
+const limits = [
+  withNginx("shop", { "limit-rps": "5", "limit-rpm": "100", "limit-burst-multiplier": "2", "limit-allowlist": "::1" }),
+  withNginx("api", { "limit-connections": "10", "limit-whitelist": "10.0.0.0/8", "enable-cors": "true" }),
+  withNginx("own", {
+    "forecaddie.io/requests-per-second": "5",
+    "forecaddie.io/requests-per-minute": "100",
+    "forecaddie.io/burst-multiplier": "2",
+    "forecaddie.io/concurrent-requests": "10",
+    "forecaddie.io/limit-exempt": "10.0.0.0/8",
+  }),
+];
+
 const tuned = [
-  withNginx("shop", { "limit-rps": "5" }, { "/files*": specific("web"), "/out": "outside" }, { tls: "shop" }),
+  withNginx("shop", { "limit-rate": "5" }, { "/files*": specific("web"), "/out": "outside" }, { tls: "shop" }),
   withNginx("next", { canary: "true", "canary-by-header": "X-Next" }, { "/out": "web" }, { ...shop, ...other }),
   ingress("guest", { "/guest": "web" }, { ...shop, ...other }),
   ingress("late", { "/": "web" }, { host: "reserved.example.com" }),
@@ -247,7 +259,7 @@ const OTHER_OPTIONS = {
   trailingWildcards: true,
   allowlistSourceRange: ["10.0.0.0/8"],
   denylistSourceRange: ["10.1.0.0/16"],
-  waivedAnnotations: ["limit-rps"],
+  waivedAnnotations: ["limit-rate"],
   sharedHosts: { "shop.example.com": ["other"] },
   hostOwners: { "reserved.example.com": "other" },
   crossNamespaceCanaries: true,
@@ -296,6 +308,7 @@ const CASES = {
   tenants: [tenants],
   sessions: [sessions],
   headers: [headers, HEADER_OPTIONS],
+  limits: [limits],
   layered: [layered, { globalAuth: { url: "http://auth.default.svc/" } }],
   "other-options": [tuned, OTHER_OPTIONS],
   "behind-a-balancer": [[guards[0], guards[5], backends.at(-1)], BEHIND_A_BALANCER],

@@ -4,7 +4,7 @@ import type { Data } from "./group.ts";
 
 /** Tuning of nginx itself, and switches for features whose use is reported where it occurs. */
 const NEEDLESS =
-  /^(worker-|max-worker-|map-hash-|server-name-hash-|variables-hash-|proxy-headers-hash-|upstream-keepalive-|ssl-session-|proxy-stream-|http2-max-|nginx-status-|limit-(req|conn)-|brotli-|gzip-|syslog-|otel-|otlp-|opentelemetry-|jaeger-|geoip2-|annotations?-)|buffers?(-size|-number|-size-kb)?$|^(allow-snippet-annotations|enable-multi-accept|enable-aio-write|enable-serial-reloads|keep-alive-requests|lua-shared-dicts|reuse-port|ssl-dh-param|strict-validate-path-type|error-log-(level|path)|debug-connections|proxy-max-temp-file-size|proxy-protocol-header-timeout|global-allowed-response-headers)$/;
+  /^(worker-|max-worker-|map-hash-|server-name-hash-|variables-hash-|proxy-headers-hash-|upstream-keepalive-|ssl-session-|proxy-stream-|http2-max-|nginx-status-|brotli-|gzip-|syslog-|otel-|otlp-|opentelemetry-|jaeger-|geoip2-|annotations?-)|buffers?(-size|-number|-size-kb)?$|^(allow-snippet-annotations|enable-multi-accept|enable-aio-write|enable-serial-reloads|keep-alive-requests|lua-shared-dicts|reuse-port|ssl-dh-param|strict-validate-path-type|error-log-(level|path)|debug-connections|proxy-max-temp-file-size|proxy-protocol-header-timeout|global-allowed-response-headers)$/;
 
 /** Settings that keep someone out, with the way to get the same effect. */
 const GUARDS: [RegExp, string][] = [

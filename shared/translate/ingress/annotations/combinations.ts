@@ -4,6 +4,7 @@ import type { LocalName } from "../../../model/filters.ts";
 import type { Finding } from "../../../model/verdict.ts";
 import { hyphenated } from "../../../options/headers.ts";
 import { LIMITS } from "../limits.ts";
+import { LIMIT_KEYS, LIMIT_SYNONYMS } from "./rate-limits.ts";
 import type { ReadAnnotations } from "./read.ts";
 import { isNo } from "./salvage.ts";
 import { annotationTable, CADDY, NGINX } from "./table.ts";
@@ -36,6 +37,9 @@ const RIVALS = [
   [`${NGINX}allowlist-source-range`, `${NGINX}whitelist-source-range`],
   [`${NGINX}rewrite-target`, `${CADDY}rewrite-to`],
   [`${NGINX}backend-protocol`, `${CADDY}backend-protocol`],
+  ...LIMIT_SYNONYMS.flatMap((keys) =>
+    keys.flatMap((key, at) => keys.slice(at + 1).map((next) => [key, next] as const)),
+  ),
 ] as const;
 
 export function checkCombinations(read: ReadAnnotations, annotations: Record<string, string>): void {
@@ -108,6 +112,13 @@ export function markAsGuards(read: ReadAnnotations, annotations: Record<string, 
   if (verifies) amend(read, `${NGINX}proxy-ssl-secret`, { guard: true });
   // If `canary` were ignored, the Ingress would be served on its own, without the main Ingress's guards.
   if (!isNo(annotations[`${NGINX}canary`]?.trim() ?? "")) amend(read, `${NGINX}canary`, { guard: true });
+  for (const key of LIMIT_KEYS) if (read.findings.get(key)?.outcome === "invalid") amend(read, key, { guard: true });
+}
+
+/** The sidecar of chart 0.1 has no limiter. */
+export function postponeLimits(read: ReadAnnotations): void {
+  const message = "Rate limits take effect once the cluster's chart is upgraded.";
+  for (const key of LIMIT_KEYS) if (read.values.get(key)) reject(read, key, { outcome: "unused", message });
 }
 
 /** Warns if `canary-by-header` names a header that is dropped before the canary's rule can read it. */

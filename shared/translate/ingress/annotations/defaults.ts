@@ -1,3 +1,4 @@
+import { LIMIT_SYNONYMS } from "./rate-limits.ts";
 import { readAnnotations } from "./read.ts";
 import { NGINX, wholeKey } from "./table.ts";
 
@@ -29,6 +30,7 @@ export function defaultsOf(options: DefaultOptions, own: Map<string, unknown>): 
   if (options.allowlistSourceRange.length > 0) values.set(ALLOW, options.allowlistSourceRange);
   if (options.denylistSourceRange.length > 0) values.set(`${NGINX}denylist-source-range`, options.denylistSourceRange);
   if (own.has(`${NGINX}whitelist-source-range`)) values.delete(ALLOW);
+  for (const keys of LIMIT_SYNONYMS) if (keys.some((key) => own.has(key))) for (const key of keys) values.delete(key);
   const wanted = own.get(`${NGINX}enable-global-auth`) ?? values.get(`${NGINX}enable-global-auth`) ?? true;
   if (!wanted || own.has(`${NGINX}auth-url`)) return values;
   return new Map([...values, ...valuesOf(options.globalAuth, "auth-")]);

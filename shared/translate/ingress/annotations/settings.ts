@@ -88,6 +88,9 @@ function readWithDefaults(annotations: Record<string, string>, namespace: string
   if (upgraded) {
     checks.markAsGuards(all, annotations);
     checks.checkCanaryHeader(all, options.underscoreHeaders);
-  } else for (const key of DEPTH_KEYS) all.values.delete(key);
+  } else {
+    for (const key of DEPTH_KEYS) all.values.delete(key);
+    checks.postponeLimits(all);
+  }
   return all;
 }

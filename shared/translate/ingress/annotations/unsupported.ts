@@ -56,8 +56,8 @@ export const unsupportedRows: Record<string, AnnotationRow<never>> = Object.from
   ),
   ...each("modsecurity-transaction-id", unsupported(firewall)),
   ...each(
-    "limit-connections limit-rps limit-rpm limit-burst-multiplier limit-rate limit-rate-after limit-allowlist limit-whitelist",
-    unsupported(`Stock Caddy has no rate limiter. Limit in the backend, or in a firewall. ${WAF}`, {
+    "limit-rate limit-rate-after",
+    unsupported("Stock Caddy cannot slow an answer down. Limit the bandwidth in the backend.", {
       idle: isOff,
       protects: true,
     }),

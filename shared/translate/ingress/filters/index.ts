@@ -15,6 +15,7 @@ import * as editResponse from "./edit-response.ts";
 import * as errorBackend from "./error-backend.ts";
 import * as hashAffinity from "./hash-affinity.ts";
 import * as httpsRedirect from "./https-redirect.ts";
+import * as rateLimit from "./rate-limit.ts";
 import * as redirect from "./redirect.ts";
 import * as requestHeaders from "./request-headers.ts";
 import * as reserveHeaders from "./reserve-headers.ts";
@@ -46,6 +47,7 @@ const FILES: { [Type in FilterType]: FilterFile<Filter<Type>> } = {
   reserveHeaders,
   requestHeaders,
   clientCertificate,
+  rateLimit,
   addresses,
   cors,
   authentication,

@@ -89,6 +89,20 @@ describe("ingress-nginx's settings", () => {
     expect(await valuesFor({ "proxy-real-ip-cidr": "10.9.0.0/16" })).toEqual(["- 10.9.0.0/16", 0]);
   });
 
+  test("carry over the statuses of rate limits, and report a limit that is not by address", async () => {
+    const limited = nginx("a", { "limit-rps": "5", "limit-connections": "9" });
+    const statuses = { "limit-req-status-code": "429", "limit-conn-status-code": "430" };
+    const byAddress = ingressNginx({ ...statuses, "limit-conn-zone-variable": "$binary_remote_addr" });
+    expect(await migration([...byAddress, limited])).toMatchObject({
+      lostGuards: 0,
+      totals: { same: 1 },
+      values: { options: { rateLimitStatus: 429, connectionLimitStatus: 430 } },
+    });
+    const byKey = ingressNginx({ "limit-conn-zone-variable": "$http_x_api_key" });
+    expect((await migration([...byKey, limited])).lostGuards).toBe(1);
+    expect((await migration([...byKey, nginx("a")])).lostGuards).toBe(0);
+  });
+
   test("become values, with its implicit defaults", async () => {
     const data = {
       "global-auth-signin": "https://login.example.com/start",

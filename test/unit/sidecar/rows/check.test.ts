@@ -39,6 +39,7 @@ test.for([
   ["pods of its own choice", withText({ pods: "few,x,80,10.0.0.9" }), 'an invalid "pods"'],
   ["a column too many", withText({ service: "a b" }), "a row's form"],
   ["a control character", withText({}, ["a\x01b"]), "a control character"],
+  ["a queue that names another socket", { ...entry, limiterQueues: ["../admin.sock"] }, "a queue of the limiter"],
   ["a backend that names a folder", { ...entry, backends: { ...entry.backends, "../x": {} } }, 'the backend "../x"'],
 ])("an entry with %s is refused", ([, bad, cause, host = HOST]) => {
   expect(() => checkEntry(host, bad, document.parts)).toThrow(cause);
@@ -51,6 +52,12 @@ test.for([
   ["a file's content", { shared: [{ handle: [{ handler: "static_response", body: "{file./key}" }] }] }, "{file./key}"],
   ["a call of the look-up", profile({ handler: "invoke", name: "sidecar-follow" }), "a call of the route"],
   ["the same in capitals", profile({ handler: "invoke", name: "x", Name: "sidecar-follow" }), '"Name" in "invoke"'],
+  [
+    "a file as its limit",
+    profile({ handler: "forecaddie_rate_limit", queue: "", limits: "{file./key}" }),
+    "{file./key}",
+  ],
+  ["a newer release's limit", profile({ handler: "forecaddie_rate_limit", by: "user" }), '"by" in "rate_limit"'],
   ["a newer release's kind", { limiter: [] }, 'a part "limiter"'],
   ["another part's id", { expression: "a" }, "does not match its id", idOf({ expression: "b" })],
 ])("a part with %s is refused", ([, part, cause, id = idOf(part)]) => {

@@ -50,7 +50,7 @@ test("tuning, other tools' annotations and values that ask for nothing raise no 
 });
 
 test.for([
-  [{ "limit-rps": "5" }, /limit-rps" is not supported.*no rate limiter/],
+  [{ "limit-rate": "5" }, /limit-rate" is not supported.*cannot slow/],
   [{ "proxy-body-size": "8 megs" }, /"8 megs" is not a size/],
   [{ "cors-allow-origin": "https://a.test" }, /has no effect.*enable-cors/],
   [{ "permanent-redirect": "https://a.test/$geoip_city" }, /\$geoip_city is not supported/],
