@@ -55,6 +55,8 @@ options: {}
   # classNames: [caddy]
   # nginxClasses: [nginx]
   # watchNamespaces: [shop, blog]
+  # compression: true
+  # tracingEndpoint: http://collector.otel:4317
 
 ingressClass:
   # Creates an IngressClass for each of `options.classNames`.

@@ -2,6 +2,7 @@ import type { ObjectKey } from "../kube/objects.ts";
 import type { Options } from "../options/options.ts";
 import { usesAcme } from "../options/server.ts";
 import { type AcmeSettings, type ConfigDocument, DEFAULT_HTTP_PORT } from "../protocol/document.ts";
+import { fieldNames } from "./logs/access-log.ts";
 import type { CaddyRoute } from "./routes/json.ts";
 import { renderServer } from "./server.ts";
 
@@ -21,11 +22,14 @@ export function documentOf(
       clientAuth: [],
       defaultCertificate: options.defaultCertificate ? secretKey(options.defaultCertificate) : undefined,
       ocspInterval: options.ocspCheckInterval,
+      minVersion: options.tlsMinVersion === "1.2" ? undefined : options.tlsMinVersion,
+      ciphers: options.tlsCiphers.length > 0 ? options.tlsCiphers : undefined,
       acme: usesAcme(options) ? acmeSettings(options) : undefined,
     },
     secretUses: [],
     underscoreHeaders: options.underscoreHeaders.length > 0 ? options.underscoreHeaders : undefined,
-    logs: { debug: options.debug, access: options.accessLogs, metrics: options.metrics },
+    logs: { debug: options.debug, access: options.accessLogs, metrics: options.metrics, fields: fieldNames(options) },
+    bodyTimeout: options.clientBodyTimeout,
   };
 }
 

@@ -1,10 +1,12 @@
 import type { Options } from "../options/options.ts";
 import { DEFAULT_HTTP_PORT, DEFAULT_HTTPS_PORT } from "../protocol/document.ts";
+import { tracingRoutes } from "./filters/tracing.ts";
+import { chosenFieldRoutes, usualFieldRoutes } from "./logs/access-log.ts";
 import { installationAnswerRoutes } from "./routes/answer-headers.ts";
+import { blockRoutes } from "./routes/blocks.ts";
 import { clientRoutes } from "./routes/client.ts";
 import { headerRoutes } from "./routes/headers.ts";
 import type { CaddyRoute } from "./routes/json.ts";
-import { ROW } from "./routes/row.ts";
 import { podPlaceholders } from "./routes/upstream.ts";
 
 /** Who may send a PROXY header under a chart that `awaitsUpgrade`. Newer charts must name the senders. */
@@ -53,13 +55,14 @@ export function renderServer(
       DRAIN_ROUTE,
       podPlaceholders(options),
       ...(options.http3 ? [http3Route(options)] : []),
-      ...(logged ? [logRoute(options)] : []),
+      ...usualFieldRoutes(options),
       ...installationAnswerRoutes(options),
       ...headerRoutes(options),
       ...clientRoutes(options),
+      ...chosenFieldRoutes(options, "request", "answer"),
       ...routes,
     ],
-    named_routes: namedRoutes,
+    named_routes: { ...namedRoutes, ...tracingRoutes(options) },
   };
 }
 
@@ -73,12 +76,7 @@ function http3Route({ publicHttpsPort }: Options): object {
   return { handle: [{ handler: "headers", response: { set: { "Alt-Svc": [`h3=":${publicHttpsPort}"; ma=86400`] } } }] };
 }
 
-/** These handlers read their values after the request has been answered. */
-function logRoute({ accessLogs }: Options): object {
-  const fields = {
-    namespace: ROW.namespace,
-    ingress: ROW.ingress,
-    ...(accessLogs && { service: ROW.service, upstream: "{http.reverse_proxy.upstream.hostport}" }),
-  };
-  return { handle: Object.entries(fields).map(([key, value]) => ({ handler: "log_append", key, value })) };
+/** For every request, once its row has been found. */
+export function afterLookup(options: Options): CaddyRoute[] {
+  return [...chosenFieldRoutes(options, "row"), ...blockRoutes(options)];
 }

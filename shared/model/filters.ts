@@ -110,6 +110,11 @@ interface Settings extends Guards {
   editResponse: { location?: Replacement; cookieDomain?: Replacement; cookiePath?: Replacement };
   /** `backend` answers when the route's own has no pods, and renders the errors in `statuses`. */
   errorBackend: { backend?: Backend; statuses?: number[]; keepBackendErrors?: boolean };
+  /** How a pod is picked. A route has this filter, and the next two, only where it departs from the options. */
+  balancing: { method: "random" | "leastConnections" };
+  compression: { enabled: boolean };
+  /** Without `trustIncoming`, each request starts a new trace. */
+  tracing: { enabled: boolean; trustIncoming?: boolean; spanName?: Template };
 }
 
 export type FilterType = keyof Settings;

@@ -8,6 +8,7 @@ import { limitOptions } from "./limits.ts";
 import { routingOptions } from "./routing.ts";
 import type { OptionRow, OptionValues } from "./row.ts";
 import { serverOptions } from "./server.ts";
+import { settingsOptions } from "./settings.ts";
 import { readNames } from "./spelling.ts";
 import { mistypedAddresses, statusOptions } from "./status.ts";
 import { awaitsUpgrade } from "./upgrade.ts";
@@ -21,6 +22,7 @@ export const optionTable = {
   ...limitOptions,
   ...budgetOptions,
   ...serverOptions,
+  ...settingsOptions,
   ...dnsOptions,
 };
 

@@ -2,7 +2,7 @@ import * as z from "zod";
 import { routingOptions } from "./routing.ts";
 import { flag, list, number, text } from "./row.ts";
 
-const duration = z
+export const duration = z
   .string()
   .regex(/^(\d{1,5}(\.\d+)?(ms|s|m|h)|\d{1,4}d){1,4}$/, "not a duration such as 30s, 5m or 1h")
   .regex(/[1-9]/, "must be longer than zero");

@@ -5,11 +5,11 @@ import { closest, distance } from "fastest-levenshtein";
  * restriction, so a near miss is an error. The status options count too, because external-dns acts on Ingress status.
  */
 const GUARD =
-  /^(dns|(allow|deny)list|globalAuth|annotationDefaults|watchNamespaces|classRequired|sharedHosts|host(Owners|Grace)|proxyProtocol|trustedProxies|onDemandAsk|updateStatus|statusNamespaces)/;
+  /^(dns|block|tls(Min|Ciphers)|(allow|deny)list|globalAuth|annotationDefaults|watchNamespaces|classRequired|sharedHosts|host(Owners|Grace)|proxyProtocol|trustedProxies|onDemandAsk|updateStatus|statusNamespaces)/;
 
 /** The names of such options in ingress-nginx and external-dns, as `plain` spells them. */
 const OTHERS_GUARD =
-  /(allow|white|deny|black|block)list|sourcerange|^blockcidrs|^globalauth|^authurl|^policy$|(domain|zoneid)filter|excludedomains?$|txtownerid/;
+  /(allow|white|deny|black|block)list|sourcerange|^block(ed)?(cidr|ip|user|ref)|^ssl(protocols|ciphers)$|^globalauth|^authurl|^policy$|(domain|zoneid)filter|excludedomains?$|txtownerid/;
 
 export interface NamedTexts {
   /** Each option's trimmed value, by its documented name. */

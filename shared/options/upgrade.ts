@@ -6,6 +6,9 @@ interface Installation {
   proxyProtocol: boolean;
   proxyProtocolFrom: string[];
   trustedProxies: string[];
+  tlsMinVersion: string;
+  tlsCiphers: string[];
+  clientBodyTimeout?: string;
 }
 
 /** Whether the cluster's chart, or one of its pods, reads only format 1 of the published config. */
@@ -23,6 +26,8 @@ export function waitingProtections(options: Installation, hasOwners: boolean): s
     "each namespace is held to a budget",
     "rate limits are enforced",
     ...(unnamedProxies ? ["a PROXY header is believed only from named addresses"] : []),
+    ...(options.tlsMinVersion !== "1.2" || options.tlsCiphers.length > 0 ? ["tlsMinVersion and tlsCiphers apply"] : []),
+    ...(options.clientBodyTimeout ? ["clientBodyTimeout applies"] : []),
     "forwarding and identity headers, and those with an underscore or a dot, never come from a client",
     "an invalid annotation, or a misspelt option, lets nobody else in",
     "revocation lists and the depth of certificate chains are enforced",

@@ -58,3 +58,6 @@ export const ADDRESS_PIECES = 8;
 export function avoidingLabel(pieces: string[]): string {
   return ["x", ...Array.from({ length: ADDRESS_PIECES }, (_, index) => pieces[index] ?? ""), "x"].join("-");
 }
+
+/** `next.THAT.LABEL` has only the pod that follows that one, and `next.LABEL` has all the pods. */
+export const NEXT_POD = "next";

@@ -13,7 +13,7 @@ test("these tests run on the release that the chart pins", async () => {
 test.for([
   ["unsafe-caddy", "older"],
   ["oldest-caddy", "2.11.2"],
-  ["newest-caddy", "2.11.5"],
+  ["newest-caddy", "2.11.8"],
 ])("%s is taken for %s", async ([program, version], { onTestFinished }) => {
   const caddy = await startCaddy({}, program);
   onTestFinished(caddy.stop);

@@ -14,8 +14,8 @@ export async function callAdmin(socketPath: string, path: string, body?: object)
   return answer.body ? JSON.parse(answer.body) : undefined;
 }
 
-/** A Caddy with no config, and two free ports for one to listen on. */
-export async function startCaddy(env = {}, program = "caddy") {
+/** A Caddy with no config, and two free ports for one to listen on. By default it sends no spans anywhere. */
+export async function startCaddy(env: object = { OTEL_TRACES_EXPORTER: "none" }, program = "caddy") {
   const dir = temporaryDirectory();
   const admin = join(dir, "admin.sock");
   const ports = { http: await freePort(), https: await freePort() };

@@ -20,7 +20,7 @@
 
 {{/* The options that hold names or other text, in which digits can be valid. */}}
 {{- define "forecaddie.textOptions" -}}
-classNames nginxClasses nginxLegacyClass watchNamespaces statusNamespaces statusAddresses confirmSelection waivedAnnotations underscoreHeaders requestHeaders requestHeadersFrom responseHeaders responseHeadersFrom hideHeaders sharedConfigMaps sharedHosts hostOwners defaultCertificate acmeEABKeyId acmeEABMacKey acmeEABSecret dnsZoneIds dnsDomains dnsOwnerId dnsTxtPrefix dnsTxtSuffix dnsTxtWildcard
+classNames nginxClasses nginxLegacyClass watchNamespaces statusNamespaces statusAddresses confirmSelection waivedAnnotations underscoreHeaders requestHeaders requestHeadersFrom responseHeaders responseHeadersFrom hideHeaders sharedConfigMaps sharedHosts hostOwners defaultCertificate acmeEABKeyId acmeEABMacKey acmeEABSecret dnsZoneIds dnsDomains dnsOwnerId dnsTxtPrefix dnsTxtSuffix dnsTxtWildcard tracingServiceName blockUserAgents blockReferers accessLogSkip accessLogFields
 {{- end }}
 
 {{/*
@@ -30,7 +30,7 @@ usual spelling of an option that the chart reads or sets, and any other key as i
 {{- define "forecaddie.optionName" -}}
 {{- $name := . }}
 {{- $plain := regexReplaceAll "[-_.]" (lower .) "" }}
-{{- $others := "configFormats publicHttpPort publicHttpsPort classRequired updateStatus metrics debug email acmeCA http3 proxyProtocol proxyProtocolFrom trustedProxies assumeHttps tlsOffload statusFromNodes" }}
+{{- $others := "configFormats publicHttpPort publicHttpsPort classRequired updateStatus metrics debug email acmeCA http3 proxyProtocol proxyProtocolFrom trustedProxies assumeHttps tlsOffload statusFromNodes tracingEndpoint tracingProtocol tracingSampleRatio tracingParentBased" }}
 {{- range splitList " " (cat (include "forecaddie.textOptions" .) $others) }}
 {{- if eq (lower .) $plain }}{{ $name = . }}{{ end }}
 {{- end }}

@@ -103,6 +103,7 @@ spec:
             - { name: CADDY_ADMIN, value: unix//run/forecaddie/admin.sock }
             - { name: XDG_DATA_HOME, value: /data }
             - { name: XDG_CONFIG_HOME, value: /data }
+            {{- with include "forecaddie.tracingEnv" . | trim }}{{ nindent 12 . }}{{ end }}
             {{- with .Values.caddy.env }}{{ toYaml . | nindent 12 }}{{ end }}
             {{- with .Values.extraEnvs }}{{ toYaml . | nindent 12 }}{{ end }}
           ports:

@@ -2,12 +2,18 @@
 import { accessLog } from "./keys/access-log.ts";
 import { addressLists } from "./keys/address-lists.ts";
 import { annotationDefaults, globalAuth } from "./keys/annotation-defaults.ts";
+import { balancing } from "./keys/balancing.ts";
+import { blockLists } from "./keys/block-lists.ts";
 import { clientAddress } from "./keys/client-address.ts";
+import { compression } from "./keys/compression.ts";
 import type { Data, KeyGroup, Surroundings } from "./keys/group.ts";
 import { headers } from "./keys/headers.ts";
 import { noteOtherKey } from "./keys/other.ts";
 import { plainOptions } from "./keys/plain-options.ts";
 import { rateLimits } from "./keys/rate-limits.ts";
+import { tls } from "./keys/tls.ts";
+import { tracing } from "./keys/tracing.ts";
+import { underscores } from "./keys/underscores.ts";
 import type { Plan } from "./plan.ts";
 
 /** A key belongs to the first group that claims it. */
@@ -15,10 +21,16 @@ const GROUPS: KeyGroup[] = [
   accessLog,
   addressLists,
   annotationDefaults,
+  balancing,
+  blockLists,
   clientAddress,
+  compression,
   globalAuth,
   headers,
   rateLimits,
+  tls,
+  tracing,
+  underscores,
   // Options that take one key's value as it is.
   plainOptions,
 ];

@@ -1,5 +1,6 @@
 // Releases of Caddy differ in their defaults. This detects the release, and configures it to behave like the others.
 import type { ConfigDocument } from "../../../shared/protocol/document.ts";
+import { log } from "../../../shared/runtime/log.ts";
 import type { Json } from "../config/allowed-modules.ts";
 import type { CaddyAdmin } from "./admin.ts";
 
@@ -8,6 +9,7 @@ import type { CaddyAdmin } from "./admin.ts";
  * no earlier release can parse.
  */
 const VERSION_PROBES = {
+  "2.11.8": ":80 {\n log_level debug\n}",
   "2.11.5": "{\n servers {\n expected_underscore_headers a_b\n }\n}\n:80",
   "2.11.3": ":80 {\n reverse_proxy localhost:1 {\n stream_buffer_size 1KiB\n }\n}",
   "2.11.2": ":80 {\n log {\n output file unused {\n roll_compression none\n }\n }\n}",
@@ -34,19 +36,23 @@ export async function versionOf(admin: CaddyAdmin): Promise<CaddyVersion> {
 }
 
 /** Adapts the `ingress` server to this release of Caddy. Throws if the release cannot serve the config safely. */
-export function adaptServer(server: Json, version: CaddyVersion, { underscoreHeaders = [] }: ConfigDocument): Json {
+export function adaptServer(server: Json, version: CaddyVersion, document: ConfigDocument): Json {
+  const { underscoreHeaders = [], bodyTimeout } = document;
   if (version === "older")
     throw new Error("Caddy is older than 2.11.2, and would expand placeholders in a request's text. Upgrade it");
   const having = (mark: string): string[] => underscoreHeaders.filter((name) => name.includes(mark));
   if (version === "2.11.3" && having("_").length > 0)
     throw new Error("underscoreHeaders is set, and Caddy is 2.11.3 or 2.11.4, which may drop them. Upgrade it");
-  if (version !== "2.11.5") return { ...server, max_header_bytes: MAX_HEADER_BYTES };
+  // From 2.11.5 to 2.11.7, Caddy's timeout also ends requests that wait for a slow backend.
+  const timesBodies = version === "2.11.8";
+  if (bodyTimeout && !timesBodies) log("WARN", "clientBodyTimeout has no effect, since Caddy is older than 2.11.8");
+  if (version === "2.11.2" || version === "2.11.3") return { ...server, max_header_bytes: MAX_HEADER_BYTES };
   return {
     ...server,
     routes: [KEEP_BODIES, ...((server.routes as Json[] | undefined) ?? [])],
     max_header_bytes: MAX_HEADER_BYTES,
     // By default these end a stream after a quiet minute.
-    read_idle_timeout: DISABLED,
+    read_idle_timeout: (timesBodies && bodyTimeout) || DISABLED,
     write_idle_timeout: DISABLED,
     expected_underscore_headers: having("_"),
     expected_dot_headers: having("."),

@@ -21,6 +21,7 @@ const FIELDS = {
   ),
   rate_limit: words("handler queue limits"),
   invoke: words("handler name"),
+  intercept: words("handler handle_response"),
   subroute: words("handler routes errors"),
   reverse_proxy: words(
     "handler upstreams dynamic_upstreams transport load_balancing health_checks headers rewrite handle_response flush_interval request_buffers response_buffers stream_timeout stream_close_delay trusted_proxies",
@@ -40,7 +41,7 @@ const FIELDS = {
 /** The allowed modules, by the field that names them. Modules nested in these are checked separately. */
 const MODULES = {
   handler: words(
-    "vars headers rewrite static_response error request_body log_append copy_response copy_response_headers",
+    "vars headers rewrite static_response error request_body log_append copy_response copy_response_headers encode tracing",
   ),
   wrapper: words("proxy_protocol tls"),
   source: words("static a"),

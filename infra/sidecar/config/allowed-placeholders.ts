@@ -4,21 +4,24 @@
 /** A `*` stands for letters, digits, `_`, `.` and `-`. Never add Caddy's `{file.*}`, `{env.*}` or `{system.*}`. */
 export const PLACEHOLDERS = [
   ...["method", "scheme", "proto", "uuid", "orig_uri", "orig_uri.*", "header.*", "cookie.*"].map(ofRequest),
-  ...["host", "hostport", "host.labels.*", "local.port", "remote.host"].map(ofRequest),
-  ...["uri", "uri_escaped", "uri.*", "tls.server_name", "tls.client.*"].map(ofRequest),
+  ...["host", "hostport", "host.labels.*", "local.host", "local.port", "remote.host", "remote.port"].map(ofRequest),
+  ...["uri", "uri_escaped", "uri.*", "tls.server_name", "tls.version", "tls.cipher_suite", "tls.client.*"].map(
+    ofRequest,
+  ),
   "http.response.header.*",
   "http.reverse_proxy.header.*",
   "http.reverse_proxy.status_code",
-  ...["hostport", "host", "max_requests"].map((name) => `http.reverse_proxy.upstream.${name}`),
+  ...["hostport", "host", "max_requests", "duration", "latency"].map((name) => `http.reverse_proxy.upstream.${name}`),
   "http.error.status_code",
   "http.error.message",
   "http.matchers.file.relative",
   "http.shutting_down",
+  "time.now.common_log",
   "time.now.unix_ms",
   "http.vars.*",
   "http.regexp.*",
   // The config's own `map` handlers define these.
-  ...["client.*", "table.*", "pods.*", "pod.*"],
+  ...["client.*", "table.*", "pods.*", "pod.*", "log.*"],
 ];
 
 function ofRequest(name: string): string {
@@ -85,6 +88,8 @@ export const HANDLERS: Record<string, Rule> = {
   static_response: { status_code: "expanded", headers: { "*": "expanded" }, body: "expanded" },
   error: { status_code: "expanded", error: "expanded" },
   log_append: { value: "expanded" },
+  tracing: { span: "expanded", span_attributes: { "*": "expanded" } },
+  intercept: { handle_response: { routes: ROUTE } },
   reverse_proxy: {
     upstreams: { dial: "expanded" },
     // Caddy expands the port twice: see `withNumericPort`.

@@ -6,6 +6,7 @@ import type { HostTls } from "../tls/host-tls.ts";
 import { type Json, notAllowed, objectOf } from "./allowed-modules.ts";
 import type { Filled, FilledParts } from "./compiler.ts";
 import { AssemblyContext } from "./context.ts";
+import { logsOf } from "./logs.ts";
 import { confinePlaceholders } from "./placeholders.ts";
 import { withRows } from "./with-rows.ts";
 
@@ -45,10 +46,6 @@ export interface AssemblyInputs {
   parts: FilledParts;
 }
 
-const ACCESS_LOG = "http.log.access";
-/** If this logger has any output, Caddy encodes every request for it, at any level. Failures are logged elsewhere. */
-const PROXY_LOG = "http.handlers.reverse_proxy";
-
 /** Parses a published config, and checks its shape and placeholders. The compiler checks its modules. */
 export function parseDocument(json: string): ConfigDocument {
   const document = JSON.parse(json) as ConfigDocument;
@@ -75,11 +72,13 @@ export function assemble(document: ConfigDocument, inputs: AssemblyInputs): Asse
   const routed = readsRows
     ? withRows(server.content, parts, String(document.usualProfile), layout.runDirectory)
     : server.content;
+  const { minVersion, ciphers } = document.tls;
+  const handshake = { protocol_min: minVersion && `tls${minVersion}`, cipher_suites: ciphers };
   const ingress = {
     ...adaptServer(routed, version, document),
     listen: [formatAddress(layout.http), formatAddress(layout.https)],
     automatic_https: { disable: true },
-    tls_connection_policies: tls.policies,
+    tls_connection_policies: tls.policies.map((policy) => ({ ...policy, ...handshake })),
     named_routes: { ...(routed.named_routes as Json | undefined), ...tls.namedRoutes },
   };
   const config = {
@@ -116,20 +115,5 @@ function statusServer(layout: Layout): CaddyServer {
       { match: [{ path: ["/metrics"] }], handle: [toSidecar] },
       { handle: [{ handler: "static_response", status_code: 404 }] },
     ],
-  };
-}
-
-function logsOf({ debug, access, metrics }: ConfigDocument["logs"], layout: Layout): Json {
-  const unwanted = ["request", "resp_headers", "user_id", "bytes_read", "size", "service", "upstream"];
-  const bare = { format: "json", time_key: "", level_key: "", name_key: "", message_key: "" };
-  const fields = Object.fromEntries(unwanted.map((field) => [field, { filter: "delete" }]));
-  // Over UDP, a sidecar that is away or slow loses counts and never holds up a request.
-  const toSidecar = { output: "net", address: `udp/${formatAddress(layout.internal)}`, soft_start: true };
-  return {
-    default: { level: debug ? "DEBUG" : "INFO", exclude: [ACCESS_LOG, "admin.api", ...(debug ? [] : [PROXY_LOG])] },
-    access: access ? { include: [ACCESS_LOG], writer: { output: "stdout" }, encoder: { format: "json" } } : undefined,
-    metrics: metrics
-      ? { include: [ACCESS_LOG], writer: toSidecar, encoder: { format: "filter", wrap: bare, fields } }
-      : undefined,
   };
 }

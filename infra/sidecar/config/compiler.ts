@@ -45,13 +45,14 @@ export class Compiler {
   /** The `ingress` server, in which the markers for rows and profiles remain. Its fingerprint covers every option. */
   server(document: ConfigDocument, secrets: SecretSource): Filled<Json> {
     return this.#memo(document, secrets, (context) => {
-      const { caddy, tls, logs, underscoreHeaders, usualProfile, secretUses } = document;
+      const { caddy, tls, logs, underscoreHeaders, usualProfile, secretUses, bodyTimeout } = document;
       const content = new RouteFiller(secretUses, context).server(caddy.apps.http.servers.ingress);
       const key = tls.acme?.externalAccount?.secret;
       const binding = key && context.secret(inOwnNamespace(key, this.#layout)).data;
       const { shutdown_delay } = caddy.apps.http;
       const all = [content, shutdown_delay, tls.acme, tls.ocspInterval, binding, logs, underscoreHeaders, usualProfile];
-      return { content, fingerprint: hash("sha256", JSON.stringify(all)), files: [...context.files] };
+      const limits = [tls.minVersion, tls.ciphers, bodyTimeout];
+      return { content, fingerprint: hash("sha256", JSON.stringify([...all, ...limits])), files: [...context.files] };
     });
   }
 

@@ -79,6 +79,8 @@ export class RouteFiller {
         return this.withRoutes(objectOf("subroute", value));
       case "reverse_proxy":
         return this.proxy(objectOf("reverse_proxy", value));
+      case "intercept":
+        return { handler: "intercept", handle_response: this.responseHandlers(objectOf("intercept", value)) };
       case "invoke":
         return invocation(objectOf("invoke", value));
       case "map":
@@ -113,11 +115,15 @@ export class RouteFiller {
       transport,
       dynamic_upstreams: dynamic ? { ...dynamic, resolver: this.resolver } : undefined,
       load_balancing: proxy.load_balancing && this.balancing(objectOf("load_balancing", proxy.load_balancing)),
-      handle_response: each(proxy.handle_response, (one) => this.withRoutes(objectOf("handle_response", one))),
+      handle_response: this.responseHandlers(proxy),
     };
     if (!written?.forecaddie_remote_only) return filled;
     this.localNames ??= localNamesIn(this.context.layout.hostsFile);
     return refusingLocal(filled, dials?.[0] ?? "", this.localNames);
+  }
+
+  private responseHandlers({ handle_response }: Json): Json[] | undefined {
+    return each(handle_response, (one) => this.withRoutes(objectOf("handle_response", one)));
   }
 
   /** The sidecar's DNS server. */

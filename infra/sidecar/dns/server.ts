@@ -1,6 +1,6 @@
 import net, { isIPv6, SocketAddress } from "node:net";
 import { type Answer, type Packet, type Question, streamDecode, streamEncode } from "dns-packet";
-import { avoidingLabel, POD_ZONE } from "../../../shared/protocol/pods.ts";
+import { avoidingLabel, NEXT_POD, POD_ZONE } from "../../../shared/protocol/pods.ts";
 import type { RemoteLookup } from "./external-names.ts";
 
 export interface Lookups {
@@ -64,10 +64,14 @@ async function addressesOf({ name, type }: Question, { pods, remote }: Lookups):
 
 /** `name` is a backend's label. For a request's retry, a label before it names the pod that could not be dialled. */
 function podsNamed(name: string, pods: Lookups["pods"]): string[] | undefined {
-  const [label = "", avoided] = name.split(".").reverse();
+  const labels = name.split(".");
+  const wantsNext = labels.length > 1 && labels[0] === NEXT_POD;
+  const [label = "", avoided] = labels.slice(wantsNext ? 1 : 0).reverse();
   const all = pods(label);
   if (!avoided || !all || all.length === 1) return all;
-  return all.filter((address) => avoidingLabel(shortest(address).split(/[.:]/)) !== avoided);
+  const at = all.findIndex((address) => avoidingLabel(shortest(address).split(/[.:]/)) === avoided);
+  if (at < 0) return all;
+  return wantsNext ? all.slice((at + 1) % all.length).slice(0, 1) : all.toSpliced(at, 1);
 }
 
 /** Caddy writes an IPv6 address in its shortest form, and an EndpointSlice need not. */

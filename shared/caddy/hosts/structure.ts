@@ -12,6 +12,7 @@ import { profileOf } from "../routes/profile.ts";
 import { RowData } from "../routes/row-data.ts";
 import { IS_ODD, LEADS_ANYWHERE, PATH_HEAD, withHead } from "../routes/spellings.ts";
 import { EMPTY_PATH, resolveRoutes } from "../routes/uri.ts";
+import { afterLookup } from "../server.ts";
 import { expressionPart, profileParts } from "./parts.ts";
 
 export function renderStructure(options: Options): ConfigDocument {
@@ -23,6 +24,7 @@ export function renderStructure(options: Options): ConfigDocument {
     when(IS_ODD, subroute([when(not(LEADS_ANYWHERE), noteHead), when(LEADS_ANYWHERE, resolve)])),
     EMPTY_PATH,
     always({ handler: LOOKUP.findRow }),
+    ...afterLookup(options),
     redirectToHttps(options),
     dropPathHeaders(options),
     always({ handler: LOOKUP.runProfile }),

@@ -61,6 +61,9 @@ export function fail(status: number | string): Handler {
 /** For a subroute's error routes: raises the caught error again, unchanged. */
 export const PASS_ERROR_ON: Handler = { ...fail("{http.error.status_code}"), error: "{http.error.message}" };
 
+/** For a proxy's `handle_response`: sends the backend's answer on. */
+export const COPY_RESPONSE: Handler = { handler: "copy_response" };
+
 export function redirect(status: number | string, location: string): Handler {
   return { handler: "static_response", status_code: status, headers: { Location: [location] } };
 }

@@ -9,6 +9,7 @@ import {
   avoidingLabel,
   DEFAULT_INTERNAL_ADDRESS,
   LISTED_PODS,
+  NEXT_POD,
   POD_ZONE,
   SLOTS,
 } from "../../protocol/pods.ts";
@@ -32,6 +33,12 @@ function slotLabel(slot: number): number {
 }
 /** The label of every pod that came from DNS. It tells them from an authentication service that was dialled earlier. */
 const DNS_LABEL = 800_000_000;
+
+/**
+ * Caddy counts open requests by an upstream's address as the config writes it. All Services share the slots, so this
+ * policy needs the pods from DNS, which are counted by their own addresses.
+ */
+export const LEAST_CONNECTIONS = { policy: "least_conn" };
 
 export function choicePlaceholders(format: 1 | 2): Handler[] {
   if (format === 1)
@@ -75,15 +82,17 @@ export function listedPods(format: 1 | 2): object {
 }
 
 /** A proxy's upstreams from the sidecar's DNS. If that fails, it dials `address`. */
-export function podsInDns(address: string, hasAffinity: boolean, format: 1 | 2): object {
+export function podsInDns(address: string, selection: object | undefined, format: 1 | 2): object {
+  // A dead pod has the fewest connections, so retries would go back and forth between two. They go round instead.
+  const retry = `${selection === LEAST_CONNECTIONS ? `${NEXT_POD}.` : ""}{pods.avoiding}`;
   // With no `fail_duration` no failure is counted. This is only the way to give such upstreams a `max_requests`.
   const labelled = { unhealthy_request_count: DNS_LABEL, max_fails: DNS_LABEL };
   // In format 1 a cookie or a hash picks the same pod on every try, until that pod is marked as down.
-  const passive = format === 2 ? labelled : hasAffinity ? { fail_duration: "1s", max_fails: 10 } : undefined;
+  const passive = format === 2 ? labelled : selection ? { fail_duration: "1s", max_fails: 10 } : undefined;
   return {
     dynamic_upstreams: {
       source: "a",
-      name: `${format === 1 ? "" : "{pods.avoiding}"}{pods.label}.${POD_ZONE}`,
+      name: `${format === 1 ? "" : retry}{pods.label}.${POD_ZONE}`,
       port: "{pods.port}",
       refresh: "1s",
       resolver: { addresses: [`tcp/${DEFAULT_INTERNAL_ADDRESS}`] },

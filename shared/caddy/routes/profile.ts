@@ -4,6 +4,7 @@ import { type Filter, type FilterType, filterOf, jsonOf } from "../../model/filt
 import { type Route, shareOf } from "../../model/route.ts";
 import * as files from "../filters/index.ts";
 import { templateInputs } from "./client.ts";
+import { withDefaults } from "./defaults.ts";
 import { noteUri } from "./header-edits.ts";
 import { ownAnswerHeaders, proxyHeaderRoutes } from "./headers.ts";
 import { UNAVAILABLE, when } from "./json.ts";
@@ -48,9 +49,10 @@ export function keyOfProfile({ filters, backends }: Profile): string {
 }
 
 /** The routes of a profile, which always answer. */
-export function profileRoutes(rendering: Rendering, inline: boolean): object[] {
-  const { filters, backends, values, options } = rendering;
-  if (filters.length + backends.length === 0) return [UNAVAILABLE];
+export function profileRoutes(given: Rendering, inline: boolean): object[] {
+  if (given.filters.length + given.backends.length === 0) return [UNAVAILABLE];
+  const rendering = { ...given, filters: withDefaults(given.filters, given.options) };
+  const { filters, values, options } = rendering;
   const inherited = options.headers?.backend ?? [];
   const routes = [
     ...(values > 0 ? [when(selectValues(values))] : []),

@@ -3,6 +3,7 @@
 import { filterOf } from "../../model/filters.ts";
 import { isWildcard } from "../../model/headers.ts";
 import type { Options } from "../../options/options.ts";
+import { notingAnswers } from "../logs/access-log.ts";
 import { clientHeaders } from "./client.ts";
 import { expandLate, usableEdits } from "./header-edits.ts";
 import { always, type CaddyRoute, equals, fail, requestHeaders, subroute, when } from "./json.ts";
@@ -55,8 +56,9 @@ function routesTo(backend: Reach | undefined, plan: ProxyPlan, options: Options)
   const hides = plan.hiddenHeaders.length > 0;
   const response = hides ? { ...plan.responseEdits, delete: plan.hiddenHeaders } : plan.responseEdits;
   const headers = { request, response };
+  const handle_response = notingAnswers(plan.handleResponse, options);
   const proxies = plan.transports(backend.h2c).flatMap(({ match, transport }) => {
-    const proxy = { transport, headers, trusted_proxies: trustedProxies, handle_response: plan.handleResponse };
+    const proxy = { transport, headers, trusted_proxies: trustedProxies, handle_response };
     const routes = proxyRoutes({ kind: backend.kind, selection, proxy, unavailable }, options);
     return match ? [when(match, subroute(routes))] : routes;
   });

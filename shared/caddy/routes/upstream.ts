@@ -100,7 +100,7 @@ export function proxyRoutes(settings: ProxySettings, options: Options): CaddyRou
   const overPods = (upstreams: object): Handler => {
     return { ...common, ...upstreams, load_balancing: { ...retries(RETRIES), selection_policy: selection } };
   };
-  const inDns = (fallback: string): Handler => overPods(podsInDns(fallback, selection !== undefined, format));
+  const inDns = (fallback: string): Handler => overPods(podsInDns(fallback, selection, format));
   // The sidecar may die between giving the state and answering the query. Nothing can listen on port 0.
   const withSafeFallback = [
     always(setVars({ fallback: ROW.address })),

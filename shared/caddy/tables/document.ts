@@ -12,6 +12,7 @@ import { selectRow } from "../routes/row.ts";
 import { RowData } from "../routes/row-data.ts";
 import { upstreamAddress, upstreamKind } from "../routes/upstream.ts";
 import { type Locate, writeRow } from "../routes/write-row.ts";
+import { afterLookup } from "../server.ts";
 import { renderLookup } from "./lookup.ts";
 import { Profiles } from "./profiles.ts";
 
@@ -33,7 +34,13 @@ export function renderTables(model: Model, options: Options): ConfigDocument {
     return writeRow(route, profile, data, locate);
   };
   const lookup = renderLookup(model.hosts, rowOf);
-  const routes = [...lookup, when(selectRow("main")), redirectToHttps(options), ...profiles.render(options)];
+  const routes = [
+    ...lookup,
+    when(selectRow("main")),
+    ...afterLookup(options),
+    redirectToHttps(options),
+    ...profiles.render(options),
+  ];
   const document = documentOf(routes, profiles.namedRoutes, options);
   const tls = {
     ...document.tls,

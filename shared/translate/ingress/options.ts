@@ -1,6 +1,8 @@
 // Parses a cluster's options, and checks the annotations that some of them hold.
+import { expressionFault } from "../../model/expressions.ts";
 import { isHonoured } from "../../model/verdict.ts";
 import { type ParsedOptions, readEachOption, readOptions } from "../../options/options.ts";
+import type { Pattern } from "../../options/patterns.ts";
 import { asAnnotations } from "./annotations/defaults.ts";
 import { readAnnotations } from "./annotations/read.ts";
 import { annotationTable, nameOf, wholeKey } from "./annotations/table.ts";
@@ -20,7 +22,17 @@ function faultsOf(annotations: Record<string, string>): string[] {
   });
 }
 
+function faultyExpressions(patterns: Pattern[]): string[] {
+  return patterns.flatMap((pattern) => {
+    const fault = "expression" in pattern && expressionFault(pattern.expression);
+    return fault ? `the expression ${JSON.stringify(pattern.expression.slice(0, 80))} cannot be used: ${fault}` : [];
+  });
+}
+
 const CHECKS = {
+  blockUserAgents: faultyExpressions,
+  blockReferers: faultyExpressions,
+  accessLogSkip: faultyExpressions,
   annotationDefaults: (entries: Record<string, string>): string[] => faultsOf(asAnnotations(entries)),
   globalAuth: (entries: Record<string, string>): string[] => [
     ...faultsOf(asAnnotations(entries, "auth-")),

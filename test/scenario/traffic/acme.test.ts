@@ -15,7 +15,7 @@ test("hosts with no Secret get certificates under a bound account, which survive
   onTestFinished(ca.stop);
   await cluster.apply(service("web"), ingress("auto", { "/": "web" }, { host }));
   await cluster.apply(tlsSecret("shop", "shop.example.com"), ingress("shop", { "/": "web" }, { tls: "shop" }));
-  await cluster.setOptions({ ...ca.options, email: "ops@example.com", acmeEABKeyId: "key-1" });
+  await cluster.setOptions({ ...ca.options, email: "ops@example.com", acmeEABKeyId: "key-1", tlsMinVersion: "1.3" });
   await expect(cluster.warnings("forecaddie-options", cluster.namespace)).toMention("no ACME account can be bound");
 
   await cluster.apply(
@@ -24,6 +24,9 @@ test("hosts with no Secret get certificates under a bound account, which survive
   const answer = cluster.get(`https://${host}/`, { ca: ca.root });
   await expect(answer).toBeServedBy("web");
   await expect(cluster.get(`${host}/`)).toAnswer(308);
+  await expect(cluster.get(`https://${host}/`, { ca: ca.root, maxVersion: "TLSv1.2" })).rejects.toThrow(
+    "protocol version",
+  );
   await expect(cluster.get("https://shop.example.com/")).toBeServedBy("web");
   expect(ca.log()).not.toContain("shop.example.com");
 

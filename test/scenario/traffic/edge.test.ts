@@ -113,4 +113,11 @@ test("access logs and metrics name the Ingress, and what clients send adds no se
   );
   expect(JSON.parse(line)).toMatchObject({ namespace: "counted", ingress: "shop", service: "web", status: 200 });
   expect(line).not.toContain("hush");
+
+  // Chosen fields change the log alone, even if they take the names that the metrics use.
+  await cluster.setOptions({ accessLogs: true, metrics: true, accessLogFields: '{ingress: "at $uri", code: $status}' });
+  await cluster.settled();
+  await cluster.get("a.example.com/chosen");
+  await expect(probe(() => cluster.process("caddy").log())).toMention('{"code":200,"ingress":"at /chosen"}\n');
+  await expect(metrics).toMention(`forecaddie_requests_total{${labels},status="200"} 4\n`);
 });

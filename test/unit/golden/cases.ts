@@ -120,6 +120,20 @@ const snippets = [
   withNginx("closed", { "forecaddie.io/respond": "503 Back at noon" }),
 ];
 
+const settings = [
+  withNginx("busy", { "load-balance": "ewma", "forecaddie.io/compression": "false" }),
+  withNginx("traced", {
+    "enable-opentelemetry": "true",
+    "opentelemetry-trust-incoming-span": "false",
+    "opentelemetry-operation-name": "$request_method shop",
+  }),
+];
+const SETTINGS = {
+  ...{ compression: true, compressionTypes: ["text/*"], tracingEndpoint: "http://otel:4317", tracingByDefault: false },
+  ...{ accessLogs: true, accessLogFields: { code: "$status", to: "$service_name $upstream_status" } },
+  ...{ tlsMinVersion: "1.3", clientBodyTimeout: "60s", blockCidrs: "192.0.2.0/24", blockUserAgents: "Wget, ~*bot" },
+};
+
 const mistakes = [
   withNginx("typo", { "allowlist-sorce-range": "10.0.0.0/8" }),
   withNginx("partly", { "allowlist-source-range": "10.0.0.0/8,nonsense", "proxy-body-size": "lots" }),
@@ -312,6 +326,7 @@ const CASES = {
   layered: [layered, { globalAuth: { url: "http://auth.default.svc/" } }],
   "other-options": [tuned, OTHER_OPTIONS],
   "behind-a-balancer": [[guards[0], guards[5], backends.at(-1)], BEHIND_A_BALANCER],
+  settings: [settings, SETTINGS],
   "first-chart": [[...tenants, guards[3], mistakes[1]], { configFormats: [1] }],
 };
 

@@ -87,7 +87,7 @@ test("no slip of one letter in a safeguard's name is ignored", () => {
   }
 });
 
-test.each(["compression", "dnsWeightedSets", "tracingEndpoint"])("a newer chart's option %s is a warning", (key) => {
+test.each(["caching", "dnsWeightedSets", "mirrorEndpoint"])("a newer chart's option %s is a warning", (key) => {
   expect(parse({ [key]: "x" }).warnings).toEqual([expect.stringContaining(`Unknown option "${key}"`)]);
 });
 

@@ -14,7 +14,7 @@ const IMPLIED: Data = {
 };
 
 export const annotationDefaults: KeyGroup = {
-  keys: /^(app-root|custom-http-errors|disable-proxy-intercept-errors|force-ssl-redirect|limit-rate(-after)?|load-balance|preserve-trailing-slash|relative-redirects|upstream-hash-by.*|use-port-in-redirects|proxy-(body-size|(connect|read|send)-timeout|cookie-.*|redirect-.*|next-upstream.*|http-version|request-buffering|buffering))$/,
+  keys: /^(app-root|custom-http-errors|disable-proxy-intercept-errors|force-ssl-redirect|limit-rate(-after)?|preserve-trailing-slash|relative-redirects|upstream-hash-by.*|use-port-in-redirects|proxy-(body-size|(connect|read|send)-timeout|cookie-.*|redirect-.*|next-upstream.*|http-version|request-buffering|buffering))$/,
   plan(plan, data): void {
     for (const [key, value] of Object.entries({ ...IMPLIED, ...data })) planDefault(plan, key, value);
   },

@@ -4,7 +4,7 @@ import type { Data } from "./group.ts";
 
 /** Tuning of nginx itself, and switches for features whose use is reported where it occurs. */
 const NEEDLESS =
-  /^(worker-|max-worker-|map-hash-|server-name-hash-|variables-hash-|proxy-headers-hash-|upstream-keepalive-|ssl-session-|proxy-stream-|http2-max-|nginx-status-|brotli-|gzip-|syslog-|otel-|otlp-|opentelemetry-|jaeger-|geoip2-|annotations?-)|buffers?(-size|-number|-size-kb)?$|^(allow-snippet-annotations|enable-multi-accept|enable-aio-write|enable-serial-reloads|keep-alive-requests|lua-shared-dicts|reuse-port|ssl-dh-param|strict-validate-path-type|error-log-(level|path)|debug-connections|proxy-max-temp-file-size|proxy-protocol-header-timeout|global-allowed-response-headers)$/;
+  /^(worker-|max-worker-|map-hash-|server-name-hash-|variables-hash-|proxy-headers-hash-|upstream-keepalive-|ssl-session-|proxy-stream-|http2-max-|nginx-status-|syslog-|jaeger-|geoip2-|annotations?-)|buffers?(-size|-number|-size-kb)?$|^(allow-snippet-annotations|enable-multi-accept|enable-aio-write|enable-serial-reloads|keep-alive-requests|lua-shared-dicts|reuse-port|ssl-dh-param|strict-validate-path-type|error-log-(level|path)|debug-connections|proxy-max-temp-file-size|proxy-protocol-header-timeout|global-allowed-response-headers)$/;
 
 /** Settings that keep someone out, with the way to get the same effect. */
 const GUARDS: [RegExp, string][] = [
@@ -16,22 +16,18 @@ const GUARDS: [RegExp, string][] = [
     /^(enable-modsecurity|enable-owasp-modsecurity-crs)$/,
     "Stock Caddy has no web application firewall. Put one in front.",
   ],
-  [
-    /^block-(user-agents|referers)$/,
-    "There is no such filter. Block them in front, or in the service behind globalAuth.",
-  ],
   [/^bind-address$/, "Caddy listens on all of a pod's addresses. Restrict access at the load balancer."],
 ];
 
 const DIFFERENCES: [RegExp, string][] = [
-  [/^ssl-(protocols|ciphers|ecdh-curve|early-data)$/, "Caddy offers TLS 1.2 and 1.3, with its own ciphers and curves."],
+  [/^ssl-ecdh-curve$/, "Caddy offers the curves X25519MLKEM768, X25519 and P-256."],
+  [/^ssl-early-data$/, "Caddy takes early data only over HTTP/3."],
   [
     /^allowlist-source-range$/,
     "ingress-nginx does not read this key, so it guards nothing. The option allowlistSourceRange would.",
   ],
   [/^ssl-reject-handshake$/, "An unknown host gets the default certificate, and then 404."],
-  [/^(use-gzip|enable-brotli)$/, "Responses are not compressed. Compress them in the backend."],
-  [/^log-format-|access-log|^enable-syslog$/, "Access logs are JSON, on standard output."],
+  [/access-log|^enable-syslog$/, "Access logs go to standard output."],
   [/^http-redirect-code$/, "The redirect to HTTPS is always 308."],
   [
     /^no-(auth|tls-redirect)-locations$/,
@@ -39,17 +35,15 @@ const DIFFERENCES: [RegExp, string][] = [
   ],
   [/^forwarded-for-header$/, "The client's address is read from X-Forwarded-For only."],
   [/^allow-cross-namespace-resources$/, "An Ingress can use only the Secrets of its own namespace."],
-  [/^enable-open(telemetry|tracing)$/, "Caddy records no traces here, and passes trace headers on."],
+  [/^enable-opentracing$/, "Spans go out only by OTLP. Set the option tracingEndpoint."],
 ];
 
 /** Values that match what Forecaddie does anyway. */
 const AS_HERE: Data = {
-  "ssl-protocols": "TLSv1.2 TLSv1.3",
   "http-redirect-code": "308",
   "forwarded-for-header": "X-Forwarded-For",
   "use-http2": "true",
   "generate-request-id": "true",
-  "enable-underscores-in-headers": "true",
   "compute-full-forwarded-for": "true",
   "allow-backend-server-header": "true",
 };

@@ -12,11 +12,12 @@ const OPTIONS: Record<string, [string, (value: string) => unknown]> = {
   "ssl-redirect": ["sslRedirect", isOn],
   "service-upstream": ["serviceUpstream", isOn],
   "client-header-timeout": ["clientHeaderTimeout", seconds],
+  "client-body-timeout": ["clientBodyTimeout", seconds],
   "keep-alive": ["clientIdleTimeout", seconds],
 };
 
 /** ingress-nginx's defaults, where ours differ. */
-const IMPLIED = { hsts: "true", "hsts-max-age": "31536000" };
+const IMPLIED = { hsts: "true", "hsts-max-age": "31536000", "client-body-timeout": "60" };
 
 export const plainOptions: KeyGroup = {
   keys: keysNamed(...Object.keys(OPTIONS)),

@@ -129,3 +129,10 @@ export function checkCanaryHeader(read: ReadAnnotations, underscoreHeaders: stri
   const message = "Headers with an underscore or a dot are dropped, unless the option underscoreHeaders names them.";
   amend(read, key, { outcome: "differs", message, notable: true });
 }
+
+/** Warns if an Ingress asks for tracing, and the installation has nowhere to send spans. */
+export function checkTracing(read: ReadAnnotations, endpoint: string | undefined): void {
+  const key = `${NGINX}enable-opentelemetry`;
+  if (endpoint || read.values.get(key) !== true) return;
+  reject(read, key, { outcome: "unused", message: "It needs the option tracingEndpoint." });
+}

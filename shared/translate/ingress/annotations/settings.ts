@@ -51,7 +51,7 @@ export function settingsOf(
   const values = byDialect(read.values);
   const { nginx }: Values<typeof rows> = values;
   const snippets = snippetsOf(read);
-  const filters = withConfiguration(withAuth(lowerFilters(values), snippets.auth), snippets);
+  const filters = withConfiguration(withAuth(lowerFilters(values, options), snippets.auth), snippets);
   // If the annotation that enables expressions is invalid, guarded paths are still read as expressions. As plain text
   // they would match nothing, and their requests would fall to an unguarded route.
   const mayBeRegex = REGEX_KEYS.some((key) => read.findings.get(key)?.outcome === "invalid");
@@ -85,6 +85,7 @@ function readWithDefaults(annotations: Record<string, string>, namespace: string
   const all = { values: new Map([...defaultsOf(options, own.values), ...own.values]), findings: own.findings };
   checkSnippets(all);
   checks.dropUnused(all);
+  checks.checkTracing(all, options.tracingEndpoint);
   if (upgraded) {
     checks.markAsGuards(all, annotations);
     checks.checkCanaryHeader(all, options.underscoreHeaders);

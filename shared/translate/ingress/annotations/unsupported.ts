@@ -40,12 +40,6 @@ export const unsupportedRows: Record<string, AnnotationRow<never>> = Object.from
   ...each("http2-push-preload session-cookie-conditional-samesite-none", inert("Current browsers have no use for it.")),
   ...each("enable-rewrite-log", inert("The option `debug` logs rewrites.")),
   ...each("ssl-prefer-server-ciphers", inert("Caddy always chooses the cipher.")),
-  ...each(
-    "load-balance",
-    unsupported("A pod is picked at random, so `round_robin` is accepted. To steer requests, use `upstream-hash-by`.", {
-      idle: (text) => text === "round_robin",
-    }),
-  ),
   ...each("proxy-next-upstream", nextUpstream),
   ...each("connection-proxy-header", connectionHeader),
   ...each("stream-snippet", unsupported("Expose TCP and UDP with a Service of type LoadBalancer.")),
@@ -67,14 +61,13 @@ export const unsupportedRows: Record<string, AnnotationRow<never>> = Object.from
     unsupported("Stock Caddy cannot copy requests. Use a canary, or a service mesh's mirroring."),
   ),
   ...each(
-    "enable-opentelemetry opentelemetry-operation-name opentelemetry-trust-incoming-span enable-opentracing opentracing-trust-incoming-span",
-    unsupported("Trace in the backend: `traceparent` and `X-Request-ID` reach it.", { idle: isOff }),
+    "enable-opentracing opentracing-trust-incoming-span",
+    unsupported("Use `enable-opentelemetry`.", { idle: isOff }),
   ),
+  ...each("ssl-ciphers", unsupported("The option `tlsCiphers` sets the ciphers for all hosts.", { protects: true })),
   ...each(
-    "ssl-ciphers proxy-ssl-ciphers proxy-ssl-protocols",
-    unsupported("Caddy uses TLS 1.2 and 1.3 with modern ciphers. For a fixed policy, end TLS at the load balancer.", {
-      protects: true,
-    }),
+    "proxy-ssl-ciphers proxy-ssl-protocols",
+    unsupported("Backends get TLS 1.2 or 1.3, with modern ciphers.", { protects: true }),
   ),
   ...each(
     "proxy-http-version",

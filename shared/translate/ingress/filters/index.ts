@@ -1,14 +1,17 @@
 // The filters that annotations can ask for. Each has a file here, and one in shared/caddy/filters that renders it.
 import type { Filter, FilterType } from "../../../model/filters.ts";
 import type { Route } from "../../../model/route.ts";
+import type { Options } from "../../../options/options.ts";
 import type { AnyValues, Rows } from "../annotations/row.ts";
 import * as addresses from "./addresses.ts";
 import * as answers from "./answers.ts";
 import * as authentication from "./authentication.ts";
 import * as backendChoice from "./backend-choice.ts";
 import * as backendHeaders from "./backend-headers.ts";
+import * as balancing from "./balancing.ts";
 import * as bodyLimit from "./body-limit.ts";
 import * as clientCertificate from "./client-certificate.ts";
+import * as compression from "./compression.ts";
 import * as cookieAffinity from "./cookie-affinity.ts";
 import * as cors from "./cors.ts";
 import * as editResponse from "./edit-response.ts";
@@ -24,6 +27,7 @@ import * as rewrite from "./rewrite.ts";
 import * as rewriteRules from "./rewrite-rules.ts";
 import * as skipLog from "./skip-log.ts";
 import * as stripPrefix from "./strip-prefix.ts";
+import * as tracing from "./tracing.ts";
 import * as transport from "./transport.ts";
 import * as trustProxies from "./trust-proxies.ts";
 
@@ -32,7 +36,7 @@ interface FilterFile<F> {
   /** Its annotations. */
   rows?: Rows;
   /** The filter that an Ingress's annotations ask for. One that depends on other objects is set by a later step. */
-  lower?(values: AnyValues): F | undefined;
+  lower?(values: AnyValues, options: Options): F | undefined;
   /** What it does to a request, for `explain`. */
   describe?(filter: F, route: Route): (string | undefined)[];
 }
@@ -63,6 +67,9 @@ const FILES: { [Type in FilterType]: FilterFile<Filter<Type>> } = {
   backendHeaders,
   editResponse,
   errorBackend,
+  balancing,
+  compression,
+  tracing,
 };
 
 const RANKS = Object.fromEntries(Object.keys(FILES).map((type, rank) => [type, rank])) as Record<FilterType, number>;
@@ -71,8 +78,8 @@ const LOWERINGS = ALL.flatMap(({ lower }) => lower ?? []);
 
 export const filterRows = ALL.flatMap(({ rows }) => rows ?? []);
 
-export function lowerFilters(values: AnyValues): Filter[] {
-  return LOWERINGS.map((lower) => lower(values)).filter((filter) => filter !== undefined);
+export function lowerFilters(values: AnyValues, options: Options): Filter[] {
+  return LOWERINGS.map((lower) => lower(values, options)).filter((filter) => filter !== undefined);
 }
 
 export function withoutFilter(filters: readonly Filter[], type: FilterType): Filter[] {
