@@ -152,10 +152,11 @@ export interface AuthService {
 export type ValueMatch =
   { in: "header" | "cookie"; name: string; equals: string } | { in: "header"; name: string; pattern: string };
 
-export interface Replacement {
-  from: string;
-  to: Template;
-}
+/**
+ * `from` is text at the start of a value, and `to` replaces that text. If a `pattern`, which is an RE2 expression, is
+ * found in the value, `to` replaces the whole value, and its captures are the pattern's.
+ */
+export type Replacement = { from: Template; to: Template } | { pattern: string; to: Template };
 
 export function filterOf<Type extends FilterType>(filters: readonly Filter[], type: Type): Filter<Type> | undefined {
   for (const filter of filters) if (filter.type === type) return filter as Filter<Type>;

@@ -1,7 +1,10 @@
 /** A user's text. What it refers to is kept in separate parts, so that the text itself is never interpreted. */
 export type Template = TemplatePart[];
 
-export type TemplatePart = string | { variable: Variable } | { capture: number } | Group | RequestField;
+export type TemplatePart = string | { variable: Variable } | Capture | Group | RequestField;
+
+/** What a group of the route's expression matched. It is empty if there is no such group. */
+export type Capture = { capture: number };
 
 /** What a group matched, in the pattern of the rule that has the template. */
 export type Group = { group: number };
@@ -33,6 +36,15 @@ export type Variable =
 
 export function isVariable(part: TemplatePart, ...variables: Variable[]): boolean {
   return typeof part === "object" && "variable" in part && variables.includes(part.variable);
+}
+
+export function isCapture(part: TemplatePart | undefined): part is Capture {
+  return typeof part === "object" && "capture" in part;
+}
+
+/** Whether the template is a path like `/$1`. */
+export function startsWithCapture([first, second]: Template): boolean {
+  return first === "/" && isCapture(second);
 }
 
 /** The request fields that the templates in `value` refer to. It looks at every depth, so that no filter is missed. */

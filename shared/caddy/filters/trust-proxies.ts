@@ -8,7 +8,7 @@ import type { ProxyPlan, Rendering } from "../routes/plan.ts";
  * of its listener, which is "http" where a load balancer has ended TLS.
  */
 export function prepare({ ranges }: Filter<"trustProxies">, { options }: Rendering): CaddyRoute[] {
-  if (!options.proxyProtocol) return [];
+  if (!options.proxyProtocol && options.nginxClasses.length === 0) return [];
   const stated = "{http.request.header.X-Forwarded-Proto}";
   return [
     always(setVars({ stated_scheme: SCHEME })),

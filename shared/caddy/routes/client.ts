@@ -6,8 +6,9 @@ import {
   type Variable,
 } from "../../model/template.ts";
 import type { Options } from "../../options/options.ts";
+import { placeholderOf } from "./captures.ts";
 import { always, type CaddyRoute, define, equals, type Handler, literal, type Mapping, when } from "./json.ts";
-import { HOST, ROW, valueAt } from "./row.ts";
+import { HOST, ROW } from "./row.ts";
 
 /** The scheme that the client used, which a load balancer may have changed on the way. */
 export const SCHEME = "{client.scheme}";
@@ -55,7 +56,7 @@ export function expand(template: Template, text: (text: string) => string = lite
     if (typeof part === "string") return text(part);
     if ("variable" in part) return PLACEHOLDERS[part.variable];
     if ("group" in part) return `{http.regexp.${GROUPS}.${part.group}}`;
-    return "capture" in part ? valueAt(part.capture) : `{${SOURCES[part.from]}${part.name}}`;
+    return "capture" in part ? placeholderOf(part) : `{${SOURCES[part.from]}${part.name}}`;
   };
   return template.map(expandPart).join("");
 }
@@ -131,6 +132,11 @@ export function clientHeaders(
   if (trusting && !keepChain) set["X-Forwarded-For"] = [PLACEHOLDERS.clientAddress];
   if (options.assumeHttps || (!keepChain && (trusting || options.proxyProtocol))) set["X-Forwarded-Proto"] = [SCHEME];
   else if (options.proxyProtocol) set["X-Forwarded-Proto"] = [STATED_SCHEME];
+  if (options.nginxClasses.length > 0) {
+    // Backends of ingress-nginx may read these instead, and some prefer them, so they must not contradict that header.
+    const scheme = keepChain && !options.assumeHttps ? STATED_SCHEME : SCHEME;
+    Object.assign(set, { "X-Forwarded-Scheme": [scheme], "X-Scheme": [scheme] });
+  }
   return { set, delete: ["Forwarded"] };
 }
 

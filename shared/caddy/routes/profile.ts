@@ -3,6 +3,7 @@
 import { type Filter, type FilterType, filterOf, jsonOf } from "../../model/filters.ts";
 import { type Route, shareOf } from "../../model/route.ts";
 import * as files from "../filters/index.ts";
+import { encodeValue } from "./captures.ts";
 import { templateInputs } from "./client.ts";
 import { withDefaults } from "./defaults.ts";
 import { noteUri } from "./header-edits.ts";
@@ -37,7 +38,7 @@ export function profileOf(route: Route, row: RowData): Profile {
     if (kept) filters.push(kept);
   }
   const backends = route.backends.map(({ backend }) => reachOf(backend, row));
-  return { filters, backends, threshold, values: row.values.length };
+  return { filters, backends, threshold, values: row.values.length, encoded: [...row.encoded] };
 }
 
 /** Equal for profiles that have the same routes. */
@@ -56,6 +57,7 @@ export function profileRoutes(given: Rendering, inline: boolean): object[] {
   const inherited = options.headers?.backend ?? [];
   const routes = [
     ...(values > 0 ? [when(selectValues(values))] : []),
+    ...(rendering.encoded ?? []).flatMap(encodeValue),
     ...templateInputs([filters, inherited]),
     ...noteUri(inherited),
     ...proxyHeaderRoutes(filterOf(filters, "trustProxies")?.ranges, options),

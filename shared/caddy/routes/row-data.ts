@@ -3,11 +3,11 @@ import { groupsOf } from "../../model/expressions.ts";
 import type { LocalName, Uri } from "../../model/filters.ts";
 import { mainBackend, type Route } from "../../model/route.ts";
 import { DOT_SEGMENT } from "../../model/spellings.ts";
-import type { Template, TemplatePart } from "../../model/template.ts";
-import { isVariable } from "../../model/template.ts";
+import { type Capture, isCapture, isVariable, type Template, type TemplatePart } from "../../model/template.ts";
 import type { SecretUse } from "../../protocol/document.ts";
 import { idOf, type ServicePort } from "../../protocol/hosts.ts";
 import { queueOf } from "../../protocol/limits.ts";
+import type { RowValue } from "./captures.ts";
 import { literal } from "./json.ts";
 import { captureMark, SEPARATOR, valueAt } from "./row.ts";
 
@@ -26,6 +26,8 @@ export class RowData {
   /** The row is for a table of format 1, where every change reloads. So only what saves space is moved there. */
   readonly inTable: boolean;
   readonly values: string[] = [];
+  /** The numbers of the values that the profile must encode: see captures.ts. */
+  readonly encoded = new Set<number>();
   readonly secretUses: SecretUse[] = [];
   readonly backends: Record<string, ServicePort> = {};
   insecure = false;
@@ -34,7 +36,7 @@ export class RowData {
   limiterQueue: string | undefined;
   readonly #route: Pick<Route, "source" | "match"> & Partial<Route>;
   /** By number, so that a capture is one value however often it is used. */
-  readonly #captures = new Map<number, TemplatePart>();
+  readonly #captures = new Map<number, Capture>();
   #characters = 0;
 
   constructor(route: Pick<Route, "source" | "match"> & Partial<Route>, inTable: boolean) {
@@ -71,7 +73,7 @@ export class RowData {
 
   /** Moves the text and the captures into values. The variables between them stay. */
   template<T extends Template | undefined>(template: T): T {
-    return template?.map((part) => this.#move(part)) as T;
+    return template?.map((part) => (isCapture(part) ? this.#encode(part) : this.#move(part))) as T;
   }
 
   uri({ path, query }: Uri): Uri {
@@ -83,14 +85,23 @@ export class RowData {
       if (typeof part !== "string") return [this.#move(part)];
       return part.split(/([-\w.~]+)/).flatMap((piece, index) => (index % 2 ? this.#move(piece) : piece || []));
     });
-    return { path: written ? path : this.template(path), query: words };
+    return { path: written ? path : path?.map((part) => this.#move(part)), query: words };
   }
 
-  /** A capture is always a value of its own. Beside other text, a client could make it spell the separator. */
   #move(part: TemplatePart): TemplatePart {
     if (isVariable(part, "servicePort")) return this.#move(String(mainBackend(this.#route)?.port ?? ""));
     if (typeof part === "string") return !this.inTable && this.#holds(part) ? this.#add(part) : part;
-    if (!("capture" in part)) return part;
+    return isCapture(part) ? this.#valueOf(part) : part;
+  }
+
+  #encode(part: Capture): RowValue {
+    const { capture } = this.#valueOf(part);
+    this.encoded.add(capture);
+    return { capture, encoded: true };
+  }
+
+  /** A capture is always a value of its own. Beside other text, a client could make it spell the separator. */
+  #valueOf(part: Capture): Capture {
     const value = this.#captures.get(part.capture) ?? this.#add(this.#markOf(part.capture));
     this.#captures.set(part.capture, value);
     return value;
@@ -109,7 +120,7 @@ export class RowData {
     return this.inTable ? PLAIN_VALUE.test(text) : text.isWellFormed() && !/\p{Cc}/u.test(text);
   }
 
-  #add(text: string): { capture: number } {
+  #add(text: string): Capture {
     this.#characters += text.length;
     return { capture: this.values.push(text) };
   }

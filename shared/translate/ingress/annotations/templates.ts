@@ -1,8 +1,14 @@
 // Parsers for annotations whose text may hold nginx's variables.
 import { isIP } from "node:net";
-import type { AuthService, Replacement, Uri } from "../../../model/filters.ts";
+import type { AuthService, Uri } from "../../../model/filters.ts";
 import { decodePath } from "../../../model/paths.ts";
-import { isVariable, type Template, type TemplatePart, type Variable } from "../../../model/template.ts";
+import {
+  isVariable,
+  startsWithCapture,
+  type Template,
+  type TemplatePart,
+  type Variable,
+} from "../../../model/template.ts";
 import { isHostName, isLinkLocal, plainHost } from "../../../options/addresses.ts";
 import { InvalidValue, invalid, line, matching, type Parser } from "./values.ts";
 
@@ -35,9 +41,7 @@ export const VARIABLES = new Map<string, Variable>([
 const REFERENCE = /\$(?:\{(\w+)\}|(is_args\$args|\d|[a-zA-Z_]\w*))/;
 
 /** Text with nginx's variables, and with the path's captures as `$1` to `$9`. */
-const templateWithCaptures: Parser<Template> = (text) => {
-  return splitVariables(line(text));
-};
+export const template: Parser<Template> = (text) => splitVariables(line(text));
 
 /** `own` may give variables beyond the usual ones, or in their place. */
 export function splitVariables(text: string, own?: (name: string) => TemplatePart | undefined): Template {
@@ -48,11 +52,6 @@ export function splitVariables(text: string, own?: (name: string) => TemplatePar
     return part ? [part] : [];
   });
 }
-
-export const template: Parser<Template> = (text) => {
-  const parts = templateWithCaptures(text);
-  return parts.some(isCapture) ? invalid(text, "free of captures, which this annotation cannot use") : parts;
-};
 
 /** For our own dialect. Only the known variables are replaced. Any other `$` is text, and so is one written as `\$`. */
 export function withKnownVariables(text: string): Template {
@@ -78,13 +77,13 @@ function referenceTo(name: string): TemplatePart {
   throw new InvalidValue(`the variable $${name.slice(0, 80)} is not supported`);
 }
 
-function isCapture(part: TemplatePart): boolean {
-  return typeof part === "object" && "capture" in part;
-}
-
 const absoluteOrRooted = matching(/^(https?:\/\/|\$\{?\w*scheme\}?:\/\/|\/)\S*$/i, "a URL or a path");
 
-export const location: Parser<Template> = (text) => template(absoluteOrRooted(text));
+/** Where to send a client. `/$1` gets the request's origin, since a capture could make it `//other.example`. */
+export const location: Parser<Template> = (text) => {
+  const parts = template(absoluteOrRooted(text));
+  return startsWithCapture(parts) ? [{ variable: "scheme" }, "://", { variable: "hostHeader" }, ...parts] : parts;
+};
 
 /** Splits a template into path and query at its first question mark, which may be inside `$request_uri`. */
 export function uriOf(parts: Template): Uri {
@@ -107,14 +106,15 @@ function decoded(parts: Template): Template {
   return parts.map((part) => (typeof part === "string" ? decodePath(part) : part));
 }
 
+/** A capture belongs to the host where it starts a label or follows a hyphen. In `https://a.example$1` it is the path. */
 const ORIGIN =
-  /^((?:https?|\$\{?\w*scheme\}?):\/\/(?:[-\w.:[\]]|\$\{?(?:host|(?:best_)?http_host|server_name)\b\}?)+)(.*)$/is;
+  /^((?:https?|\$\{?\w*scheme\}?):\/\/(?:[-\w.:[\]]|\$\{?(?:host|(?:best_)?http_host|server_name)\b\}?|(?<=[-./])\$[1-9])+)(.*)$/is;
 
 /** As in nginx, the request's query follows the target's, unless the target ends in a question mark. */
 export const rewriteTarget: Parser<Uri & { origin?: Template }> = (text) => {
   const [, origin, rest = text] = ORIGIN.exec(text) ?? [];
   if (!origin && /^[^/]*:\/\//.test(text)) invalid(text, "a path, or an http or https URL with a host");
-  const { path, query } = uriOf(rest ? templateWithCaptures(rest) : ["/"]);
+  const { path, query } = uriOf(rest ? template(rest) : ["/"]);
   const complete = !query || text.endsWith("?") || query.some((part) => isVariable(part, "query"));
   return {
     origin: origin ? template(origin) : undefined,
@@ -130,6 +130,8 @@ export const authUrl: Parser<AuthService["url"]> = (text) => {
   if (!host || !/^([/?]|\$\{?(request_)?uri|$)/.test(rest) || (port && !(Number(port) > 0 && Number(port) < 65_536))) {
     throw new InvalidValue("it is not an http or https URL with a host or $host, and no user name");
   }
+  // nginx leaves them empty in this request. Filled in, they would let a client choose what the service is asked.
+  if (/\$\{?[1-9]/.test(text)) throw new InvalidValue("it cannot use the path's captures");
   const { path = ["/"], query = [] } = uriOf(rest ? template(rest) : ["/"]);
   return {
     scheme: scheme.startsWith("$") ? undefined : (scheme.toLowerCase() as "http" | "https"),
@@ -145,13 +147,3 @@ function authHost(written: string): string {
   if (!isHostName(host) && !isIP(host)) invalid(written, "a host name, an IP address or $host alone");
   return isLinkLocal(host) ? invalid(written, "allowed: link-local addresses belong to the node") : host;
 }
-
-/** Text to look for, where nginx would also take an expression or a variable. */
-export const plainText = matching(/^[^~$\s\p{Cc}][^$\s\p{Cc}]{0,1023}$/u, "plain text with no variable or expression");
-
-/** `off`, or what to look for and what to put in its place. */
-export const replacement: Parser<Replacement | undefined> = (text) => {
-  if (text === "off") return undefined;
-  const [from = "", to, ...more] = text.split(/\s+/);
-  return to && more.length === 0 ? { from: plainText(from), to: template(to) } : invalid(text, '"off" or two words');
-};

@@ -1,9 +1,9 @@
 // The directives that need nothing done here, and those that stand for an annotation.
 
 import type { AnnotationRow } from "../annotations/row.ts";
-import { plainText, template } from "../annotations/templates.ts";
 import { rows as addressRows } from "../filters/addresses.ts";
 import { rows as bodyRows } from "../filters/body-limit.ts";
+import { rows as editRows } from "../filters/edit-response.ts";
 import { rows as transportRows } from "../filters/transport.ts";
 import type { Place } from "./block.ts";
 import type { Directive } from "./syntax.ts";
@@ -32,7 +32,12 @@ export function isTuning({ name, args }: Directive, place: Place): boolean {
   return TUNING.test(name) || OFF.test([name, ...args].join(" ")) || (place === "server" && OVERRIDDEN.test(name));
 }
 
-const ROWS: Record<string, AnnotationRow> = { ...addressRows.nginx, ...bodyRows.nginx, ...transportRows.nginx };
+const ROWS: Record<string, AnnotationRow> = {
+  ...addressRows.nginx,
+  ...bodyRows.nginx,
+  ...editRows.nginx,
+  ...transportRows.nginx,
+};
 const UNITS: Record<string, number> = { m: 60, h: 3600, d: 86_400 };
 
 /** The annotation that does what the directive does, and its value. */
@@ -43,7 +48,7 @@ export function annotationOf({ name, args }: Directive, place: Place): [string, 
   if (/^(satisfy|proxy_ssl_(name|server_name|verify))$/.test(name))
     return [annotation, ROWS[annotation]?.parse?.(text)];
   if (/^proxy_cookie_(path|domain)$/.test(name) && args.length === 2) {
-    return [annotation, { from: plainText(args[0] ?? ""), to: template(args[1] ?? "") }];
+    return [annotation, ROWS[annotation]?.parse?.(args.map((word) => `"${word}"`).join(" "))];
   }
   const [, count, unit = ""] =
     /^proxy_(?:connect|read|send)_timeout ([1-9]\d{0,5})([smhd]?)$/.exec(`${name} ${text}`) ?? [];
