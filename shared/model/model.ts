@@ -63,6 +63,8 @@ export interface Certificate {
   object: ObjectReference;
   /** A Secret in the object's namespace, ACME, or the installation's default certificate. */
   source: { secret: string } | "acme" | "default";
+  /** With the source `default`: Secrets in that namespace. The first whose certificate covers the host is used instead. */
+  spares?: string[];
 }
 
 export interface ClientAuth {

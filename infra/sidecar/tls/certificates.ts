@@ -14,6 +14,8 @@ export interface Wish {
   /** The object that asks for it, and gets its Warning. */
   object: ObjectReference;
   source: ObjectKey | "acme" | "default";
+  /** Secrets that are used in place of the default, if one of them covers the host. */
+  spares?: ObjectKey[];
 }
 
 /** A host's file. */
@@ -67,7 +69,7 @@ export class Certificates {
     const before = this.hosts.get(host);
     this.problems.delete(host);
     if (wish?.source === "acme" && before?.source !== "acme") this.files.write(acmeFile(host), "");
-    if (wish) this.hosts.set(host, { object: wish.object, source: wish.source, ...this.link(host, wish, now) });
+    if (wish) this.hosts.set(host, { ...wish, ...this.link(host, wish, now) });
     else this.hosts.delete(host);
     const pair = this.hosts.get(host)?.pair;
     if (!pair) this.files.remove(fileOf(host));
@@ -79,11 +81,12 @@ export class Certificates {
   /** The hosts whose Secret has expired, or has become valid, between these times. */
   affectedByTime(from: number, to: number): string[] {
     const passed = (time: number): boolean => from <= time && time <= to;
-    const affected = this.hosts.entries().filter(([, { source }]) => {
-      const candidate = typeof source === "object" && this.pairs.get(source);
-      if (!candidate || candidate instanceof SecretFault) return false;
+    const isAffected = (key: ObjectKey): boolean => {
+      const candidate = this.pairs.get(key);
+      if (candidate instanceof SecretFault) return false;
       return passed(candidate.pair.notAfter) || passed(candidate.pair.notBefore - CLOCK_SKEW_MS);
-    });
+    };
+    const affected = this.hosts.entries().filter(([, placed]) => secretsOf(placed).some(isAffected));
     return [...affected.map(([host]) => host)];
   }
 
@@ -96,12 +99,23 @@ export class Certificates {
     for (const host of [...hosts, ""]) if (!this.hosts.has(host)) this.place(host, undefined, 0);
   }
 
-  private link(host: string, { object, source }: Wish, now: number): Pick<Placed, "pair" | "own"> {
+  private link(host: string, wish: Wish, now: number): Pick<Placed, "pair" | "own"> {
     const served = this.hosts.get(host)?.pair ?? this.files.readPair(fileOf(host))?.pair;
-    const own = typeof source === "object" ? this.ownPair(host, { object, source }, served, now) : undefined;
+    const { object } = wish;
+    const source = typeof wish.source === "object" ? wish.source : this.spareFor(host, wish, served, now);
+    const own = source && this.ownPair(host, { object, source }, served, now);
     const [file, pair] = own ? [pairFile(own.id), own] : isDefault(host) ? [] : this.defaultFor(object.namespace);
     if (file && pair?.id !== served?.id) this.files.link(file, fileOf(host));
     return { pair, own: own !== undefined };
+  }
+
+  /** The first spare that is good for the host, or else the one that the host's last good certificate came from. */
+  private spareFor(host: string, { spares }: Wish, served: StoredPair | undefined, now: number): ObjectKey | undefined {
+    const isGood = (key: ObjectKey): boolean => {
+      const offered = this.pairs.get(key);
+      return !(offered instanceof SecretFault) && !faultOf(offered, host, now);
+    };
+    return spares?.find(isGood) ?? spares?.find((key) => served?.secret === keyOf(key) && covers(served, host));
   }
 
   private ownPair(
@@ -127,6 +141,10 @@ export class Certificates {
     if (ingress?.pair && ingress.object.namespace === namespace) return [defaultFile("ingress"), ingress.pair];
     return [defaultFile("selfSigned"), this.selfSigned];
   }
+}
+
+export function secretsOf({ source, spares = [] }: Wish): ObjectKey[] {
+  return typeof source === "object" ? [source] : spares;
 }
 
 export function isDefault(host: string): boolean {

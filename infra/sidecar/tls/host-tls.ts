@@ -12,7 +12,7 @@ import { bindingOf, ordersAhead, type TlsOptions } from "./acme.ts";
 import { AcmeOrders } from "./acme-orders.ts";
 import { CachedPairs, isOdd } from "./cached-pairs.ts";
 import { type TlsJson, tlsJson } from "./caddy-json.ts";
-import { Certificates, fileOf, isDefault, OPTION, type Wish } from "./certificates.ts";
+import { Certificates, fileOf, isDefault, OPTION, secretsOf, type Wish } from "./certificates.ts";
 import { type ClientAuth, verifiersOf } from "./client-authority.ts";
 import { type Compiled, ConnectionPolicies } from "./connection-policies.ts";
 import { FormerAcme } from "./former-acme.ts";
@@ -185,7 +185,7 @@ export class HostTls {
   }
 
   private async wish(host: string, wish: Wish | undefined): Promise<void> {
-    await this.pairs.use(host, typeof wish?.source === "object" ? wish.source : undefined);
+    await this.pairs.use(host, wish ? secretsOf(wish) : []);
     await this.placeAgain(this.place(host, wish, Date.now()), Date.now());
   }
 
@@ -216,10 +216,11 @@ export class HostTls {
   }
 }
 
-function wishOf(host: string, { ingress, source }: NonNullable<TlsEntry["certificate"]>): Wish | undefined {
+function wishOf(host: string, { ingress, source, spares }: NonNullable<TlsEntry["certificate"]>): Wish | undefined {
   if (typeof source === "object")
     return { object: ingress, source: { namespace: ingress.namespace, name: source.secret } };
-  return isDefault(host) ? undefined : { object: ingress, source };
+  const keys = source === "default" ? spares?.map((name) => ({ namespace: ingress.namespace, name })) : undefined;
+  return isDefault(host) ? undefined : { object: ingress, source, spares: keys };
 }
 
 function toggle(set: Set<string>, item: string, present: boolean): void {

@@ -24,7 +24,7 @@ export class KeyPairs {
   private readonly layout: Layout;
   private readonly files: KeyFiles;
   private readonly store: SecretStore;
-  private readonly keys = new Map<string, ObjectKey>();
+  private readonly keys = new Map<string, ObjectKey[]>();
   /** The latest of each Secret, by `namespace/name`. */
   private readonly candidates = new Map<string, Candidate>();
   private readonly untried = new Set<Candidate>();
@@ -40,12 +40,12 @@ export class KeyPairs {
     this.store = secrets.derive((key, secret) => this.file(key, secret));
   }
 
-  async use(owner: string, key: ObjectKey | undefined): Promise<void> {
-    const before = this.keys.get(owner);
-    if (key) this.keys.set(owner, key);
+  async use(owner: string, keys: ObjectKey[]): Promise<void> {
+    const before = this.keys.get(owner) ?? [];
+    if (keys.length > 0) this.keys.set(owner, keys);
     else this.keys.delete(owner);
-    await this.store.use(owner, key ? [key] : []);
-    for (const one of [before, key]) if (one && this.store.ownersOf(one).length === 0) this.replace(one, undefined);
+    await this.store.use(owner, keys);
+    for (const one of [...before, ...keys]) if (this.store.ownersOf(one).length === 0) this.replace(one, undefined);
   }
 
   get(key: ObjectKey): Candidate | SecretFault {

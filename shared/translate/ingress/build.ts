@@ -36,6 +36,7 @@ export function buildModel(inputs: ModelInputs): Model {
     .map((one) => ({
       ingress: one.ingress,
       object: one.object,
+      nginx: one.nginx,
       hosts: [...one.hosts.filter((host) => !one.refusedHosts?.has(host)), ...(aliases.get(one) ?? [])],
     }));
   const tls = planTls(tlsUsers, options, owners);

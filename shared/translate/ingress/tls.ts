@@ -6,12 +6,16 @@ import type { HostOwners } from "../../model/owners.ts";
 import { plainHost, wildcardOf } from "../../options/addresses.ts";
 import type { Options } from "../../options/options.ts";
 import { usesAcme } from "../../options/server.ts";
+import { awaitsUpgrade } from "../../options/upgrade.ts";
+import { spareSecretsOf } from "./spare-secrets.ts";
 
 /** An Ingress and the hosts that it serves. */
 export interface TlsUser {
   ingress: Ingress;
   object: ObjectReference;
   hosts: string[];
+  /** Its class is marked as ingress-nginx's. */
+  nginx?: boolean;
 }
 
 export interface TlsPlan {
@@ -24,6 +28,7 @@ export interface TlsPlan {
 /** `age` is 0 for the oldest. */
 type User = TlsUser & { age: number };
 type Choice = Omit<Certificate, "object"> & { user: User };
+type Source = "wildcard" | "acme" | "default" | undefined;
 
 /** One host of one entry in `spec.tls`. */
 interface Request {
@@ -35,7 +40,7 @@ interface Request {
 
 /** `users` is oldest first. */
 export function planTls(users: TlsUser[], options: Options, owners: HostOwners): TlsPlan {
-  const aged = users.map(({ ingress, object, hosts }, age) => ({ ingress, object, hosts, age }));
+  const aged = users.map(({ ingress, object, hosts, nginx }, age) => ({ ingress, object, hosts, nginx, age }));
   const servers = firstServers(aged, owners);
   const requests = aged.flatMap(requestsOf);
   const { granted, problems } = grant(requests, servers, owners);
@@ -46,17 +51,21 @@ export function planTls(users: TlsUser[], options: Options, owners: HostOwners):
   const secured = new Set(granted.keys());
   const admitted = requests.filter(({ host, user }) => owners.admits(host, user.object.namespace));
   const asked = new Set(admitted.map(({ host }) => host));
+  const offers = offersOf(aged, servers, options);
+  const offered = new Map(offers.filter(({ host }) => !asked.has(host)).map((offer) => [offer.host, offer]));
   for (const [host, user] of servers) {
     if (granted.has(host)) continue;
     const source = sourceWithoutSecret(host, user, granted, options, owners);
-    if (source === "acme" || source === "default") chosen.push({ host, user, source });
+    chosen.push(...choiceFor(host, user, source, offered.get(host), granted.get("")?.user));
     if (source === "default" && asked.has(host) && !options.defaultCertificate) problems.push(uncovered(host, user));
     if (source === "acme" || (asked.has(host) && (options.defaultCertificate || source === "wildcard")))
       secured.add(host);
   }
+  // ingress-nginx redirects every host of an Ingress that has `spec.tls`.
+  for (const { host } of chosen.filter(({ spares, user }) => spares && user.nginx)) secured.add(host);
   const certificates = chosen
     .sort((a, b) => a.user.age - b.user.age)
-    .map(({ host, user, source }) => ({ host, object: user.object, source }));
+    .map(({ user, ...choice }) => ({ ...choice, object: user.object }));
   return { certificates, problems, secured: (host) => host !== "" && secured.has(host) };
 }
 
@@ -70,6 +79,24 @@ function firstServers(users: User[], owners: HostOwners): Map<string, User> {
     }
   }
   return servers;
+}
+
+/** For each host, the spare Secrets of the oldest Ingress that has some, in the namespace that serves the host. */
+function offersOf(users: User[], servers: Map<string, User>, options: Options): Choice[] {
+  const offers = new Map<string, Choice>();
+  for (const user of awaitsUpgrade(options) ? [] : users) {
+    for (const [host, spares] of spareSecretsOf(user.ingress, user.hosts)) {
+      if (offers.has(host) || !sameNamespace(user, servers.get(host) ?? user)) continue;
+      offers.set(host, { host, user, source: "default", spares });
+    }
+  }
+  return [...offers.values()];
+}
+
+/** An offer of spare Secrets replaces no certificate but a default one, and not the catch-all of a sharing namespace. */
+function choiceFor(host: string, user: User, source: Source, offer?: Choice, catchAll: User = user): Choice[] {
+  if (offer && (source === "default" || (!source && sameNamespace(catchAll, user)))) return [offer];
+  return source === "acme" || source === "default" ? [{ host, user, source }] : [];
 }
 
 function isOwner({ object }: User, host: string, owners: HostOwners): boolean {
@@ -89,7 +116,7 @@ function sourceWithoutSecret(
   granted: Map<string, Request>,
   options: Options,
   owners: HostOwners,
-): "wildcard" | "acme" | "default" | undefined {
+): Source {
   const cover = granted.get(wildcardOf(host) ?? host)?.user;
   if (cover && mayCertify(cover, host, server, owners)) return "wildcard";
   if (usesAcme(options) && (options.onDemandTLS || !host.startsWith("*"))) return "acme";
