@@ -80,7 +80,7 @@ function isExact(source: string): boolean {
 function describeRule(source: string, mapping: Mapping): string {
   const key = "input" in mapping ? mapping.input : mapping.input_regexp.slice(1);
   const host = key.slice(0, key.indexOf(" ")).replaceAll("\\", "") || "*";
-  const path = key.slice(key.indexOf(" ") + 1);
+  const path = key.slice(key.indexOf(" ") + 1).replace(/^\n/, "");
   if (!("input" in mapping)) return `${host}${path.replace(/^\(\?is:(.*)\)$/s, "$1") || "/"} (expression)`;
   if (isExact(source)) return `${host}${path} (Exact)`;
   return path === FALLBACK ? `${host} (defaultBackend)` : `${host}${path || "/"} (Prefix)`;

@@ -1,10 +1,13 @@
 import { LRUCache } from "lru-cache";
 import { RE2JS } from "re2js";
 import { messageOf } from "../kube/errors.ts";
+import { branchesOf, tokensOf } from "./expression-syntax.ts";
+import { withoutLookAhead } from "./look-ahead.ts";
 
 const MAX_CHARACTERS = 1024;
 /** The size of an expression once compiled, in which `a{100}` counts a hundred times. */
 const MAX_STEPS = 2500;
+const NO_LOOK_AROUND = "the only look-ahead or look-behind that works is a leading one in a path, as in /(?!admin).*";
 
 /** Compiling is slow, and every build checks the same expressions again. */
 const faults = new LRUCache<string, string>({ max: 20_000, memoMethod: findFault });
@@ -15,13 +18,20 @@ export function expressionFault(expression: string): string | undefined {
   return faults.memo(expression) || undefined;
 }
 
+/** The same for a route's expression, which may have a negative look-ahead: see look-ahead.ts. */
+export function pathExpressionFault(expression: string): string | undefined {
+  if (expression.length > MAX_CHARACTERS) return expressionFault(expression);
+  const { pattern, exclusions } = withoutLookAhead(expression);
+  return expressionFault(pattern) ?? (exclusions.length > 0 ? expressionFault(exclusions.join("|")) : undefined);
+}
+
 /** Empty if there is no fault. */
 function findFault(expression: string): string {
   const escapes = expression.match(/\\./gs) ?? [];
   // \Q would swallow whatever is appended to the expression, and the proxy may know other Unicode classes than re2js.
   const refused = escapes.find((escaped) => /[QpPC]/.test(escaped));
   if (refused) return `${refused} is not supported`;
-  if (/\(\?<?[=!]/.test(expression.replace(/\\./gs, "_"))) return "RE2 has no look-ahead or look-behind";
+  if (/\(\?<?[=!]/.test(expression.replace(/\\./gs, "_"))) return NO_LOOK_AROUND;
   try {
     const steps = RE2JS.compile(expression).programSize();
     return steps > MAX_STEPS ? `it expands past the limit of ${MAX_STEPS} steps` : "";
@@ -30,26 +40,28 @@ function findFault(expression: string): string {
   }
 }
 
-const groups = new LRUCache<string, number>({ max: 20_000, memoMethod: (text) => RE2JS.compile(text).groupCount() });
-
-/** How many captures a usable expression has. */
+/** How many captures an expression has. It compiles nothing, so budgets can ask before the expression is checked. */
 export function groupsOf(expression: string): number {
-  return groups.memo(expression);
+  return tokensOf(expression).filter(({ text }) => text === "(").length;
 }
 
 /** Matches as a route's expression does: from the start, in any letter case. */
 export function matchesExpression(expression: string, path: string): boolean {
-  return RE2JS.compile(expression, RE2JS.CASE_INSENSITIVE | RE2JS.DOTALL)
-    .matcher(path)
-    .lookingAt();
+  const { pattern, exclusions } = withoutLookAhead(expression);
+  const matches = (plain: string): boolean =>
+    RE2JS.compile(plain, RE2JS.CASE_INSENSITIVE | RE2JS.DOTALL)
+      .matcher(path)
+      .lookingAt();
+  return matches(pattern) && !exclusions.some(matches);
 }
 
 /** The text that every match of a path's expression starts with, letter case aside. */
 export function literalPrefix(expression: string): string {
-  return (hasBranches(expression) ? "" : /^([-\w/~%:@=,](?![?*{]))*/.exec(expression)?.[0]) || "/";
+  const literal = /^([-\w/~%:@=,](?!(\(\?[-a-zA-Z]*\))*[?*{]))*/;
+  return (hasBranches(expression) ? "" : literal.exec(expression)?.[0]) || "/";
 }
 
-/** Whether the expression may have a `|` outside any group. */
+/** Whether the expression has a `|` outside any group. */
 export function hasBranches(expression: string): boolean {
-  return expression.replace(/\([^()]*\)/g, "").includes("|");
+  return branchesOf(expression).length > 1;
 }

@@ -2,6 +2,7 @@
 // drop `;parameters`, and some do not. Where that could decide which guard applies, the path is resolved before it is
 // routed, and the backend gets the result. Every other path arrives as it was sent.
 import { hasBranches, literalPrefix, matchesExpression } from "./expressions.ts";
+import { type PlainExpressions, withoutLookAhead } from "./look-ahead.ts";
 import { reachableFrom } from "./matching.ts";
 import { everyRoute, type HostRoutes, type HostTables } from "./model.ts";
 import { decodePath, plainPath } from "./paths.ts";
@@ -35,14 +36,20 @@ export const UNRESOLVABLE = "[;\\\\]";
 /** Undefined if all the routes that the host's requests can reach have one guard, or none lies below another. */
 export function boundariesOf(table: HostRoutes, tables: HostTables): Boundaries | undefined {
   const routes = everyRoute(reachableFrom(table, tables));
-  if (!routes.some(barrierOf)) return undefined;
-  const paths = routesAtBoundaries(routes).map(({ match }) => match.path);
-  if (paths.length === 0) return undefined;
+  const paths = routes.some(barrierOf) ? routesAtBoundaries(routes).map(({ match }) => match.path) : [];
+  // What a look-ahead keeps from a backend is a boundary too, although it has no route, and so no guard.
+  const excluded = routes.flatMap(({ match: { path } }) => plainExpressionsOf(path)?.exclusions ?? []);
+  if (paths.length + excluded.length === 0) return undefined;
   const distinct = (texts: string[]): string[] => [...new Set(texts)].sort();
+  const expressions = paths.flatMap((path) => plainExpressionsOf(path)?.pattern ?? []);
   return {
     heads: distinct(paths.filter(({ type }) => type !== "regex").flatMap(headsOf)),
-    patterns: distinct(paths.flatMap(({ type, value }) => (type === "regex" ? headPatterns(value) : []))),
+    patterns: distinct([...expressions, ...excluded].flatMap(headPatterns)),
   };
+}
+
+function plainExpressionsOf({ type, value }: PathMatch): PlainExpressions | undefined {
+  return type === "regex" ? withoutLookAhead(value) : undefined;
 }
 
 function barrierOf(route: Route): string {

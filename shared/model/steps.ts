@@ -1,5 +1,5 @@
-/** An escape, a character class, the start of a group, a repeat, or any other character. */
-const TOKEN = /\\(?:x\{\w*\}|.)|\[\^?\]?(?:\[:\^?\w+:\]|\\.|[^\]])*\]?|\(\?[-a-zA-Z]*[:)]|\{(\d+)(?:,(\d*))?\}|./gs;
+import { isFlags, tokensOf } from "./expression-syntax.ts";
+
 /** Every program has a step that fails and a step that matches, and an empty one has a step that does nothing. */
 const OVERHEAD = 3;
 const MOST = 1_000_000_000;
@@ -12,14 +12,15 @@ export function estimateSteps(expression: string): number {
   const outer: number[] = [];
   /** The steps of the innermost open group, and of its last item, to which a repeat applies. */
   let [steps, last] = [0, 0];
-  for (const [token, least, most] of expression.matchAll(TOKEN)) {
+  for (const { text: token } of tokensOf(expression)) {
     // A repeat that follows a change of flags, such as `(?i)`, applies to the item before that.
-    if (token.startsWith("(?") && token.endsWith(")")) continue;
+    if (isFlags(token)) continue;
     if (token.startsWith("(")) {
       outer.push(steps);
       [steps, last] = [0, 0];
       continue;
     }
+    const [, least, most] = /^\{(\d+)(?:,(\d*))?/.exec(token) ?? [];
     let item = token === "|" ? 2 : 1;
     if (token === ")" && outer.length > 0) [item, steps] = [steps + 3, outer.pop() ?? 0];
     else if (least !== undefined || "*+?".includes(token)) [item, steps] = [repeated(last, least, most), steps - last];

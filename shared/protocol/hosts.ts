@@ -55,7 +55,7 @@ export type Part =
   | { profile: object[] }
   /** Routes that profiles invoke by this part's id. */
   | { shared: object[] }
-  /** An RE2 expression. */
+  /** An RE2 expression, which may have a negative look-ahead: see shared/model/look-ahead.ts. */
   | { expression: string };
 
 /** One port of a Service, as the functions last saw it. */

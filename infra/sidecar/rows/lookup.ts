@@ -23,6 +23,7 @@ import {
   when,
 } from "../../../shared/caddy/routes/json.ts";
 import { COLUMNS, captureMark, HOST, ROW_COLUMNS, selectRow } from "../../../shared/caddy/routes/row.ts";
+import { withoutLookAhead } from "../../../shared/model/look-ahead.ts";
 import { LONGEST_START, LOOKUP } from "../../../shared/protocol/hosts.ts";
 import { PODS_LINK } from "../../../shared/protocol/pods.ts";
 import { throughExpiringLink } from "../pods/expiring-links.ts";
@@ -213,10 +214,7 @@ function answers(expressions: [string, string][]): Record<string, CaddyRoute[]> 
   const text = always(setVars({ cut: UNREAD }), setVars({ key: "{sidecar.taken}", left: "{sidecar.left}" }));
   const tests = expressions.map(([id, expression]): [string, object[]] => [
     id,
-    [
-      always(setVars({ key: "no" })),
-      when(matches("{sidecar.left}", `^(?is:${expression})`, "capture"), setVars({ key: "yes" })),
-    ],
+    [always(setVars({ key: "no" })), when(matcherOf(expression), setVars({ key: "yes" }))],
   ]);
   const head = "{http.regexp.head.1}";
   return {
@@ -236,6 +234,13 @@ function answers(expressions: [string, string][]): Record<string, CaddyRoute[]> 
     // No folder follows this question, so the look-up starts again.
     resolve: [always({ handler: "invoke", name: LOOKUP.resolveRoute }, setVars({ [LOOKUP.headVariable]: "" }))],
   };
+}
+
+/** Tests what follows the path's literal start, and sets the captures. */
+function matcherOf(expression: string): Matcher {
+  const { pattern, exclusions } = withoutLookAhead(expression);
+  const starts = (plain: string, name: string): Matcher => matches("{sidecar.left}", `^(?is:${plain})`, name);
+  return { ...starts(pattern, "capture"), ...(exclusions.length > 0 && not(starts(exclusions.join("|"), "excluded"))) };
 }
 
 /** Puts the row together, with its slashes and the path's captures, and sets its columns. */

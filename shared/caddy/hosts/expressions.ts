@@ -1,3 +1,5 @@
+import { isStartAnchor, tokensOf } from "../../model/expression-syntax.ts";
+import { hasBranches } from "../../model/expressions.ts";
 import { LONGEST_START } from "../../protocol/hosts.ts";
 
 const LITERAL_START = new RegExp(`^(?:[-\\w/~:@=,](?![?*+{]|\\(\\?[-a-zA-Z]*\\))){0,${LONGEST_START}}`);
@@ -13,12 +15,6 @@ export function splitExpression(expression: string): { start: string; tail: stri
 
 /** It is not if a branch could skip the start, or if the tail looks at what comes before it. */
 function isDivisible(expression: string): boolean {
-  const looksBack = expression.match(/\\./gs)?.some((escaped) => /[AbB]/.test(escaped));
-  const bare = expression.replace(/\\./gs, "_").replace(/\[\^?\]?(?:\[:\^?\w+:\]|[^\]])*\]/g, "_");
-  let depth = 0;
-  for (const character of bare) {
-    if (character === "^" || (character === "|" && depth === 0)) return false;
-    depth += character === "(" ? 1 : character === ")" ? -1 : 0;
-  }
-  return !looksBack;
+  const looksBack = tokensOf(expression).some((token) => isStartAnchor(token) || /^\\[bB]$/.test(token.text));
+  return !looksBack && !hasBranches(expression);
 }

@@ -45,7 +45,7 @@ export const UNTIL_SIDECAR_RETURNS = { retries: 8, try_duration: "5s", try_inter
 
 /** The Service's own address, dialled when its pods are not. In format 1 it is the backend's key in the pod table. */
 export function upstreamAddress({ type, address, port, targetPort }: Backend): string {
-  const dialled = type === "headless" && typeof targetPort === "number" ? targetPort : port;
+  const dialled = type !== "clusterIP" && typeof targetPort === "number" ? targetPort : port;
   return `${address.includes(":") ? `[${address}]` : address}:${dialled}`;
 }
 

@@ -1,3 +1,4 @@
+import { isStartAnchor, tokensOf } from "../../model/expression-syntax.ts";
 import { matchesEverything } from "../../model/matching.ts";
 import { ANY_HOST, type HostRoutes } from "../../model/model.ts";
 import { depthOf } from "../../model/paths.ts";
@@ -100,11 +101,17 @@ function lookupOf({ host, routes: own, rest }: HostRoutes, rowOf: RowOf): HostLo
 /** Segmented hosts get one table for exact paths, and one for each depth of prefix. The others get expressions. */
 function tablesOf(hostKey: string, hosts: HostLookup[]): Table[] {
   const exact: Mapping[] = [];
-  const expressions: Mapping[] = [];
+  // Caddy refuses an expression twice, which a closed route and an open one may share. The first counts.
+  const expressions = new Map<string, Mapping>();
+  const addExpression = (input_regexp: string, row: string): void => {
+    if (!expressions.has(input_regexp)) expressions.set(input_regexp, { input_regexp, outputs: [row] });
+  };
   const byDepth: Mapping[][] = [];
+  // In a key the path follows the host, where no `^` matches. So for such expressions it gets a line of its own.
+  const gap = hosts.some(({ entries }) => entries.some(({ match }) => hasStartAnchor(match))) ? " \n" : " ";
   for (const { host, entries, segmented } of hosts) {
     for (const { match, row } of entries) {
-      if (!segmented) expressions.push({ input_regexp: `^${quoteRegex(host)} ${expressionOf(match)}`, outputs: [row] });
+      if (!segmented) addExpression(`^${quoteRegex(host)}${gap}${expressionOf(match)}`, row);
       else if (match.type === "exact") exact.push({ input: `${host} ${match.value}`, outputs: [row] });
     }
     if (segmented) addPrefixes(host, entries, byDepth);
@@ -113,8 +120,11 @@ function tablesOf(hostKey: string, hosts: HostLookup[]): Table[] {
     const segments = Array.from({ length: depth }, (_, index) => `{http.regexp.${index + 1}}`);
     return { source: `${hostKey} ${segments.join("")}`, mappings };
   });
-  const source = `${hostKey} ${PATH}`;
-  const tables = [{ source, mappings: expressions }, { source, mappings: exact }, ...prefixes.reverse()];
+  const tables = [
+    { source: hostKey + gap + PATH, mappings: [...expressions.values()] },
+    { source: `${hostKey} ${PATH}`, mappings: exact },
+    ...prefixes.reverse(),
+  ];
   return tables.filter(({ mappings }) => mappings.length > 0);
 }
 
@@ -140,8 +150,15 @@ export function rowAbove(input: string, prefixRows: Map<string, string>): string
   return end < 0 ? undefined : (prefixRows.get(input.slice(0, end)) ?? rowAbove(input.slice(0, end), prefixRows));
 }
 
+function hasStartAnchor({ type, value }: PathMatch): boolean {
+  return type === "regex" && tokensOf(value).some(isStartAnchor);
+}
+
 function expressionOf({ type, value: path }: PathMatch): string {
-  if (type === "regex") return `(?is:${path})`;
+  if (type === "regex") {
+    const pieces = tokensOf(path).map((token) => (isStartAnchor(token) ? "(?m:^)" : token.text));
+    return `(?is:${pieces.join("")})`;
+  }
   if (type === "exact") return `${quoteRegex(path)}$`;
   if (type === "text") return quoteRegex(path);
   return path === "/" ? "" : `${quoteRegex(path)}(?:/|$)`;

@@ -12,6 +12,7 @@ import { expressionOf, profileKeyOf } from "../../caddy/cost.ts";
 import { compiledRanges } from "../../caddy/filters/rate-limit.ts";
 import type { ObjectReference } from "../../kube/problem.ts";
 import { type Filter, filterOf } from "../../model/filters.ts";
+import { withoutLookAhead } from "../../model/look-ahead.ts";
 import { ANY_HOST } from "../../model/model.ts";
 import { depthOf } from "../../model/paths.ts";
 import type { PathMatch } from "../../model/route.ts";
@@ -22,6 +23,7 @@ import { readHostnames } from "../../translate/ingress/ownership/hostnames.ts";
 import { markOf, namesOf } from "../../translate/ingress/refusal.ts";
 import { type Draft, isChallenge, isRule, ROOT, type WrittenPath } from "../../translate/ingress/rules.ts";
 import { withServer } from "../../translate/ingress/snippets/lower.ts";
+import { spareSecretsOf } from "../../translate/ingress/spare-secrets.ts";
 import type { Tally } from "./ledger.ts";
 import { conditionsIn, inheritedBy, repeatedHeaderCharacters, type ServerRoute, serverRoutesOf } from "./snippets.ts";
 
@@ -58,6 +60,7 @@ export function costOf(draft: Draft): Tally {
   add(tally, "hosts", names.size);
   add(tally, "rows", rows);
   for (const name of names) add(tally, "characters", name.length + lists);
+  for (const spares of spareSecretsOf(ingress, held).values()) add(tally, "characters", spares.join("").length);
   for (const path of paths) add(tally, "characters", charactersOf(path));
   add(tally, "characters", values * Math.max(rows, names.size));
   addCompiled(tally, draft);
@@ -123,7 +126,7 @@ function addCompiled(tally: Tally, draft: Draft): void {
   const filters = settings.canary ? [settings.canary.filter] : inheritedBy(settings);
   const tails = tailsOf(draft);
   for (const [path, tail] of tails) {
-    const steps = estimateSteps(tail) + boundarySteps(tail);
+    const steps = estimateSteps(tail) + boundarySteps(tail) + exclusionSteps(tail);
     addExpression(tally, steps > SHARED_STEPS ? path : tail, steps);
   }
   if (draft.paths.length === 0 && !ingress.spec?.defaultBackend) return;
@@ -182,6 +185,12 @@ function boundarySteps(tail: string): number {
   return tail.matchAll(/\//g).reduce((sum, { index }) => sum + index + BOUNDARY_STEPS, 0);
 }
 
+/** Each branch of a look-ahead is compiled with all that comes before it, to match and as a boundary. */
+function exclusionSteps(tail: string): number {
+  const stepsOf = (one: string): number => 2 * estimateSteps(one) + boundarySteps(one) + BOUNDARY_STEPS;
+  return withoutLookAhead(tail).exclusions.reduce((sum, one) => sum + stepsOf(one), 0);
+}
+
 /** By path: what Caddy must compile of it. In ingress-nginx's class, another Ingress can make any path an expression. */
 function tailsOf({ parsed: { regex, nginx, settings }, paths }: Draft): Map<string, string> {
   const tails = new Map<string, string>();
@@ -197,6 +206,8 @@ function tailsOf({ parsed: { regex, nginx, settings }, paths }: Draft): Map<stri
 function patternsIn(filters: Filter[]): string[] {
   const choices = filterOf(filters, "backendChoice")?.rules ?? [];
   const patterns = choices.flatMap(({ when }) => ("pattern" in when ? when.pattern : []));
+  const { location, cookieDomain, cookiePath } = filterOf(filters, "editResponse") ?? {};
+  for (const edit of [location, cookieDomain, cookiePath]) if (edit && "pattern" in edit) patterns.push(edit.pattern);
   const tested = conditionsIn(filters).flatMap((condition) => ("pattern" in condition ? condition.pattern : []));
   return patterns.concat(tested, filterOf(filters, "clientCertificate")?.subjectPattern ?? []);
 }
@@ -217,7 +228,9 @@ function addRepeats(tally: Tally, paths: WrittenPath[], hosts: string[], values:
 
 /** The hosts that have no rule for `/` here, so that some of their requests may fall through. */
 function openHosts(paths: WrittenPath[], hosts: string[]): string[] {
-  const roots = paths.filter(({ source, pathType }) => source.path === "/" && pathType !== "Exact");
+  const roots = paths.filter(
+    ({ source, pathType, implied }) => source.path === "/" && pathType !== "Exact" && !implied,
+  );
   const complete = new Set(roots.map(({ host }) => host));
   return hosts.filter((host) => host !== ANY_HOST && !complete.has(host));
 }

@@ -12,10 +12,12 @@ export interface BackendFault {
 export interface BackendRules {
   viaService: boolean;
   allowLocal: boolean;
+  /** As in ingress-nginx, a port may also be named by its `targetPort`. */
+  byTarget: boolean;
 }
 
 /** Resolved ports by Service object. A warm Lambda keeps the same object until the Service changes. */
-const resolved = new WeakMap<Service, (BackendRules & { port?: string | number; backend: Backend | BackendFault })[]>();
+const resolved = new WeakMap<Service, Map<string, Backend | BackendFault>>();
 
 /** Finds where an Ingress's backend listens, given the Service that it names, if that exists. */
 export function resolveBackend(
@@ -27,12 +29,10 @@ export function resolveBackend(
   const { name, port: { name: portName, number } = {} } = wanted.service;
   if (!service) return { reason: "ServiceNotFound", why: `Service "${name}" does not exist` };
   const port = portName || number;
-  const known = resolved.get(service) ?? [];
-  for (const it of known) {
-    if (it.port === port && it.viaService === rules.viaService && it.allowLocal === rules.allowLocal) return it.backend;
-  }
-  const backend = backendOf(service, port, rules);
-  resolved.set(service, [...known, { port, viaService: rules.viaService, allowLocal: rules.allowLocal, backend }]);
+  const known = resolved.get(service) ?? new Map<string, Backend | BackendFault>();
+  const key = `${typeof port} ${port} ${rules.viaService} ${rules.allowLocal} ${rules.byTarget}`;
+  const backend = known.get(key) ?? backendOf(service, port, rules);
+  resolved.set(service, known.set(key, backend));
   return backend;
 }
 
@@ -41,7 +41,9 @@ function backendOf(service: Service, wanted: string | number | undefined, rules:
   const place = placeOf(service, rules);
   if ("why" in place) return place;
   const ports = (service.spec?.ports ?? []).filter(({ protocol = "TCP" }) => protocol === "TCP");
-  const listed = ports.find((port) => (typeof wanted === "string" ? port.name : port.port) === wanted);
+  const named = ports.find((port) => (typeof wanted === "string" ? port.name : port.port) === wanted);
+  const mayBeTarget = rules.byTarget && wanted !== undefined && place.type !== "externalName";
+  const listed = named ?? (mayBeTarget ? ports.find(({ targetPort }) => targetPort === wanted) : undefined);
   // An ExternalName is only a DNS alias, so it need not list its ports.
   const port = listed?.port ?? (place.type === "externalName" && typeof wanted === "number" ? wanted : undefined);
   if (!port) {
@@ -53,7 +55,7 @@ function backendOf(service: Service, wanted: string | number | undefined, rules:
     service: name,
     port,
     portName: listed?.name ?? "",
-    ...(typeof wanted === "string" && { byName: true }),
+    ...(named && typeof wanted === "string" && { byName: true }),
     targetPort: listed?.targetPort || port,
     type: place.type,
     address:

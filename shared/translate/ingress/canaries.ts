@@ -1,12 +1,16 @@
 // A canary Ingress adds no route. It gives a second, weighted backend to the routes that have its hosts and paths.
+import { isDeepStrictEqual } from "node:util";
 import { keyOf } from "../../kube/objects.ts";
+import { describeBackend } from "../../model/backend.ts";
 import { filterOf } from "../../model/filters.ts";
 import { ANY_HOST, describeHost, type HostRoutes, type HostTables } from "../../model/model.ts";
-import type { Route } from "../../model/route.ts";
+import { plainPath, withoutTrailingSlash } from "../../model/paths.ts";
+import type { Route, WeightedBackend } from "../../model/route.ts";
 import type { Finding } from "../../model/verdict.ts";
 import { NGINX, nameOf } from "./annotations/table.ts";
 import { noEffect } from "./annotations/warnings.ts";
 import type { BuildContext } from "./context.ts";
+import type { Canary } from "./filters/backend-choice.ts";
 import { setFilter } from "./filters/index.ts";
 import type { ParsedIngress, Rule } from "./rules.ts";
 
@@ -15,9 +19,10 @@ export function attachCanaries(ingresses: ParsedIngress[], tables: HostTables, c
   const taken = new Map<Route, ParsedIngress>();
   for (const canary of ingresses) {
     if (!canary.settings.canary) continue;
-    const { weight, total, filter } = canary.settings.canary;
     for (const rule of rulesOf(canary)) {
       const route = mainRouteOf(rule, tables.get(rule.host), context);
+      // A canary may list all of an application's paths, and name the stable Service for those that it leaves alone.
+      if (goesThereAlready(rule, route, context)) continue;
       const fault = route
         ? faultOf(canary, route, taken.get(route), context)
         : "no other Ingress has that host and path";
@@ -27,16 +32,22 @@ export function attachCanaries(ingresses: ParsedIngress[], tables: HostTables, c
         continue;
       }
       reportIgnored(canary, context.ingressOf(route), context);
-      const backend = context.backendOf(rule, "the canary gets no requests");
-      if ("why" in backend) continue;
-      taken.set(route, canary);
-      const [main] = route.backends;
-      if (!main) continue;
-      const second = { source: rule.source, weight, backend };
-      route.backends = [{ ...main, weight: total - weight }, second];
-      setFilter(route, filter);
+      if (attach(rule, canary.settings.canary, route, context)) taken.set(route, canary);
     }
   }
+}
+
+/** Returns false if the canary's Service cannot be used. */
+function attach(rule: Rule, { weight, total, filter }: Canary, route: Route, context: BuildContext): boolean {
+  const backend = context.backendOf(rule, "the canary gets no requests");
+  if ("why" in backend) return false;
+  const [main] = route.backends;
+  if (main) {
+    const second = { source: rule.source, weight, backend };
+    route.backends = [{ ...main, weight: total - weight }, second];
+    setFilter(route, filter);
+  }
+  return true;
 }
 
 function rulesOf({ rules, fallback, hosts }: ParsedIngress): Rule[] {
@@ -44,17 +55,33 @@ function rulesOf({ rules, fallback, hosts }: ParsedIngress): Rule[] {
   return [...rules, ...(hosts.length > 0 ? hosts : [ANY_HOST]).map((host) => ({ ...fallback, host }))];
 }
 
-/** Of the routes that have the rule's path as written, the one with its `pathType` is preferred. */
+/** Whether the route has the rule's Service and port, as its main backend or from the same canary. */
+function goesThereAlready(rule: Rule, route: Route | undefined, context: BuildContext): boolean {
+  const backends = route?.backends ?? [];
+  const wanted = context.backendOf(rule, undefined);
+  const own = backends.filter(({ source }, index) => index === 0 || source.object === rule.source.object);
+  const isSame = ({ backend }: WeightedBackend): boolean =>
+    !("why" in backend) && !("why" in wanted) && describeBackend(backend) === describeBackend(wanted);
+  return own.some(isSame);
+}
+
+/**
+ * The route that has the rule's path and `pathType`. Failing that, one that matches the same requests, as the Prefixes
+ * `/api` and `/api/` do, or else one that has the path with another type.
+ */
 function mainRouteOf(rule: Rule, table: HostRoutes | undefined, context: BuildContext): Route | undefined {
   const routes = rule.origin === "defaultBackend" ? [table?.fallback ?? []].flat() : (table?.routes ?? []);
-  const candidates = routes.filter(
-    ({ source, filters, closed }) => source.path === rule.source.path && (closed || !filterOf(filters, "redirect")),
-  );
-  const hasSameType = (route: Route): boolean =>
-    context
-      .ingressOf(route)
-      .rules.some(({ source, pathType }) => source === route.source && pathType === rule.pathType);
-  return candidates.find(hasSameType) ?? candidates[0];
+  const stemOf = ({ source }: Pick<Route, "source">): string => withoutTrailingSlash(plainPath(source.path));
+  const stem = stemOf(rule);
+  const candidates = routes
+    .filter((route) => stemOf(route) === stem && (route.closed || !filterOf(route.filters, "redirect")))
+    .map((route) => ({ route, main: context.ingressOf(route).rules.find(({ source }) => source === route.source) }));
+  const sameText = candidates.filter(({ route }) => route.source.path === rule.source.path);
+  const best =
+    sameText.find(({ main }) => main?.pathType === rule.pathType) ??
+    candidates.find(({ main }) => isDeepStrictEqual(main?.match, rule.match)) ??
+    sameText[0];
+  return best?.route;
 }
 
 function faultOf(

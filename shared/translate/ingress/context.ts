@@ -71,9 +71,18 @@ export class BuildContext {
     return this.#ingresses.get(source.object) as ParsedIngress;
   }
 
-  findBackend(namespace: string, wanted: V1IngressBackend | undefined, viaService: boolean): Backend | BackendFault {
+  findBackend(
+    namespace: string,
+    wanted: V1IngressBackend | undefined,
+    viaService: boolean,
+    byTarget = false,
+  ): Backend | BackendFault {
     const service = this.service(namespace, wanted?.service?.name ?? "");
-    return resolveBackend(wanted, service, { viaService, allowLocal: this.mayDialLocal(service?.spec?.externalName) });
+    return resolveBackend(wanted, service, {
+      viaService,
+      byTarget,
+      allowLocal: this.mayDialLocal(service?.spec?.externalName),
+    });
   }
 
   service(namespace: string, name: string): Service | undefined {
@@ -103,7 +112,10 @@ export class BuildContext {
     if (hasNeedlessLimit(filters)) route.filters = withoutFilter(filters, "rateLimit");
     if (!filterOf(filters, "redirect")) {
       const unused = filterOf(filters, "rewrite")?.origin ?? alwaysAnswers(this.ingressOf(rule).settings.snippets);
-      const backend = this.backendOf(rule, unused ? undefined : "its paths answer 503");
+      const backend = this.backendOf(
+        rule,
+        unused || (rule.implied && !rule.backend) ? undefined : "its paths answer 503",
+      );
       route.backends = [{ source, weight: 1, backend }];
     }
     this.#addErrorBackend(route);
@@ -112,10 +124,11 @@ export class BuildContext {
 
   /** The rule's backend. An unusable Service is reported as a problem only if a `consequence` is given. */
   backendOf(rule: Rule, consequence: string | undefined): Backend | MissingBackend {
-    const { source, backend, origin } = rule;
-    const found = this.findBackend(source.object.namespace, backend, this.ingressOf(rule).settings.viaService);
+    const { source, backend, origin, implied } = rule;
+    const { settings, nginx } = this.ingressOf(rule);
+    const found = this.findBackend(source.object.namespace, backend, settings.viaService, nginx);
     if (!("why" in found)) return found;
-    const field = origin === "defaultBackend" ? source.field : [...source.field, "backend"];
+    const field = origin === "defaultBackend" || implied ? ["spec", "defaultBackend"] : [...source.field, "backend"];
     if (consequence) this.#reportFault(source.object, found, consequence, field);
     return { service: backend?.service?.name ?? "", why: found.why };
   }

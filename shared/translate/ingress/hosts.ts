@@ -1,7 +1,7 @@
 // Merges the rules of all the Ingresses that name one host.
 import { isDeepStrictEqual } from "node:util";
 import { keyOf } from "../../kube/objects.ts";
-import { expressionFault, literalPrefix } from "../../model/expressions.ts";
+import { literalPrefix } from "../../model/expressions.ts";
 import { type Filter, filterOf } from "../../model/filters.ts";
 import { ANY_HOST, describeHost, type HostRoutes } from "../../model/model.ts";
 import type { Match, Route, RouteSource } from "../../model/route.ts";
@@ -9,8 +9,19 @@ import type { Template } from "../../model/template.ts";
 import { NGINX } from "./annotations/table.ts";
 import { annotationField } from "./annotations/warnings.ts";
 import type { BuildContext } from "./context.ts";
+import { withoutNeedlessRoots } from "./implied-root.ts";
 import { claimedNames } from "./ownership/names.ts";
-import { isChallenge, isSolverOnly, type ParsedIngress, precedenceOf, type Rule } from "./rules.ts";
+import {
+  faultyRule,
+  hasGuard,
+  isChallenge,
+  isSolverOnly,
+  type ParsedIngress,
+  pathFault,
+  precedenceOf,
+  type Rule,
+  rankedPath,
+} from "./rules.ts";
 
 /** The Ingresses that name one host, oldest first, and their rules for it. */
 export interface HostGroup {
@@ -41,11 +52,10 @@ export function mergeHost(group: HostGroup, context: BuildContext): HostRoutes {
   const owner = context.owners.ownerOf(host) ?? members.find((it) => claimedNames(it).includes(host))?.object.namespace;
   const table: HostRoutes = { host, owner, routes: [], sealed, shadowed: [] };
   const taken = new Map<string, Rule>();
-  const rules = members.some(({ nginx, regex }) => nginx && regex) ? asExpressions(group, context) : group.rules;
+  const read = members.some(({ nginx, regex }) => nginx && regex) ? asExpressions(group, context) : group.rules;
+  const rules = withoutNeedlessRoots(read, members);
   for (const rule of members.some(({ settings }) => settings.appRoot) ? [...rootRedirects(group), ...rules] : rules) {
-    // A refused expression is closed by its literal start, and must not lose to an open rule for just that start.
-    const { type, value } = rule.match.path;
-    const key = `${type} ${type === "regex" && context.ingressOf(rule).refusal ? rule.source.path : value}`;
+    const key = `${rule.match.path.type} ${rankedPath(rule)}`;
     const winner = taken.get(key);
     if (winner) table.shadowed.push(loserOf(rule, winner, host, context));
     else {
@@ -87,18 +97,30 @@ function loserOf(rule: Rule, winner: Rule, host: string, context: BuildContext):
 
 /** In ingress-nginx, once one Ingress of a host uses expressions, every path of the host is read as one. */
 function asExpressions({ rules }: HostGroup, context: BuildContext): Rule[] {
-  const prefixes = new Set(rules.filter(({ match }) => match.path.type !== "exact").map(({ source }) => source.path));
+  const prefixes = new Set(
+    rules.filter(({ match, implied }) => match.path.type !== "exact" && !implied).map(({ source }) => source.path),
+  );
   return rules.map((rule) => {
     const [{ path }, { type }] = [rule.source, rule.match.path];
     // As expressions, an Exact path and a prefix with the same text would be in conflict.
     const twin = type === "exact" && prefixes.has(path);
-    if (twin || type === "regex" || !context.ingressOf(rule).nginx || isChallenge(path)) return rule;
-    if (!rule.backend) {
-      const start = { type: "regex", value: literalPrefix(path) } as const;
-      return context.ingressOf(rule).refusal ? { ...rule, match: { path: start } } : rule;
-    }
-    return expressionFault(path) ? rule : { ...rule, match: { path: { type: "regex", value: path } } };
+    if (twin || rule.implied || type === "regex" || !context.ingressOf(rule).nginx || isChallenge(path)) return rule;
+    if (!rule.backend)
+      return rule.closed ? { ...rule, match: { path: { type: "regex", value: closedStartOf(rule) } } } : rule;
+    const fault = pathFault(path, true, context.options);
+    if (!fault) return { ...rule, match: { path: { type: "regex", value: path } } };
+    // As text it would match nothing, and a guarded path's requests would fall to another rule.
+    const parsed = { ...context.ingressOf(rule), regex: true, problems: [] };
+    const closed = hasGuard(parsed) && faultyRule(rule, parsed, fault);
+    for (const problem of parsed.problems) context.report(problem);
+    return closed || rule;
   });
+}
+
+/** A closed rule may match only the start of its path, and may stand for other paths that have that start. */
+function closedStartOf({ source, match }: Rule): string {
+  const [written, matched] = [literalPrefix(source.path), literalPrefix(match.path.value)];
+  return written.length < matched.length ? written : matched;
 }
 
 function rootRedirects({ host, members }: HostGroup): Rule[] {

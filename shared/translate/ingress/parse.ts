@@ -1,12 +1,13 @@
 // Reads each Ingress on its own: its annotations, its paths and its limits.
 import { type Ingress, ingresses } from "../../kube/objects.ts";
-import { type ObjectReference, type Problem, referenceTo } from "../../kube/problem.ts";
+import { type Problem, referenceTo } from "../../kube/problem.ts";
 import { ANY_HOST } from "../../model/model.ts";
 import { isHostName, plainHost } from "../../options/addresses.ts";
 import type { Options } from "../../options/options.ts";
 import { settingsOf } from "./annotations/settings.ts";
 import { warningOf } from "./annotations/warnings.ts";
 import { withoutFilter } from "./filters/index.ts";
+import { impliedPath, impliedRule } from "./implied-root.ts";
 import { LIMITS } from "./limits.ts";
 import { readSharing } from "./ownership/sharing.ts";
 import { closedInstead, describeRefusal, keptPart, lostGuardedPaths, type Refusal, withShutPaths } from "./refusal.ts";
@@ -73,9 +74,10 @@ function readDraft({ ingress, nginx }: ServedIngress, options: Options): Draft {
   const object = referenceTo(ingresses, ingress);
   const settings = settingsOf(ingress.metadata.annotations ?? {}, object.namespace, options, ingress.configMaps);
   const problems = settings.findings.flatMap((finding) => warningOf(object, finding) ?? []);
-  const { hosts, paths } = readPaths(ingress, object, problems);
+  const { hosts, paths } = readPaths({ ingress, object, settings }, problems);
   const { useRegex, rewriteTarget } = settings;
-  const regex = useRegex || (rewriteTarget !== undefined && paths.some(({ source }) => source.path !== rewriteTarget));
+  const isRewritten = ({ source, implied }: WrittenPath): boolean => !implied && source.path !== rewriteTarget;
+  const regex = useRegex || (rewriteTarget !== undefined && paths.some(isRewritten));
   const sharesWith = readSharing(ingress, object, problems);
   const parsed: ParsedIngress = { ingress, nginx, object, settings, regex, hosts, sharesWith, rules: [], problems };
   const excess = excessOf(hosts, settings.aliases, paths);
@@ -84,7 +86,10 @@ function readDraft({ ingress, nginx }: ServedIngress, options: Options): Draft {
 
 function finish(draft: Draft, options: Options): ParsedIngress {
   const parsed = { ...draft.parsed, problems: [...draft.parsed.problems] };
-  parsed.rules = draft.paths.flatMap((path) => (isRule(path) ? path : (ruleOf(path, parsed, options) ?? [])));
+  parsed.rules = draft.paths.flatMap((path) => {
+    if (isRule(path)) return path;
+    return path.implied ? impliedRule(path, parsed) : (ruleOf(path, parsed, options) ?? []);
+  });
   if (!isOverLimit(parsed)) parsed.fallback = fallbackOf(parsed);
   return parsed;
 }
@@ -122,13 +127,13 @@ function fallbackOf({ ingress, object, settings }: ParsedIngress): Rule | undefi
 }
 
 function readPaths(
-  { spec }: Ingress,
-  object: ObjectReference,
+  parsed: Pick<ParsedIngress, "ingress" | "object" | "settings">,
   problems: Problem[],
 ): { hosts: string[]; paths: WrittenPath[] } {
+  const { ingress, object } = parsed;
   const hosts = new Set<string>();
   const paths: WrittenPath[] = [];
-  for (const [index, rule] of (spec?.rules ?? []).entries()) {
+  for (const [index, rule] of (ingress.spec?.rules ?? []).entries()) {
     const host = plainHost(rule.host ?? ANY_HOST);
     if (rule.host && !isHostName(host.replace(/^\*\./, ""))) {
       const message = `Host ${JSON.stringify(rule.host.slice(0, 253))} is not a valid DNS name, so its rule is not served.`;
@@ -136,6 +141,8 @@ function readPaths(
       continue;
     }
     hosts.add(host);
+    const implied = impliedPath(rule, host, index, parsed);
+    if (implied) paths.push(implied);
     for (const [position, { path, pathType, backend }] of (rule.http?.paths ?? []).entries()) {
       const field = ["spec", "rules", index, "http", "paths", position];
       paths.push({ host, pathType, backend, source: { object, field, path: path || "/", label: pathType } });

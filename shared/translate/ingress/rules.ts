@@ -1,12 +1,13 @@
 // Turns one path of an Ingress into a match and filters.
 import type { V1IngressBackend } from "@kubernetes/client-node";
 import type { ObjectReference, Problem } from "../../kube/problem.ts";
-import { expressionFault, literalPrefix } from "../../model/expressions.ts";
+import { expressionFault, literalPrefix, pathExpressionFault } from "../../model/expressions.ts";
 import { type Filter, filterOf, isGuard } from "../../model/filters.ts";
 import { ACME_CHALLENGES, depthOf, plainPath, withoutTrailingSlash } from "../../model/paths.ts";
 import type { Match, PathMatch, RouteSource } from "../../model/route.ts";
 import { closes } from "../../model/verdict.ts";
 import type { Options } from "../../options/options.ts";
+import { awaitsUpgrade } from "../../options/upgrade.ts";
 import type { Settings } from "./annotations/settings.ts";
 import { withoutFilter } from "./filters/index.ts";
 import { LIMITS } from "./limits.ts";
@@ -45,6 +46,8 @@ export interface WrittenPath {
   source: RouteSource;
   /** Absent unless the rule is one of the Ingress's paths. */
   pathType?: string;
+  /** It is the `/` of a rule that has no `http`, and its backend is the Ingress's default one. */
+  implied?: true;
   backend?: V1IngressBackend;
 }
 
@@ -69,7 +72,7 @@ export function ruleOf(written: WrittenPath, parsed: ParsedIngress, options: Opt
   const { settings } = parsed;
   const challenge = isChallenge(source.path);
   const regex = parsed.regex && !challenge;
-  const fault = pathFault(source.path, regex);
+  const fault = pathFault(source.path, regex, options);
   if (fault) return faultyRule(written, parsed, fault);
   const path: PathMatch = regex
     ? { type: "regex", value: source.path }
@@ -118,7 +121,8 @@ export function closedRule(written: WrittenPath, { regex, nginx }: ParsedIngress
   return { ...written, backend: undefined, origin: "path", match: { path }, filters: [], closed };
 }
 
-function faultyRule(written: WrittenPath, parsed: ParsedIngress, fault: string): Rule | undefined {
+/** Adds the problem to `parsed`. */
+export function faultyRule(written: WrittenPath, parsed: ParsedIngress, fault: string): Rule | undefined {
   if (!hasGuard(parsed)) {
     report(parsed, written.source, "InvalidPath", `${fault}. It is not served`);
     return undefined;
@@ -141,11 +145,15 @@ function filtersFor(path: string, { filters, rewriteTarget }: Settings): Filter[
   return addresses ? [{ ...addresses, orAuthenticated: false }] : [];
 }
 
-function pathFault(path: string, regex: boolean): string | undefined {
+export function pathFault(path: string, regex: boolean, options: Options): string | undefined {
   if (path.length > LIMITS.pathCharacters) return `is longer than the limit of ${LIMITS.pathCharacters} characters`;
   if (depthOf(path) > LIMITS.pathSegments) return `is deeper than the limit of ${LIMITS.pathSegments} segments`;
-  const fault = regex && expressionFault(path);
-  return fault ? `is not a usable RE2 expression: ${fault}` : undefined;
+  const fault = regex && pathExpressionFault(path);
+  if (fault) return `is not a usable RE2 expression: ${fault}`;
+  // The tables of format 1 have one plain expression for a route.
+  return regex && awaitsUpgrade(options) && expressionFault(path)
+    ? "has a look-ahead, which needs the chart's upgrade"
+    : undefined;
 }
 
 export function matchOf({ source, pathType }: WrittenPath, nginx: boolean, options: Options): PathMatch {
@@ -161,8 +169,17 @@ export function matchOf({ source, pathType }: WrittenPath, nginx: boolean, optio
 
 const TYPE_PRECEDENCE = { exact: 2 ** 24, prefix: 2, text: 1, regex: 0 };
 
+type Ranked = Pick<Rule, "match" | "source" | "closed" | "backend">;
+
 /** Higher is tried first: exact paths, then longer paths, and at equal length prefix, text and expression. */
-export function precedenceOf({ match: { path }, source }: Pick<Rule, "match" | "source">): number {
-  const { length } = path.type === "regex" ? source.path : path.value;
-  return TYPE_PRECEDENCE[path.type] + length * 3;
+export function precedenceOf(rule: Ranked): number {
+  return TYPE_PRECEDENCE[rule.match.path.type] + rankedPath(rule).length * 3;
+}
+
+/**
+ * The text by which a rule competes with others. A closed rule that matches only the start of its path competes by the
+ * whole path, or it would lose to the open rules that its path would have beaten.
+ */
+export function rankedPath({ match: { path }, source, closed, backend }: Ranked): string {
+  return path.type === "regex" || (path.type === "text" && closed && !backend) ? source.path : path.value;
 }

@@ -1,5 +1,5 @@
 import { expect, ingress, service } from "../../support/index.ts";
-import { specific, test, withNginx } from "../../support/routes.ts";
+import { exact, specific, test, withNginx } from "../../support/routes.ts";
 
 function pair(name: string, rule, main = {}, path = "/") {
   const host = `${name}.example.com`;
@@ -90,3 +90,34 @@ test("a canary that cannot stand beside a main Ingress gets no requests, and is 
   await routes.serve(objects, { crossNamespaceCanaries: true });
   expect(await routes.outcome("shop.example.com/")).toBe("new");
 });
+
+test("canaries that repeat each other's paths with the stable Services each get their own", async ({ routes }) => {
+  const canary = (name: string, paths) =>
+    withNginx(name, { canary: "true", "canary-weight": "100" }, paths, { host: "shop.example.com" });
+  const { problems } = await routes.serve([
+    ...["web", "api", "new-web", "new-api"].map((name) => service(name)),
+    ingress("shop", { "/": "web", "/api": "api" }),
+    canary("first", { "/": "new-web", "/api": "api:http" }),
+    canary("second", { "/": "web", "/api": "new-api" }),
+  ]);
+  expect(await routes.outcome("shop.example.com/")).toBe("new-web");
+  expect(await routes.outcome("shop.example.com/api")).toBe("new-api");
+  expect(problems).toEqual([]);
+});
+
+test.for(["caddy", "nginx"])(
+  "in class %s, a Prefix's trailing slash makes no difference",
+  async (className, { routes }) => {
+    const options = { host: "shop.example.com", className };
+    const paths = { "/api/": "new", "/docs": "new", "/docs/": "new" };
+    const { problems } = await routes.serve([
+      ...both(),
+      ingress("exact", { "/api/": exact("old") }, options),
+      ingress("shop", { "/api": "old", "/docs/": "old" }, options),
+      withNginx("canary", { canary: "true", "canary-weight": "100" }, paths, options),
+    ]);
+    const outcomes = ["/api", "/api/x", "/docs/x", "/api/"].map((path) => routes.outcome(`shop.example.com${path}`));
+    expect(await Promise.all(outcomes)).toEqual(["new", "new", "new", "old"]);
+    expect(problems).toEqual([]);
+  },
+);

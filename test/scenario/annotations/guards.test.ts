@@ -128,7 +128,7 @@ test("a guarded path that cannot be served does not fall to an open one", async 
   const { warnings } = await routes.serve([
     service("web"),
     ingress("open", { "/": "web" }, { host }),
-    withNginx("ahead", { ...guard, "use-regex": "true" }, { "/admin/(?!public)": specific("web") }, { host }),
+    withNginx("ahead", { ...guard, "use-regex": "true" }, { "/admin/.*(?!public)": specific("web") }, { host }),
     withNginx("deep", guard, { ["/deep".repeat(70)]: "web" }, { host }),
     withNginx("many", guard, many, { host }),
   ]);

@@ -36,7 +36,7 @@ test("rewrite-target replaces the path, with captures, and keeps the query", asy
 test("use-regex tries the longest text first, and an expression that RE2 lacks affects only its path", async ({
   routes,
 }) => {
-  const paths = { "/a/.*": specific("short"), "/a/[0-9]{3}$": specific("long"), "/b/(?!x)": specific("long") };
+  const paths = { "/a/.*": specific("short"), "/a/[0-9]{3}$": specific("long"), "/b/(?=y)": specific("long") };
   const { warnings } = await routes.serve([
     service("short"),
     service("long"),
@@ -45,7 +45,7 @@ test("use-regex tries the longest text first, and an expression that RE2 lacks a
   expect(await routes.outcome("shop.example.com/A/123")).toBe("long");
   expect(await routes.outcome("shop.example.com/a/1234")).toBe("short");
   expect(await routes.outcome("shop.example.com/b/y")).toBe(404);
-  expect(warnings("shop")).toEqual([expect.stringMatching(/"\/b\/\(\?!x\)".*look-ahead/)]);
+  expect(warnings("shop")).toEqual([expect.stringMatching(/"\/b\/\(\?=y\)".*look-ahead/)]);
 });
 
 test("a rewrite-target that is a URL redirects", async ({ routes }) => {
@@ -166,4 +166,36 @@ test("HTTP is sent to HTTPS where a host has TLS, unless that is turned off", as
   await routes.serve(objects, { sslRedirect: false, publicHttpsPort: 8443 });
   await expect(routes.get("shop.example.com/")).toBeServedBy("web");
   await expect(routes.get("on.example.com/")).toAnswer(308, { location: "https://on.example.com:8443/" });
+});
+
+test("a rule with a host and no http stands for /, unless another rule has that", async ({ routes }) => {
+  const bare = (name: string, annotations, host = `${name}.example.com`, spec = {}) =>
+    withNginx(name, annotations, {}, { spec: { rules: [{ host }], ...spec } });
+  const moved = { "permanent-redirect": "https://new.example.com$request_uri" };
+  const defaultBackend = { service: { name: "web", port: { number: 80 } } };
+  const { problems } = await routes.serve([
+    service("web"),
+    bare("old", { "rewrite-target": "https://new.example.com/" }),
+    bare("moved", moved),
+    ingress("api", { "/api": "web" }, { host: "moved.example.com" }),
+    bare("guarded", { ...moved, "denylist-source-range": "127.0.0.0/8" }),
+    bare("snippet", { "configuration-snippet": "rewrite ^/(a.*) https://new.example.com/$1 permanent;" }),
+    bare("server", { "server-snippet": "return 301 https://new.example.com$request_uri;" }),
+    bare("taken", moved),
+    ingress("written", { "/": "web" }, { host: "taken.example.com" }),
+    bare("first", {}, undefined, { defaultBackend }),
+    bare("second", moved, "first.example.com"),
+    bare("index", { "rewrite-target": "/index.html" }, undefined, { defaultBackend }),
+    bare("idle", { "proxy-body-size": "1m" }, "idle.wild.test"),
+    ingress("wild", { "/": "web" }, { host: "*.wild.test" }),
+  ]);
+  expect(problems).toEqual([]);
+  await expect(routes.get("old.example.com/a?b=1")).toAnswer(302, { location: "https://new.example.com/?b=1" });
+  for (const name of ["moved", "snippet", "server"])
+    await expect(routes.get(`${name}.example.com/a?b=1`)).toAnswer(301, { location: "https://new.example.com/a?b=1" });
+  expect(await routes.status("snippet.example.com/b")).toBe(404);
+  expect(await routes.status("guarded.example.com/")).toBe(403);
+  expect((await routes.echo("index.example.com/a")).url).toBe("/index.html");
+  for (const url of ["moved.example.com/api", "taken.example.com/", "first.example.com/", "idle.wild.test/"])
+    expect(await routes.outcome(url), url).toBe("web");
 });

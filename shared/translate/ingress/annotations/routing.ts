@@ -14,7 +14,7 @@ export const rows = {
       "Paths are expressions, anchored at the start and in any letter case. The longest text is tried first.",
       {
         caveat:
-          "The syntax is RE2, with no look-around or back-references. Other Ingresses' paths on the host become expressions only in `nginxClasses`.",
+          "The syntax is RE2, with no back-references, and no look-around but a leading negative look-ahead such as `/(?!admin).*`. Other Ingresses' paths on the host become expressions only in `nginxClasses`.",
       },
     ),
     "app-root": same((text) => template(rootedPath(text)), "Redirects `/` to this path, with 302."),

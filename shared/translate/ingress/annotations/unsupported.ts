@@ -80,5 +80,8 @@ export const unsupportedRows: Record<string, AnnotationRow<never>> = Object.from
     unsupported("`upstream-hash-by` alone picks one pod for each key.", { idle: isOff }),
   ),
   ...each("fastcgi-index fastcgi-params-configmap", unsupported("Put a web server in front of the FastCGI process.")),
-  ...each("secure-backends grpc-backend", unsupported("Use `backend-protocol`.", { idle: isOff })),
+  ...each(
+    "secure-backends grpc-backend add-base-url base-url-scheme session-cookie-hash upstream-max-fails upstream-fail-timeout mirror-uri",
+    inert("ingress-nginx dropped it before 1.0, and ignores it too. For HTTPS or gRPC there is `backend-protocol`."),
+  ),
 ]);

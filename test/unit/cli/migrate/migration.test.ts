@@ -17,7 +17,7 @@ describe("each Ingress", () => {
       ),
       nginx("quiet", { "enable-access-log": "false" }),
       nginx("misspelt", { "rewrite-taget": "/" }),
-      nginx("lookahead", { "use-regex": "true" }, { "/(?!a)": { service: "web", pathType: "ImplementationSpecific" } }),
+      nginx("lookahead", { "use-regex": "true" }, { "/(?=a)": { service: "web", pathType: "ImplementationSpecific" } }),
     ]);
     expect(verdicts(result)).toEqual({
       plain: "same",

@@ -24,6 +24,7 @@ const ANNOTATIONS = [
   { "default-backend": "errors", "custom-http-errors": "404" },
   { "use-regex": "true" },
   { "app-root": "/a" },
+  { "permanent-redirect": "https://c.org/" },
   { "ssl-passthrough": "true" },
   { "server-snippet": "deny all;" },
   { "server-snippet": "lua;" },
@@ -69,9 +70,11 @@ const anIngress = fc
       1,
     ),
   })
-  .map(({ name, annotations, paths, tls, ...options }) =>
-    withNginx(name, Object.assign({}, ...annotations), paths, { ...options, tls: tls && [tls] }),
-  );
+  .map(({ name, annotations, paths, tls, ...options }) => {
+    const spec = Object.keys(paths).length === 0 &&
+      name === "r" && { rules: options.hosts.map((one) => ({ host: one ?? undefined })) };
+    return withNginx(name, Object.assign({}, ...annotations), paths, { ...options, spec, tls: tls && [tls] });
+  });
 
 const aService = fc
   .record({ name: backend, namespace, port: rarely(fc.constant(80), fc.constant(81)), kind: fc.nat(5) })
