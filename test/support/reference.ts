@@ -1,4 +1,5 @@
 // The text of docs/reference.md, from the tables that drive parsing.
+import { readFileSync } from "node:fs";
 import { optionTable } from "../../shared/options/options.ts";
 import {
   annotationTable,
@@ -48,6 +49,33 @@ function grouped(support: string, head: string) {
   );
 }
 
+export const LAST_RELEASE = readFileSync(new URL("ingress-nginx-annotations.txt", import.meta.url), "utf8")
+  .split("\n")
+  .filter((line) => line && !line.startsWith("#"));
+
+/** How many of the annotations in ingress-nginx's last release have each kind of support. */
+export function supportCounts() {
+  const count = (...supports: string[]) =>
+    LAST_RELEASE.filter((name) => supports.includes(annotationTable.get(NGINX + name)?.support)).length;
+  return {
+    honoured: count("same", "differs"),
+    inert: count("inert"),
+    unsupported: count("unsupported"),
+  };
+}
+
+function countsTable() {
+  const { honoured, inert, unsupported } = supportCounts();
+  return table(
+    [`Of the ${LAST_RELEASE.length} annotations in ingress-nginx's last release, 1.15.1`, "Count"],
+    [
+      ["Honoured, with any difference stated below", `${honoured}`],
+      ["[Accepted, with nothing to do](#ingress-nginx-accepted-with-nothing-to-do)", `${inert}`],
+      ["[Not supported](#ingress-nginx-not-supported)", `${unsupported}`],
+    ],
+  );
+}
+
 export function referencePage() {
   const options = Object.entries(optionTable).map(([name, row]) => [code(name), defaultOf(row), row.description]);
   const variables = [...VARIABLES.keys(), "http_NAME", "cookie_NAME", "arg_NAME"].map((name) => code(`$${name}`));
@@ -93,7 +121,11 @@ ${supported(CADDY)}
 
 ### ingress-nginx
 
-Under ${code(NGINX)}. URLs and header values may use these variables: ${variables.join(", ")}.
+${countsTable()}
+
+The tables also list names that ingress-nginx has dropped, which are not counted.
+
+Under ${code(NGINX)}. URLs and header values may use the [captures](routing.md#expressions-and-rewrites) \`$1\` to \`$9\`, and these variables: ${variables.join(", ")}.
 
 ${supported(NGINX)}
 
