@@ -133,7 +133,9 @@ describe("ingress-nginx's settings", () => {
       watchNamespaces: ["shop"],
       globalAuth: { url: data["global-auth-url"], signin: data["global-auth-signin"] },
       allowlistSourceRange: ["10.0.0.0/8", "192.0.2.1"],
-      denylistSourceRange: ["10.1.0.0/16", "10.2.0.0/16"],
+      denylistSourceRange: ["10.1.0.0/16"],
+      blockCidrs: ["10.2.0.0/16"],
+      clientBodyTimeout: "60s",
       hsts: true,
       hstsMaxAge: 31_536_000,
       hstsPreload: true,
@@ -153,8 +155,8 @@ describe("ingress-nginx's settings", () => {
 
   test.for([
     ["enable-modsecurity", "true"],
-    ["block-user-agents", "~*bot"],
-    ["block-referers", "a.example.com"],
+    ["block-user-agents", "~*(bot"],
+    ["block-referers", "~^(?!https)"],
     ["http-snippet", "deny 10.0.0.1;"],
     ["whitelist-source-range", "10.0.0.0/8,office"],
     ["block-cidrs", "all"],
