@@ -1,4 +1,5 @@
-import { isOn, type OldController } from "./controllers.ts";
+import type { OldController } from "./controllers.ts";
+import { isOn } from "./flags.ts";
 import type { Objects } from "./objects.ts";
 import type { Plan } from "./plan.ts";
 

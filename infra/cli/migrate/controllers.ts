@@ -7,8 +7,6 @@ import type { Objects } from "./objects.ts";
 import { type Scope, scopeOf, serves } from "./scope.ts";
 import type { Labels } from "./selectors.ts";
 
-export { isOn } from "./flags.ts";
-
 export type Product = "ingress-nginx" | "caddyserver/ingress";
 
 /** An installation of the controller that is being left. */

@@ -3,6 +3,8 @@ export type Flags = Map<string, string>;
 /** As Go reads a boolean. */
 export const isOn = (value: string | undefined): boolean => /^(1|t|true)$/i.test(value?.trim() ?? "");
 
+export const isOff = (value: string): boolean => /^(0|f|false)$/i.test(value);
+
 /** `--name=value`, `--name value` and a bare `--name`, with one dash or two. */
 export function parseFlags(line: string[]): Flags {
   const flags = new Map<string, string>();

@@ -3,6 +3,7 @@ import { accessLog } from "./keys/access-log.ts";
 import { addressLists } from "./keys/address-lists.ts";
 import { annotationDefaults, globalAuth } from "./keys/annotation-defaults.ts";
 import { balancing } from "./keys/balancing.ts";
+import { bindAddress } from "./keys/bind-address.ts";
 import { blockLists } from "./keys/block-lists.ts";
 import { clientAddress } from "./keys/client-address.ts";
 import { compression } from "./keys/compression.ts";
@@ -11,6 +12,7 @@ import { headers } from "./keys/headers.ts";
 import { noteOtherKey } from "./keys/other.ts";
 import { plainOptions } from "./keys/plain-options.ts";
 import { rateLimits } from "./keys/rate-limits.ts";
+import { snippets } from "./keys/snippets.ts";
 import { tls } from "./keys/tls.ts";
 import { tracing } from "./keys/tracing.ts";
 import { underscores } from "./keys/underscores.ts";
@@ -23,6 +25,7 @@ const GROUPS: KeyGroup[] = [
   annotationDefaults,
   balancing,
   blockLists,
+  bindAddress,
   clientAddress,
   compression,
   globalAuth,
@@ -31,6 +34,8 @@ const GROUPS: KeyGroup[] = [
   tls,
   tracing,
   underscores,
+  // It adds to the options of `headers`.
+  snippets,
   // Options that take one key's value as it is.
   plainOptions,
 ];

@@ -1,7 +1,8 @@
 import type { Ingress } from "../../../shared/kube/objects.ts";
 import { NGINX } from "../../../shared/translate/ingress/annotations/table.ts";
 import { listItems } from "../../../shared/translate/ingress/ownership/hostnames.ts";
-import { isOn, type OldController } from "./controllers.ts";
+import type { OldController } from "./controllers.ts";
+import { isOn } from "./flags.ts";
 import { planNginxKeys } from "./nginx-keys.ts";
 import type { Objects } from "./objects.ts";
 import type { Plan } from "./plan.ts";

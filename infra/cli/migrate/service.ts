@@ -89,7 +89,7 @@ function serviceValues(plan: Plan, front: Front): object {
   const { metadata, spec = {} } = service;
   const subject = `Service ${keyOf(metadata)}`;
   const annotations = balancerAnnotations(plan, front);
-  if (endsTls) planTlsOffload(plan, front, annotations);
+  const gainsHeader = endsTls && planTlsOffload(plan, front, annotations);
   const held = {
     loadBalancerIP: spec.loadBalancerIP,
     externalIPs: spec.externalIPs?.join(", "),
@@ -103,7 +103,9 @@ function serviceValues(plan: Plan, front: Front): object {
   }
   const labels = Object.entries(metadata.labels ?? {}).filter(([key]) => !TOOLS_LABEL.test(key));
   const unless = <T>(usual: T, value: T | undefined): T | undefined => (value === usual ? undefined : value);
-  const { type, externalTrafficPolicy, loadBalancerClass, loadBalancerSourceRanges } = spec;
+  const { type, loadBalancerClass, loadBalancerSourceRanges } = spec;
+  // With `Cluster`, the PROXY header would come from a node's address, and not from the load balancer's.
+  const externalTrafficPolicy = gainsHeader ? "Local" : spec.externalTrafficPolicy;
   const values = {
     ...{ type, externalTrafficPolicy, loadBalancerClass, loadBalancerSourceRanges },
     internalTrafficPolicy: unless("Cluster", spec.internalTrafficPolicy),

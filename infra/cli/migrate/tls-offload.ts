@@ -5,22 +5,27 @@ import { type Annotations, AWS, isLoadBalancerController } from "./balancer-anno
 import type { Plan } from "./plan.ts";
 import type { Front } from "./service.ts";
 
-/** Amends the Service's `annotations`. */
-export function planTlsOffload(plan: Plan, front: Front, annotations: Annotations): void {
+/** Amends the Service's `annotations`. Returns whether they now ask for a PROXY header that was not sent before. */
+export function planTlsOffload(plan: Plan, front: Front, annotations: Annotations): boolean {
   const subject = `Service ${keyOf(front.service.metadata)}`;
   const byController = isLoadBalancerController(front, annotations);
   const isNlb = byController || annotations[`${AWS}type`] === "nlb";
   const passesBytes = annotations[`${AWS}ssl-cert`] && (isNlb || annotations[`${AWS}backend-protocol`] !== "http");
-  if (!passesBytes) return void planOtherBalancer(plan, subject, front);
+  if (!passesBytes) {
+    planOtherBalancer(plan, subject, front);
+    return false;
+  }
   plan.useProxyProtocol(subject);
   const byAnnotation = annotations[`${AWS}proxy-protocol`] === "*" && (byController || !isNlb);
-  if (byAnnotation || annotations[`${AWS}target-group-attributes`]?.includes("proxy_protocol_v2.enabled=true")) return;
+  if (byAnnotation || annotations[`${AWS}target-group-attributes`]?.includes("proxy_protocol_v2.enabled=true"))
+    return false;
   if (isNlb) askNlbForProxyProtocol(annotations, byController);
   else annotations[`${AWS}proxy-protocol`] = "*";
   const why =
     "Its load balancer ends TLS, so the new one sends the PROXY protocol, which tells Caddy the client's scheme and address.";
   if (byController || !isNlb) plan.differs(subject, why);
   else plan.needsChange(subject, `${why} That needs the AWS Load Balancer Controller, 2.6 or later: install it first.`);
+  return true;
 }
 
 /** For one that speaks HTTP, or is not on AWS. */

@@ -1,19 +1,11 @@
 import { expect, test } from "vitest";
-import { Manifests } from "../../../infra/cli/manifests/manifests.ts";
 import { review } from "../../../infra/cli/manifests/offline.ts";
-import { findControllers } from "../../../infra/cli/migrate/controllers.ts";
-import { planMigration } from "../../../infra/cli/migrate/migration.ts";
-import { MIGRATED_KINDS, objectsInFiles } from "../../../infra/cli/migrate/objects.ts";
 import { service } from "../../support/builders.ts";
 import { configMap, ingressNginx, yamlOf } from "../../support/cli.ts";
+import { migration } from "../../support/migrate.ts";
 import { withNginx } from "../../support/routes.ts";
 
 const files = (objects) => [{ file: "a.yaml", text: yamlOf(...objects) }];
-
-function migration(...objects) {
-  const read = objectsInFiles(new Manifests(files(objects), MIGRATED_KINDS, "default"));
-  return planMigration(findControllers(read)[0], read, {});
-}
 
 test("check and render take ConfigMaps from the files, and a missing one may be elsewhere", () => {
   const checked = (...maps) =>
@@ -32,13 +24,13 @@ test("migrate copies the controller's headers, and shares the ConfigMaps that ar
     "hide-headers": "X-A, X-B",
     "server-tokens": "false",
   };
-  const { values, settings, ingresses } = await migration(
+  const { values, settings, ingresses } = await migration([
     ...ingressNginx(keys),
     configMap("ops", "add", { "X-Frame-Options": "DENY", Server: "edge" }),
     configMap("ops", "send", { "X-Host": "$host", "X-City": "$geoip_city" }),
     service("web"),
     withNginx("shop", { "custom-headers": "ops/add" }, undefined, { className: "nginx" }),
-  );
+  ]);
   expect(values.options).toMatchObject({ hideHeaders: ["X-A", "X-B"], sharedConfigMaps: ["ops/add"] });
   expect(values.options.responseHeaders).toEqual({ set: { "X-Frame-Options": "DENY" }, remove: ["Server"] });
   expect(values.options.requestHeaders).toEqual({ set: { "X-Host": "$host" } });
@@ -49,7 +41,7 @@ test("migrate copies the controller's headers, and shares the ConfigMaps that ar
 });
 
 test("migrate refers to a ConfigMap that is not among the files", async () => {
-  const { values, settings } = await migration(...ingressNginx({ "add-headers": "ops/add" }));
+  const { values, settings } = await migration([...ingressNginx({ "add-headers": "ops/add" })]);
   expect(values.options.responseHeadersFrom).toBe("ops/add");
   expect(settings).toContainEqual(expect.objectContaining({ subject: "add-headers", verdict: "differs" }));
 });

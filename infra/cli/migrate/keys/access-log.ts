@@ -1,6 +1,6 @@
 import { FIELD_NAME, isCredential, logPartOf, standsAlone, VARIABLE } from "../../../../shared/options/log-fields.ts";
 import { entriesOf } from "../../../../shared/options/patterns.ts";
-import { isOn } from "../controllers.ts";
+import { isOn } from "../flags.ts";
 import type { Plan } from "../plan.ts";
 import { unescaped } from "./block-lists.ts";
 import type { KeyGroup } from "./group.ts";

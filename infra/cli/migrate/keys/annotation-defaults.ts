@@ -13,10 +13,19 @@ const IMPLIED: Data = {
   "proxy-send-timeout": "60",
 };
 
+/** ingress-nginx allows a chain one intermediate authority by default. Each matters where its Secret is named. */
+const DEPTHS: Data = { "auth-tls-verify-depth": "auth-tls-secret", "proxy-ssl-verify-depth": "proxy-ssl-secret" };
+
 export const annotationDefaults: KeyGroup = {
   keys: /^(app-root|custom-http-errors|disable-proxy-intercept-errors|force-ssl-redirect|limit-rate(-after)?|preserve-trailing-slash|relative-redirects|upstream-hash-by.*|use-port-in-redirects|proxy-(body-size|(connect|read|send)-timeout|cookie-.*|redirect-.*|next-upstream.*|http-version|request-buffering|buffering))$/,
-  plan(plan, data): void {
-    for (const [key, value] of Object.entries({ ...IMPLIED, ...data })) planDefault(plan, key, value);
+  plan(plan, data, { ingresses }): void {
+    const isUsed = (name: string): boolean => ingresses.some(({ metadata }) => metadata.annotations?.[NGINX + name]);
+    const depths = Object.entries(DEPTHS).flatMap(([key, secret]): [string, string][] =>
+      isUsed(secret) ? [[key, "1"]] : [],
+    );
+    // A default goes first, so that it stays in place of a value that is not valid.
+    for (const [key, value] of [...Object.entries(IMPLIED), ...depths, ...Object.entries(data)])
+      planDefault(plan, key, value);
   },
 };
 

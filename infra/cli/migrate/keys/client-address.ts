@@ -24,12 +24,12 @@ export const clientAddress: KeyGroup = {
     if (proxyProtocol) plan.useProxyProtocol("use-proxy-protocol");
     if (!forwarded) return void (proxyProtocol || plan.needless.push(...Object.keys(data)));
     const header = data["forwarded-for-header"] ?? "X-Forwarded-For";
-    if (header.toLowerCase() !== "x-forwarded-for") {
-      plan.needsChange(
-        "forwarded-for-header",
-        `The client's address is read from X-Forwarded-For, not ${header}. Make sure that the proxy in front appends to that header: otherwise a client can state any address.`,
-        !anyPeer && !APPENDING_PROXIES.test(header),
-      );
+    const instead = `The client's address is read from X-Forwarded-For, not ${header}.`;
+    if (APPENDING_PROXIES.test(header))
+      plan.differs("forwarded-for-header", `${instead} Have every proxy on the way in trustedProxies.`);
+    else if (header.toLowerCase() !== "x-forwarded-for") {
+      const remedy = "Have the proxy in front append to that header, or a client can state any address.";
+      plan.needsChange("forwarded-for-header", `${instead} ${remedy}`, !anyPeer);
     }
     plan.set("proxy-real-ip-cidr", { trustedProxies: ranges });
     if (anyPeer) {

@@ -1,5 +1,5 @@
 import { TEXT_TYPES } from "../../../../shared/options/settings.ts";
-import { isOn } from "../controllers.ts";
+import { isOn } from "../flags.ts";
 import type { KeyGroup } from "./group.ts";
 
 /** Each of nginx's two encoders: its switch, how its other keys start, and its default for the least size. */

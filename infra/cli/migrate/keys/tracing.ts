@@ -1,5 +1,5 @@
 import { NGINX } from "../../../../shared/translate/ingress/annotations/table.ts";
-import { isOn } from "../controllers.ts";
+import { isOn } from "../flags.ts";
 import type { KeyGroup } from "./group.ts";
 
 /** The size and pace of batches, and a file of nginx's own. */

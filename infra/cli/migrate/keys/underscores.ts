@@ -2,7 +2,7 @@
 import type { Ingress } from "../../../../shared/kube/objects.ts";
 import { hyphenated, isForwardingHeader } from "../../../../shared/options/headers.ts";
 import { NGINX } from "../../../../shared/translate/ingress/annotations/table.ts";
-import { isOn } from "../controllers.ts";
+import { isOn } from "../flags.ts";
 import { type KeyGroup, keysNamed } from "./group.ts";
 
 const KEY = "enable-underscores-in-headers";

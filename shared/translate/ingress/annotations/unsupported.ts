@@ -9,6 +9,7 @@ const nextUpstream = unsupported(
   "Only a failed connection is retried, so `error` and `timeout` are accepted. Retry the rest in the client.",
   { idle: (text) => text.split(/\s+/).every((word) => word === "error" || word === "timeout") },
 );
+const backendTls = unsupported("Backends get TLS 1.2 or 1.3, with modern ciphers.", { protects: true });
 const connectionHeader = unsupported(
   "Caddy keeps connections open and upgrades them itself, so `keep-alive` and `upgrade` are accepted. The backend can close them.",
   { idle: (text) => /^(keep-alive|upgrade)$/i.test(text) },
@@ -65,10 +66,8 @@ export const unsupportedRows: Record<string, AnnotationRow<never>> = Object.from
     unsupported("Use `enable-opentelemetry`.", { idle: isOff }),
   ),
   ...each("ssl-ciphers", unsupported("The option `tlsCiphers` sets the ciphers for all hosts.", { protects: true })),
-  ...each(
-    "proxy-ssl-ciphers proxy-ssl-protocols",
-    unsupported("Backends get TLS 1.2 or 1.3, with modern ciphers.", { protects: true }),
-  ),
+  ...each("proxy-ssl-ciphers", backendTls),
+  ...each("proxy-ssl-protocols", { ...backendTls, idle: (text) => text.split(/\s+/).includes("TLSv1.2") }),
   ...each(
     "proxy-http-version",
     unsupported("Backends are spoken to in HTTP/1.1, or HTTP/2 with `backend-protocol`.", {

@@ -5,7 +5,6 @@ import { bytes } from "../annotations/values.ts";
 export const rows = {
   nginx: {
     "proxy-body-size": same(bytes, "A larger body gets 413. Takes `k`, `m` and `g`; 0 is no limit.", {
-      protects: true,
       caveat:
         "There is no limit by default. Bodies are streamed, so the backend sees the start of a chunked one that is too large.",
     }),

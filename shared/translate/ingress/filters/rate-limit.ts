@@ -8,15 +8,21 @@ const DEFAULT_BURST_FACTOR = 5;
 /** 0 is no limit, and lifts a default. ingress-nginx reads a negative number that way too. */
 const limit: Parser<number> = (text) => (/^(false|off|-\d+)$/i.test(text) ? 0 : integer(0, 1_000_000_000)(text));
 const factor = integer(1, 1_000_000);
+const protects = { protects: true };
 const leastFactor = { salvage: countsAs(1) };
 const validRanges = { salvage: validItems(range) };
 
 export const rows = {
   nginx: {
-    "limit-rps": same(limit, "Requests a second, for each client address and Caddy pod: see [Rate limits](limits.md)."),
-    "limit-rpm": same(limit, "Requests a minute, in the same way."),
+    "limit-rps": same(
+      limit,
+      "Requests a second, for each client address and Caddy pod: see [Rate limits](limits.md).",
+      protects,
+    ),
+    "limit-rpm": same(limit, "Requests a minute, in the same way.", protects),
     "limit-burst-multiplier": same(factor, "The burst, as a multiple of each rate; 5 by default.", leastFactor),
     "limit-connections": same(limit, "Requests that a client address may have open at once, on each Caddy pod.", {
+      ...protects,
       caveat: "A further request waits up to 0.1 s for one of them to end, before it is refused.",
     }),
     "limit-allowlist": same(ranges, "These addresses and ranges have no limit.", validRanges),

@@ -226,6 +226,7 @@ describe("a load balancer that ends TLS", () => {
       [`${AWS}ssl-ports`]: "https",
       [`${AWS}target-group-attributes`]: "proxy_protocol_v2.enabled=true,preserve_client_ip.enabled=false",
     });
+    expect(find("Service").spec.externalTrafficPolicy).toBe("Local");
     expect(options).toMatchObject({ tlsOffload: "true", proxyProtocol: "true", proxyProtocolFrom: '["10.4.0.0/24"]' });
     expect(lostGuards).toBe(0);
   });

@@ -38,6 +38,7 @@ test("a limit that the value does not run into is not reported", async () => {
     "auth-tls-secret": "ca",
     "auth-tls-verify-depth": "2",
     satisfy: "any",
+    "proxy-ssl-protocols": "TLSv1.2 TLSv1.3",
     // It had no effect before either.
     "session-cookie-name": "id",
   };
@@ -52,6 +53,7 @@ test("a row that differs for every value is a decision, and not an oversight", (
 test.for([
   [{ "limit-rps": "many" }, true],
   [{ "limit-rate": "100" }, true],
+  [{ "proxy-ssl-protocols": "TLSv1.3" }, true],
   [{ "ssl-ciphers": "ECDHE-RSA-AES256-GCM-SHA384" }, true],
   [{ "configuration-snippet": "access_by_lua_block { check() }" }, true],
   [{ "mirror-target": "https://copy.example.com/" }, false],
