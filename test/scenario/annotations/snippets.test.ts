@@ -3,7 +3,7 @@ import { expect } from "vitest";
 import { explain } from "../../../shared/inspect/reasons.ts";
 import { ingress, secret, service, tlsSecret } from "../../support/builders.ts";
 import { certificate, testAuthority } from "../../support/certificates.ts";
-import { specific, test, withNginx } from "../../support/routes.ts";
+import { exact, specific, test, withNginx } from "../../support/routes.ts";
 
 const host = "shop.test";
 
@@ -111,8 +111,13 @@ test("a server's guard holds for requests that would leave the host, and keeps t
     ingress("wild", { "/": "web" }, { host: "*.example.com" }),
     withNginx("shop", deny, { "/app": "web" }),
     withNginx("lender", deny, { "/app": "web" }, { defaultBackend: "web" }),
-    withNginx("hostless", deny, { "/mine": "web" }, { host: "" }),
-    ingress("theirs", { "/theirs": "web" }, { host: "", namespace: "other" }),
+    withNginx(
+      "hostless",
+      { "server-snippet": "deny all; location = /theirs { return 410; }" },
+      { "/mine": "web" },
+      { host: "" },
+    ),
+    ingress("theirs", { "/theirs": exact("web") }, { host: "", namespace: "other" }),
   ]);
   const urls = [
     "shop.example.com/",
@@ -201,5 +206,18 @@ test("respond answers every request, with no backend", async ({ routes }) => {
   const { problems } = await routes.serve([withNginx("shop", annotations)]);
   const answer = await routes.get("shop.example.com/a");
   expect(answer).toMatchObject({ status: 503, body: "Back at {noon}\nfor $5", headers: { "x-a": "b" } });
+  expect(problems).toEqual([]);
+});
+
+test("a host with no paths can redirect by either snippet", async ({ routes }) => {
+  const redirect = "return 301 https://new.test$request_uri;";
+  const pathless = (name: string, annotations) =>
+    withNginx(name, annotations, {}, { className: "nginx", spec: { rules: [{ host: `${name}.test` }] } });
+  const { problems } = await routes.serve([
+    pathless("server", { "server-snippet": redirect }),
+    pathless("path", { "configuration-snippet": redirect }),
+  ]);
+  for (const name of ["server", "path"])
+    expect((await routes.get(`${name}.test/a?b`)).headers.location).toBe("https://new.test/a?b");
   expect(problems).toEqual([]);
 });

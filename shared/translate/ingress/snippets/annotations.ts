@@ -32,7 +32,8 @@ export function checkSnippets(read: ReadAnnotations): void {
   }
   for (const key of SNIPPET_KEYS) {
     const block = blockOf(read, key);
-    if (block) amend(read, key, { guard: isGuarding(block) });
+    // A backend may trust a header because it is always replaced or removed.
+    if (block) amend(read, key, { guard: isGuarding(block) || block.input.length > 0 });
     if (
       block?.access &&
       (values.has(`${NGINX}allowlist-source-range`) || values.has(`${NGINX}whitelist-source-range`))

@@ -95,7 +95,7 @@ const expires: DirectiveReader = {
 
 /** Caddy keeps connections open, upgrades them, and names the client, without being told. */
 const ALREADY_DONE =
-  /^(upgrade (\$http_upgrade|websocket)|connection (|upgrade|keep-alive|\$connection_upgrade|\$http_connection)|x-forwarded-for \$proxy_add_x_forwarded_for)$/i;
+  /^(upgrade (\$http_upgrade|websocket)|connection (|upgrade|keep-alive|close|\$connection_upgrade|\$http_connection)|x-forwarded-for \$proxy_add_x_forwarded_for)$/i;
 
 function proxyHeader(list: "proxy" | "grpc"): DirectiveReader {
   return {

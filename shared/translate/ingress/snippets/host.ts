@@ -12,7 +12,7 @@ import { isChallenge, type ParsedIngress, ROOT, whyClosed } from "../rules.ts";
 import { SERVER_SNIPPET } from "./annotations.ts";
 import { type Block, emptyBlock, guardsEveryPath, type Location } from "./block.ts";
 import { locationFilters, withAccess, withServer } from "./lower.ts";
-import { precedenceOfLocation, REWRITES, SOLVERS } from "./precedence.ts";
+import { HOSTLESS_REWRITES, precedenceOfLocation, REWRITES, SOLVERS } from "./precedence.ts";
 import { type Directive, quote } from "./syntax.ts";
 
 /** `members` are the Ingresses that name the host, oldest first. */
@@ -75,9 +75,11 @@ class Server {
     const [table, block] = [this.#table, this.#block];
     const paths = table.routes;
     const longestFirst = block.locations.toSorted((a, b) => b.path.value.length - a.path.value.length);
-    const locations = longestFirst.map((it) =>
-      this.#locationRoute(it, precedenceOfLocation(it, block.locations, paths, this.#sourceOf(it.directive))),
-    );
+    const locations = longestFirst
+      .filter((it) => !this.#isAnothers(it.path))
+      .map((it) =>
+        this.#locationRoute(it, precedenceOfLocation(it, block.locations, paths, this.#sourceOf(it.directive))),
+      );
     table.routes = byPrecedence([...locations, ...paths]);
     // These hold for every path, so no request may leave the host for a wildcard's routes or the default backend.
     if (table.host !== ANY_HOST && guardsEveryPath(block)) {
@@ -88,6 +90,17 @@ class Server {
     const inheriting = table.routes.map((route) => this.#inheriting(route, block));
     table.routes = byPrecedence([...rewrites, ...inheriting]);
     table.fallback &&= this.#inheriting(table.fallback, block);
+  }
+
+  /** With no host to own, a namespace must not take an Exact path from another. */
+  #isAnothers({ type, value }: PathMatch): boolean {
+    if (this.#table.host !== ANY_HOST || type !== "exact") return false;
+    const holder = this.#table.routes.find(({ match: { path } }) => path.type === type && path.value === value);
+    return holder !== undefined && this.#isForeign(holder);
+  }
+
+  #isForeign({ source }: Route): boolean {
+    return this.#table.host === ANY_HOST && source.object.namespace !== this.#owner.object.namespace;
   }
 
   #sourceOf({ text }: Pick<Directive, "text">): RouteSource {
@@ -119,11 +132,9 @@ class Server {
   #inheriting(route: Route, server: Block): Route {
     const location = this.#locations.get(route);
     if (location) return { ...route, filters: locationFilters(location, server) };
-    const { object, settings } = this.#context.ingressOf(route);
-    const isOthers =
-      this.#table.host === ANY_HOST &&
-      (object.namespace !== this.#owner.object.namespace || !isHostless(this.#context.ingressOf(route)));
-    if (isOthers) return route;
+    const parsed = this.#context.ingressOf(route);
+    if (this.#isForeign(route) || (this.#table.host === ANY_HOST && !isHostless(parsed))) return route;
+    const { settings } = parsed;
     // An ACME server must reach its solver, whatever `location ~ /\.` says. As ever, only address lists apply to it.
     if (isChallenge(route.source.path)) {
       return { ...route, precedence: SOLVERS + route.precedence, filters: withAccess(route.filters, server, "all") };
@@ -141,12 +152,11 @@ class Server {
     const { routes, fallback } = this.#table;
     const target = routes.find(({ match }) => matchesPath(match, path)) ?? fallback ?? this.#notFound();
     const before = { ...this.#block, steps: this.#block.steps.slice(0, index) };
-    const match: { path: PathMatch } = { path: rewrite.match };
     const source = { ...this.#sourceOf(directive), object: target.source.object };
-    const route = { ...this.#inheriting(target, before), source, match, precedence: REWRITES - index };
-    const isForeign = this.#table.host === ANY_HOST && target.source.object.namespace !== this.#owner.object.namespace;
+    const precedence = (this.#table.host === ANY_HOST ? HOSTLESS_REWRITES : REWRITES) - index;
+    const route = { ...this.#inheriting(target, before), source, match: { path: rewrite.match }, precedence };
     if (
-      isForeign ||
+      this.#isForeign(target) ||
       isChallenge(target.source.path) ||
       target.filters.some((filter) => READS_URI.test(jsonOf(filter)))
     ) {

@@ -8,7 +8,9 @@ import type { Location } from "./block.ts";
 
 /** Above the exact paths. */
 export const [SOLVERS, REWRITES] = [2 ** 26, 2 ** 25];
-/** Below the exact paths, and above all others. */
+/** Below the exact paths, which may be other namespaces'. */
+export const HOSTLESS_REWRITES = 2 ** 24 - 1;
+/** Below those, and above all others. */
 const [OUTRANKING, EXPRESSIONS] = [2 ** 23, 2 ** 22];
 
 /** A location goes before a route that has the same precedence. `routes` are those of the Ingresses. */

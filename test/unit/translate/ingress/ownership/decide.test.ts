@@ -226,19 +226,24 @@ test("a second decision changes nothing", () => {
 });
 
 test("the first record of a cluster that had none sends every request of a named host where it went before", () => {
-  const property = fc.property(anyones, (objects) => {
-    const before = modelOf([...SERVICES, ...objects], { configFormats: [1] });
-    const after = modelOf([...SERVICES, ...objects], {}, inheritedRecord(before.served, before.options));
-    for (const url of URLS) {
-      const [was, is] = [before, after].map(({ model }) => outcome(model, url));
-      const answerOf = ({ by, closed, filters, targets }) => [
-        by,
-        closed,
-        filters && filterOf(filters, "redirect"),
-        targets?.[0]?.address,
-      ];
-      if (was.by && !was.closed && !was.targets[0]?.why) expect(answerOf(is), url.href).toEqual(answerOf(was));
-    }
-  });
+  // A snippet that is understood starts to take effect with the same upgrade.
+  const isUnderstood = ({ metadata }) => /deny|return/.test(Object.values(metadata.annotations).join());
+  const property = fc.property(
+    anyones.map((all) => all.filter((it) => !isUnderstood(it))),
+    (objects) => {
+      const before = modelOf([...SERVICES, ...objects], { configFormats: [1] });
+      const after = modelOf([...SERVICES, ...objects], {}, inheritedRecord(before.served, before.options));
+      for (const url of URLS) {
+        const [was, is] = [before, after].map(({ model }) => outcome(model, url));
+        const answerOf = ({ by, closed, filters, targets }) => [
+          by,
+          closed,
+          filters && filterOf(filters, "redirect"),
+          targets?.[0]?.address,
+        ];
+        if (was.by && !was.closed && !was.targets[0]?.why) expect(answerOf(is), url.href).toEqual(answerOf(was));
+      }
+    },
+  );
   fc.assert(property, { seed: 12, numRuns: Number(process.env.PROPERTY_RUNS ?? 300) });
 });
