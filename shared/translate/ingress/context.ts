@@ -111,7 +111,7 @@ export class BuildContext {
     if (closed) return route;
     if (hasNeedlessLimit(filters)) route.filters = withoutFilter(filters, "rateLimit");
     if (!filterOf(filters, "redirect")) {
-      const unused = filterOf(filters, "rewrite")?.origin ?? alwaysAnswers(this.ingressOf(rule).settings.snippets);
+      const unused = filterOf(filters, "rewrite")?.origin ?? alwaysAnswers(this.ingressOf(rule).settings);
       const backend = this.backendOf(
         rule,
         unused || (rule.implied && !rule.backend) ? undefined : "its paths answer 503",

@@ -216,7 +216,9 @@ test("a host with no paths can redirect by either snippet", async ({ routes }) =
   const { problems } = await routes.serve([
     pathless("server", { "server-snippet": redirect }),
     pathless("path", { "configuration-snippet": redirect }),
+    pathless("some", { "configuration-snippet": "rewrite ^/a /b redirect;", "server-snippet": "add_header A b;" }),
   ]);
+  expect([await routes.status("some.test/a"), await routes.status("some.test/c")]).toEqual([302, 404]);
   for (const name of ["server", "path"])
     expect((await routes.get(`${name}.test/a?b`)).headers.location).toBe("https://new.test/a?b");
   expect(problems).toEqual([]);

@@ -1,9 +1,10 @@
 // The checks of snippets that look at an Ingress's other annotations too.
 import { isDeepStrictEqual } from "node:util";
+import { type Filter, filterOf } from "../../../model/filters.ts";
 import type { Finding } from "../../../model/verdict.ts";
 import { amend, reject } from "../annotations/combinations.ts";
 import type { ReadAnnotations } from "../annotations/read.ts";
-import { CADDY, NGINX, OWN } from "../annotations/table.ts";
+import { CADDY, NGINX } from "../annotations/table.ts";
 import { type Block, emptyBlock, isGuarding } from "./block.ts";
 import type { Snippets } from "./lower.ts";
 import { quote } from "./syntax.ts";
@@ -53,7 +54,6 @@ export function snippetsOf(read: ReadAnnotations): Snippets {
     auth: blockOf(read, AUTH_SNIPPET),
     server: isDeepStrictEqual(server, emptyBlock()) ? undefined : server,
     satisfy: read.values.get(`${NGINX}satisfy`) as Snippets["satisfy"],
-    respond: read.values.get(`${OWN}respond`) as Snippets["respond"],
   };
 }
 
@@ -69,7 +69,7 @@ export function lostHostGuard(snippets: Snippets): Finding[] {
 }
 
 /** Whether no request gets as far as the Ingress's backends. */
-export function alwaysAnswers({ configuration, server, respond }: Snippets): boolean {
-  if (respond) return true;
-  return [configuration, server].some((block) => block?.steps.some(({ when, answer }) => answer && when.length === 0));
+export function alwaysAnswers({ filters, snippets: { server } }: { filters: Filter[]; snippets: Snippets }): boolean {
+  const answering = server?.steps.filter(({ answer }) => answer) ?? [];
+  return [...answering, ...(filterOf(filters, "answers")?.rules ?? [])].some(({ when }) => when.length === 0);
 }

@@ -15,8 +15,6 @@ export interface Snippets {
   /** Absent too if it only tunes nginx. */
   server?: Block;
   satisfy?: "all" | "any";
-  /** From `forecaddie.io/respond`. It comes after the snippets' own answers. */
-  respond?: AnswerRule;
 }
 
 type Filters = readonly Filter[];
@@ -34,7 +32,7 @@ export function withAuth(filters: Filter[], own: Block | undefined): Filter[] {
 }
 
 /** Adds what `configuration-snippet` asks for to the filters of an Ingress's other annotations. */
-export function withConfiguration(base: Filter[], { configuration: own, satisfy, respond }: Snippets): Filter[] {
+export function withConfiguration(base: Filter[], { configuration: own, satisfy }: Snippets): Filter[] {
   if (!own) return base;
   const grpc = /^grpc/.test(filterOf(base, "transport")?.protocol ?? "");
   const edits = [...(filterOf(base, "backendHeaders")?.edits ?? []), ...(grpc ? own.grpc : own.proxy)];
@@ -47,11 +45,11 @@ export function withConfiguration(base: Filter[], { configuration: own, satisfy,
     rewrites.length > 0 && { type: "rewriteRules", rules: rewrites },
   ];
   const filters = added.filter((filter) => filter !== false).reduce(withFilter, base);
-  return withSteps(withAccess(filters, own, satisfy), emptyBlock(), own, respond ? [respond] : []);
+  return withSteps(withAccess(filters, own, satisfy), emptyBlock(), own, endOf(filters));
 }
 
 /** Adds what a route inherits from its host's `server-snippet`. `filters` have the route's own snippet in them. */
-export function withServer(filters: Filters, server: Block, { configuration, satisfy, respond }: Snippets): Filter[] {
+export function withServer(filters: Filters, server: Block, { configuration, satisfy }: Snippets): Filter[] {
   const own = configuration ?? emptyBlock();
   const backend = filterOf(filters, "backendHeaders");
   const hide = own.hide ? [] : (server.hide ?? []);
@@ -62,7 +60,7 @@ export function withServer(filters: Filters, server: Block, { configuration, sat
   ];
   const edited = added.filter((filter) => filter !== false).reduce(withFilter, [...filters]);
   const any = satisfy ?? (server.annotations.satisfy as Snippets["satisfy"]);
-  return withSteps(own.access ? edited : withAccess(edited, server, any), server, own, respond ? [respond] : []);
+  return withSteps(own.access ? edited : withAccess(edited, server, any), server, own, endOf(filters));
 }
 
 /** The filters of a `location`. It has no backend, so nginx answers 404 to a client that it lets in. */
@@ -85,6 +83,11 @@ export function withAccess(filters: Filters, { access }: Block, satisfy: Snippet
   const { allow, deny: denied = [] } = listsOf(access, orAuthenticated);
   const deny = given?.deny || denied.length > 0 ? [...(given?.deny ?? []), ...denied] : undefined;
   return (allow ?? deny) ? withFilter(filters, { type: "addresses", deny, allow, orAuthenticated }) : [...filters];
+}
+
+/** The route's answer for all other requests, as from `forecaddie.io/respond`. It stays after the snippets' own. */
+function endOf(filters: Filters): AnswerRule[] {
+  return filterOf(filters, "answers")?.rules.filter(({ when }) => when.length === 0) ?? [];
 }
 
 /** Sets the answers and the response headers of the location `own` in `server`. */
