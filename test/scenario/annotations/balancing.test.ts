@@ -20,7 +20,7 @@ test("least connections counts each pod's own requests, and finds the one pod th
   const waiting = [];
   const hold = async (name: string) => {
     const before = held.length;
-    waiting.push(cluster.get(`${name}.example.com/hold`).then(({ status }) => status));
+    waiting.push(cluster.get(`${name}.example.com/hold`, { timeout: 0 }).then(({ status }) => status));
     await expect.poll(() => held.length, { interval: 5 }).toBe(before + 1);
     return held.at(-1).pod;
   };

@@ -75,13 +75,16 @@ test("options choose the types and the least size, and an Ingress can depart fro
     service("errors", { backend: (_, response) => response.writeHead(404).end("sorry") }),
     withNginx("shop", { "custom-http-errors": "404", "default-backend": "errors" }),
     withNginx("on", { "forecaddie.io/compression": "true" }),
+    withNginx("snippet", { "configuration-snippet": "gzip off;" }),
     withNginx("off", { "forecaddie.io/compression": "False" }),
   ];
   const encodings = (...urls: string[]) =>
     Promise.all(urls.map((url) => encodingOf(routes, url.replace("/", ".example.com/"))));
   await routes.serve(objects, { compression: true, compressionTypes: "Text/HTML image/*", compressionMinSize: 20 });
   expect(await encodings("shop/?size=20", "shop/?content-type=image/bmp", "on/")).toEqual(Array(3).fill("zstd"));
-  expect(await encodings("shop/?size=19", "shop/?content-type=text/css", "off/")).toEqual(Array(3).fill("none"));
+  expect(await encodings("shop/?size=19", "shop/?content-type=text/css", "off/", "snippet/")).toEqual(
+    Array(4).fill("none"),
+  );
   expect((await routes.get("shop.example.com/?status=404")).body).toBe("sorry");
   await routes.serve(objects);
   expect(await encodings("shop/", "on/", "off/")).toEqual(["none", "zstd", "none"]);

@@ -23,18 +23,19 @@ test("one option sends each request's span by gRPC, and the backend continues th
   onTestFinished,
 }) => {
   const receiver = await startReceiver(onTestFinished);
+  const framing = { "forecaddie.io/add-response-headers": "X-Frame-Options: DENY" };
   const marking = (_, response) => response.writeHead(201, { "x-forecaddie-failed": "1" }).end("fine");
   const routes = await tracedRoutes(
     { tracingEndpoint: receiver.grpc },
     [
       ...[service("web"), service("dead", { backend: false }), service("marking", { backend: marking })],
-      ingress("shop", { "/": "web", "/dead": "dead", "/marked": "marking" }),
+      withNginx("shop", framing, { "/": "web", "/dead": "dead", "/marked": "marking" }),
       withNginx("quiet", { "enable-opentelemetry": "false" }),
       withNginx("wary", {
         "opentelemetry-trust-incoming-span": "false",
         "opentelemetry-operation-name": '"{at} $host"',
       }),
-      withNginx("closed", { "allowlist-source-range": "10.0.0.0/8" }),
+      withNginx("closed", { ...framing, "allowlist-source-range": "10.0.0.0/8" }),
     ],
     onTestFinished,
   );
@@ -68,6 +69,7 @@ test("one option sends each request's span by gRPC, and the backend continues th
   ]) {
     const answer = await routes.get(url);
     expect([answer.status, answer.headers["x-forecaddie-failed"]]).toEqual([status, undefined]);
+    expect(answer.headers["x-frame-options"]).toBe("DENY");
     const attributes = { "http.response.status_code": String(status) };
     expect(await receiver.spanAt(url.slice(url.indexOf("/")))).toMatchObject({ failed, attributes });
   }

@@ -1,14 +1,16 @@
 import type { Filter } from "../../../model/filters.ts";
 import type { Options } from "../../../options/options.ts";
 import { awaitsUpgrade } from "../../../options/upgrade.ts";
-import { same, type Values } from "../annotations/row.ts";
+import { differs, type Values } from "../annotations/row.ts";
 import { oneOf } from "../annotations/values.ts";
 
 export const rows = {
   nginx: {
-    "load-balance": same(
+    "load-balance": differs(
       oneOf("round_robin", "ewma", "least_conn"),
       "`ewma` and `least_conn` pick the pod with the fewest open requests. `round_robin` spreads requests evenly, at random.",
+      "`ewma` does not look at the pods' latency.",
+      { when: (method) => method === "ewma" },
     ),
   },
 };

@@ -44,7 +44,7 @@ export function checkSnippets(read: ReadAnnotations): void {
     }
   }
   const implied = blockOf(read, CONFIGURATION_SNIPPET)?.annotations ?? {};
-  for (const [name, value] of Object.entries(implied)) values.set(NGINX + name, value);
+  for (const [name, value] of Object.entries(implied)) values.set(name.includes("/") ? name : NGINX + name, value);
 }
 
 export function snippetsOf(read: ReadAnnotations): Snippets {

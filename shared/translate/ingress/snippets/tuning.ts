@@ -1,5 +1,6 @@
 // The directives that need nothing done here, and those that stand for an annotation.
 
+import { PREFIX } from "../../../kube/names.ts";
 import type { AnnotationRow } from "../annotations/row.ts";
 import { rows as addressRows } from "../filters/addresses.ts";
 import { rows as bodyRows } from "../filters/body-limit.ts";
@@ -40,10 +41,11 @@ const ROWS: Record<string, AnnotationRow> = {
 };
 const UNITS: Record<string, number> = { m: 60, h: 3600, d: 86_400 };
 
-/** The annotation that does what the directive does, and its value. */
+/** The annotation that does what the directive does, and its value. A name with no prefix is ingress-nginx's. */
 export function annotationOf({ name, args }: Directive, place: Place): [string, unknown] | undefined {
   if (place !== "configuration" && !(place === "server" && name === "satisfy")) return undefined;
   const [annotation, text] = [name.replaceAll("_", "-"), args.join(" ")];
+  if (name === "gzip" && /^(on|off)$/.test(text)) return [`${PREFIX}/compression`, text === "on"];
   if (name === "client_max_body_size") return ["proxy-body-size", ROWS["proxy-body-size"]?.parse?.(text)];
   if (/^(satisfy|proxy_ssl_(name|server_name|verify))$/.test(name))
     return [annotation, ROWS[annotation]?.parse?.(text)];

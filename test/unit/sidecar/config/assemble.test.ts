@@ -78,6 +78,8 @@ const FORBIDDEN = {
     Object.assign(config.apps.http.servers.ingress.named_routes, { x: FILES }),
   "a file server in a subroute's errors": handling({ handler: "subroute", errors: { routes: [FILES] } }),
   "a file server for a response": handling(proxy({ handle_response: [{ routes: [FILES] }] })),
+  "a file server for an intercepted answer": handling({ handler: "intercept", handle_response: [{ routes: [FILES] }] }),
+  "a span that is named after a file": handling({ handler: "tracing", span: "{file./etc/passwd}" }),
   "a field in another letter case": inRoute({ Handle: FILES.handle }),
   "an expression": inRoute({ match: [{ not: [{ expression: "true" }] }] }),
   "a unix socket": handling(proxy({ upstreams: [{ dial: "unix//run/forecaddie/admin.sock" }] })),

@@ -59,7 +59,7 @@ test.for(
 
 test("tuning, comments and an empty snippet leave a route as it was", () => {
   const tuning =
-    "# nothing\r\nproxy_buffers 4 256k;\r\nlarge_client_header_buffers 4 32k; gzip on; proxy_cache off;\r\n";
+    "# nothing\r\nproxy_buffers 4 256k;\r\nlarge_client_header_buffers 4 32k; gzip_vary on; proxy_cache off;\r\n";
   const plain = render(build({}).model, build({}).options);
   for (const text of [tuning, "", "# deny all;"]) {
     const { model, options, problems } = build({ "configuration-snippet": text, "server-snippet": text });
