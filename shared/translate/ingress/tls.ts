@@ -62,7 +62,7 @@ export function planTls(users: TlsUser[], options: Options, owners: HostOwners):
       secured.add(host);
   }
   // ingress-nginx redirects every host of an Ingress that has `spec.tls`.
-  for (const { host } of chosen.filter(({ spares, user }) => spares && user.nginx)) secured.add(host);
+  for (const { host } of offered.values().filter(({ user }) => user.nginx)) secured.add(host);
   const certificates = chosen
     .sort((a, b) => a.user.age - b.user.age)
     .map(({ user, ...choice }) => ({ ...choice, object: user.object }));

@@ -41,7 +41,7 @@ test("a name that is local, or resolves to a local address, is not dialled", asy
     service("web"),
     withNginx("wild", { "auth-url": `http://$host:${port}/` }, undefined, { host: "*.0.0.1" }),
     withNginx("errors", { "default-backend": "near" }, { "/": "gone" }),
-    service("near", { port, spec: { type: "ExternalName", externalName: "near.test" } }),
+    service("near", { port, targetPort: port, spec: { type: "ExternalName", externalName: "near.test" } }),
   ]);
   const outcomes = (kind: string) => Promise.all(names.map((_, n) => routes.outcome(`${kind}${n}.example.com/`)));
   expect(

@@ -85,3 +85,18 @@ test.for([
 ])("the option %s refuses %s", ([name, value, cause]) => {
   expect(() => optionsOf({ [name]: value })).toThrow(new RegExp(`${name}: .*${cause}`));
 });
+
+test("spare Secrets replace neither ACME nor a wildcard's certificate, and reach no other namespace's host", () => {
+  const tls = ["a", "b", "c", "d", "e"].map((name) => ({ hosts: [`*.${name}.test`], secretName: name }));
+  const claims = [
+    claim("y/older", ["a.test"]),
+    claim("x/wild", [], [{ hosts: ["*.org"], secretName: "org" }]),
+    { ...claim("x/shop", ["a.test", "e.test", "shop.org"], tls), nginx: true },
+  ];
+  const sparesIn = ({ certificates }) => certificates.flatMap(({ host, spares }) => (spares ? [[host, spares]] : []));
+  const plan = planTls(claims, optionsOf({ configFormats: "1,2" }));
+  expect(sparesIn(plan)).toEqual([["e.test", ["e", "a", "b", "c"]]]);
+  expect(["a.test", "e.test", "shop.org"].map(plan.secured)).toEqual([false, true, true]);
+  expect(sparesIn(planTls(claims, optionsOf({ configFormats: "1,2", email: "ops@example.com" })))).toEqual([]);
+  expect(sparesIn(planTls(claims, optionsOf()))).toEqual([]);
+});
