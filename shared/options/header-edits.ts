@@ -1,17 +1,17 @@
 import * as z from "zod";
 import type { ObjectKey } from "../kube/objects.ts";
-import { editableHeaderFault } from "./headers.ts";
+import { editableHeaderFault, requestRemovalFault } from "./headers.ts";
 import { list, structured, text } from "./row.ts";
 
 /** For the headers of one annotation, ConfigMap or option. */
 export const HEADER_LIMITS = { count: 100, characters: 16_384 };
 
-function headerName(wildcard: boolean): z.ZodType<string, string> {
+function headerName(faultOf: (name: string) => string | undefined): z.ZodType<string, string> {
   return z
     .string()
     .trim()
     .check(({ value, issues }) => {
-      const fault = editableHeaderFault(value, wildcard);
+      const fault = faultOf(value);
       if (fault) issues.push({ code: "custom", input: value, message: `${JSON.stringify(value)} is not ${fault}` });
     });
 }
@@ -30,7 +30,7 @@ const value = z
   .refine((line) => !/[^\P{Cc}\t]/u.test(line), "a value has a control character");
 
 /** One header's name and value. */
-export const headerEntry = z.tuple([headerName(false), value]);
+export const headerEntry = z.tuple([headerName(editableHeaderFault), value]);
 
 const values = z
   .record(z.string(), z.unknown())
@@ -38,8 +38,9 @@ const values = z
   .pipe(z.array(headerEntry).max(HEADER_LIMITS.count))
   .transform((entries) => Object.fromEntries(entries));
 
-const names = z.array(headerName(true)).max(HEADER_LIMITS.count);
-const edits = z.strictObject({ set: values.optional(), add: values.optional(), remove: names.optional() }).default({});
+const names = z.array(headerName((name) => editableHeaderFault(name, true))).max(HEADER_LIMITS.count);
+const edits = z.strictObject({ set: values.optional(), add: values.optional(), remove: names.optional() });
+const requestEdits = edits.extend({ remove: names.pipe(z.array(headerName(requestRemovalFault))).optional() });
 
 export type HeaderOption = z.infer<typeof edits>;
 
@@ -52,14 +53,17 @@ const configMapPattern = z
 
 export const headerOptions = {
   responseHeaders: structured(
-    edits,
+    edits.default({}),
     "Changes every answer, our own redirects, refusals and 404 included: `{set: {X-Frame-Options: DENY}, add: {…}, remove: [Server]}`. See [Headers](headers.md).",
   ),
   responseHeadersFrom: text(
     configMap.optional(),
     "A ConfigMap, as `namespace/name`, with further response headers to set.",
   ),
-  requestHeaders: structured(edits, "Changes every request that a backend gets, with `set`, `add` and `remove`."),
+  requestHeaders: structured(
+    requestEdits.default({}),
+    "Changes every request that a backend gets, with `set`, `add` and `remove`.",
+  ),
   requestHeadersFrom: text(
     configMap.optional(),
     "A ConfigMap, as `namespace/name`, with further request headers to set.",

@@ -67,3 +67,9 @@ export function editableHeaderFault(name: string, wildcard = false): string | un
   if (!/^[-\w.]{1,256}$/.test(start)) return `a header's name${wildcard ? ", or the start of one and a *" : ""}`;
   return UNEDITABLE.test(hyphenated(name)) ? "a header that can be changed: the proxy manages it" : undefined;
 }
+
+/** Affinity hands its key to the proxy in a header of our own, so no removal from a request may cover that. */
+export function requestRemovalFault(name: string): string | undefined {
+  const isWide = name.endsWith("*") && "x-forecaddie-".startsWith(name.slice(0, -1).toLowerCase());
+  return isWide ? "narrow enough: it covers the proxy's own X-Forecaddie- headers" : undefined;
+}

@@ -1,5 +1,5 @@
 import type { Filter } from "../../model/filters.ts";
-import { isForwardingHeader } from "../../options/headers.ts";
+import { hyphenated, isForwardingHeader, PATH_HEADERS } from "../../options/headers.ts";
 import { type Edit, moveEdits, noteUri, operationsOf, usableEdits } from "../routes/header-edits.ts";
 import { always, type CaddyRoute, requestHeaders } from "../routes/json.ts";
 import type { ProxyPlan } from "../routes/plan.ts";
@@ -9,7 +9,7 @@ type RequestHeaders = Filter<"requestHeaders">;
 
 /** An authentication service, which others may share, believes what these say. So only the backend sees their edits. */
 function isVouchedFor(name: string): boolean {
-  return name === "Host" || isForwardingHeader(name);
+  return isForwardingHeader(name) || ["Host", ...PATH_HEADERS].some((it) => hyphenated(it) === hyphenated(name));
 }
 
 export function split({ type, edits }: RequestHeaders, row: RowData): RequestHeaders {

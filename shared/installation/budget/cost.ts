@@ -110,7 +110,8 @@ function annotationCharacters({ parsed: { ingress, settings } }: Draft): { value
     if (RANGE_LISTS.test(annotation)) lists += length;
     else values += length;
   }
-  for (const content of Object.values(ingress.configMaps ?? {})) {
+  // With no findings, the paths are closed and carry nothing.
+  for (const content of settings.findings.length > 0 ? Object.values(ingress.configMaps ?? {}) : []) {
     if (Array.isArray(content)) values += content.flat().join("").length;
   }
   return { values, lists: Math.ceil(lists / LIST_DISCOUNT) };

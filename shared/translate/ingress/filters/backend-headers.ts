@@ -1,5 +1,6 @@
 import type { Filter } from "../../../model/filters.ts";
-import { coversHeader, describeEdit, type HeaderEdit, setHeader } from "../../../model/headers.ts";
+import { describeEdit, type HeaderEdit, setHeader } from "../../../model/headers.ts";
+import { requestRemovalFault } from "../../../options/headers.ts";
 import { headerLines, isEmpty, removals } from "../annotations/headers.ts";
 import { same, type Values } from "../annotations/row.ts";
 import { template } from "../annotations/templates.ts";
@@ -7,12 +8,11 @@ import { invalid, matching, type Parser } from "../annotations/values.ts";
 
 const host = matching(/^[-\w.:[\]]*(\$(\w+|\{\w+\})[-\w.:]*)*$/, "a host, with an optional port");
 
-/** Affinity hands its key to the proxy in a header of our own, which must stay. */
-const requestRemovals: Parser<HeaderEdit[]> = (text) => {
-  const edits = removals(text);
-  const wide = edits.find(({ name }) => coversHeader(name, "X-Forecaddie-"));
-  return wide ? invalid(wide.name, "narrow enough: it covers the proxy's own X-Forecaddie- headers") : edits;
-};
+const requestRemovals: Parser<HeaderEdit[]> = (text) =>
+  removals(text).map((edit) => {
+    const fault = requestRemovalFault(edit.name);
+    return fault ? invalid(edit.name, fault) : edit;
+  });
 
 /** A backend may trust a header because it is always replaced or removed. */
 const guard = { guard: true, idle: isEmpty };

@@ -86,6 +86,20 @@ test("a ConfigMap's content is charged to the namespace's budget", () => {
   expect([isRefused("a"), isRefused("a".repeat(1000))]).toEqual([false, true]);
 });
 
+test("an Ingress whose ConfigMap grows far past the budget answers 503, and keeps its hosts", () => {
+  const paths = Object.fromEntries(Array.from({ length: 600 }, (_, n) => [`/${n}`, "web"]));
+  const admitted = (value, ledger) => {
+    const objects = [
+      withNginx("shop", { "custom-headers": "map" }, paths),
+      configMap("default", "map", { "X-A": value }),
+    ];
+    const { served, options } = modelOf(objects);
+    return admit(served, options, { ...NO_LEDGER, ledger });
+  };
+  const { changes } = admitted("a", new Map());
+  expect(admitted("a".repeat(16_000), changes).served[0].refusal).toMatchObject({ frozen: true });
+});
+
 test("an option's ConfigMap comes before its own values, without its invalid entries", () => {
   const given = optionsOf({ responseHeadersFrom: "ops/map", responseHeaders: "set:\n  X-A: |\n    a\n    b\n" });
   const { options, faults } = withOptionMaps(given, () => [
@@ -101,6 +115,7 @@ test.for([
   [{ responseHeaders: { "X-A": "1" } }, "X-A"],
   [{ requestHeaders: { set: { "X A": "1" } } }, "is not a header's name"],
   [{ requestHeaders: { remove: ["Transfer-Encoding"] } }, "the proxy manages it"],
+  [{ requestHeaders: { remove: ["X-*"] } }, "narrow enough"],
   [{ hideHeaders: ["*"] }, "is not a header's name"],
   [{ sharedConfigMaps: ["ops"] }, "namespace/name"],
   [{ annotationDefaults: { "custom-headers": "ops/map" } }, "cannot have a default"],
