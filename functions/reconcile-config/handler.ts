@@ -8,12 +8,13 @@ import { parseRequest } from "../../shared/protocol/trigger.ts";
 import { outcomeIfNoChart } from "../../shared/reconciler/awaited.ts";
 import { reconciler } from "../../shared/reconciler/handler.ts";
 import { describeOutcome } from "./changes.ts";
-import { converge } from "./converge.ts";
+import { type Convergence, converge } from "./converge.ts";
 import { checkPods, recordResync } from "./metrics.ts";
 import { pinConfig } from "./pin.ts";
 import { answerProbe, runProbe } from "./probe.ts";
-import { isForUnusedServices } from "./seeds.ts";
+import { isForUnusedServices, seedsOf } from "./seeds.ts";
 import { tendShards } from "./tend.ts";
+import { inTurn } from "./turn.ts";
 
 export const handler: Handler<Report> = reconciler(async (cluster, run) => {
   if (run.trigger.awaitsChart) {
@@ -34,11 +35,14 @@ export async function reconcileConfig(cluster: Cluster, run: Run): Promise<Outco
   if (await isForUnusedServices(cluster, trigger)) return outcomeOf("No Ingress uses these Services");
 
   const isResync = trigger.cause === "resync";
-  const result = await converge(cluster, run, pin === "resume").catch(async (error: unknown) => {
+  const build = (everything: boolean): Promise<Convergence> =>
+    converge(cluster, run, everything ? undefined : seedsOf(trigger), pin === "resume");
+  const result = await inTurn(cluster, run, build).catch(async (error: unknown) => {
     // The alarm for an outage must also fire while nothing can be published, as when the options are invalid.
     if (isResync) await checkPods(cluster, run).catch(() => {});
     throw error;
   });
+  if (!result) return outcomeOf("Another invocation has built everything since this change");
   await answerProbe(cluster, trigger);
   // The chart that first keeps a record of owners is also the first to grant the rights to shards.
   if (trigger.cause !== "change" && !trigger.dryRun && result.plan.settings.hostRecord) {

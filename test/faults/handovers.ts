@@ -46,14 +46,15 @@ export class Handovers {
 
   async #follow() {
     const { kube, namespace } = this.#cluster;
-    let before = new Map();
+    /** Each host's latest owner. A host can be free for a moment before it passes on, so none is dropped. */
+    const owners = new Map();
     for await (const object of versionsOf(kube.until(this.#stop.signal), configMaps, { namespace, name: HOSTS_NAME })) {
       // While the API server is away its shards cannot be read. The next version is then compared with the last.
-      const record = await readHoldings(openRecord({ kube, namespace }, object)).catch(() => before);
-      for (const [host, owner] of record) {
-        if (before.has(host) && before.get(host).namespace !== owner.namespace) this.#hosts.add(host);
+      const record = await readHoldings(openRecord({ kube, namespace }, object)).catch(() => []);
+      for (const [host, { namespace }] of record) {
+        if (owners.has(host) && owners.get(host) !== namespace) this.#hosts.add(host);
+        owners.set(host, namespace);
       }
-      before = record;
     }
   }
 }

@@ -1,4 +1,5 @@
-import { configMaps } from "../../../shared/kube/objects.ts";
+import { BUILD_LEASE_NAME } from "../../../shared/kube/names.ts";
+import { configMaps, leases } from "../../../shared/kube/objects.ts";
 import { SHARD_LABEL } from "../../../shared/shards/stored.ts";
 import { published } from "../../support/config.ts";
 import { expect, ingress, service, testWith } from "../../support/index.ts";
@@ -24,11 +25,15 @@ async function start(cluster, objects, { byHand = false } = {}) {
   cluster.proxy.requests = [];
 }
 
-/** Applies an object, and invokes reconcile-config as its event would. */
-async function change(cluster, object) {
-  const [{ apiVersion, kind, metadata }] = await cluster.apply(object);
-  const { namespace, name, resourceVersion } = metadata;
-  const objects = [{ namespace, name, resourceVersion }];
+/** Applies objects of one kind, and invokes reconcile-config as their event would. */
+async function change(cluster, ...changed) {
+  const applied = await cluster.apply(...changed);
+  const [{ apiVersion, kind }] = applied;
+  const objects = applied.map(({ metadata: { namespace, name, resourceVersion } }) => ({
+    namespace,
+    name,
+    resourceVersion,
+  }));
   const detail = { version: 1, apiVersion, kind, statusOnly: false, ownNamespace: false, objects };
   const event = { id: "1", source: "forecaddie.cluster.local", "detail-type": "Objects Changed", detail };
   return (await cluster.cloud.invoke("reconcile-config", event)).clusters[0];
@@ -111,6 +116,36 @@ test("a build of everything that is overtaken again and again lists once, and un
   expect(listings(cluster).sort()).toEqual(["events", "ingresses", "services"]);
   expect(await cluster.warnings("blog")).toHaveLength(1);
   expect((await cluster.invoke("reconcile-config")).clusters[0].changed).toBe(false);
+});
+
+const batch = (name) => Array.from({ length: 21 }, (_, n) => ingress(`${name}-${n}`, { "/": "a" }));
+
+test("large changes take turns, a small one passes them, and one listing ends a queue", async ({ cluster }) => {
+  await start(cluster, [shop("a")], { byHand: true });
+  const held = cluster.proxy.hold(configWrite);
+  const first = change(cluster, ...batch("first"));
+  await held.arrived;
+  // Each of the three reads the Lease on arrival, and stays here until the others have too.
+  const arrivals = [1, 2, 3].map(() => cluster.proxy.hold({ method: "GET", path: /forecaddie-build$/ }, "after"));
+  const queue = ["x", "y", "z"].map((name) => change(cluster, ...batch(name)));
+  await Promise.all(arrivals.map(({ arrived }) => arrived));
+  for (const { release } of arrivals) release();
+  expect(await change(cluster, shop("b"))).toMatchObject({ changed: true });
+  held.release();
+
+  const outcomes = await Promise.all([first, ...queue]);
+  expect(outcomes.filter(({ summary }) => summary.includes("Another invocation has built"))).toHaveLength(1);
+  expect(listings(cluster).filter((kind) => kind === "ingresses").length).toBeLessThanOrEqual(2);
+  expect((await cluster.invoke("reconcile-config")).clusters[0].changed).toBe(false);
+});
+
+test("the turn of an invocation that has died is taken over", async ({ cluster }) => {
+  await start(cluster, [shop("a")], { byHand: true });
+  const key = { namespace: cluster.namespace, name: BUILD_LEASE_NAME };
+  const spec = { holderIdentity: "dead", renewTime: "2026-01-01T00:00:00.000000Z" };
+  await cluster.kube.replace(leases, { ...(await cluster.kube.get(leases, key)), spec });
+  expect(await change(cluster, ...batch("late"))).toMatchObject({ changed: true });
+  expect((await cluster.kube.get(leases, key)).spec.holderIdentity).toBeUndefined();
 });
 
 test("a lost shard of the index is made again, and one of the owners is an error", async ({ cluster }) => {
