@@ -37,12 +37,14 @@ export async function reconcileConfig(cluster: Cluster, run: Run): Promise<Outco
   const isResync = trigger.cause === "resync";
   const build = (everything: boolean): Promise<Convergence> =>
     converge(cluster, run, everything ? undefined : seedsOf(trigger), pin === "resume");
-  const result = await inTurn(cluster, run, build).catch(async (error: unknown) => {
+  const builds = await inTurn(cluster, run, build).catch(async (error: unknown) => {
     // The alarm for an outage must also fire while nothing can be published, as when the options are invalid.
     if (isResync) await checkPods(cluster, run).catch(() => {});
     throw error;
   });
-  if (!result) return outcomeOf("Another invocation has built everything since this change");
+  const [first, last] = [builds[0], builds.at(-1)];
+  if (!first || !last) return outcomeOf("Left to the invocation whose turn it is");
+  const result = { ...last, before: first.before, wrote: builds.some(({ wrote }) => wrote) };
   await answerProbe(cluster, trigger);
   // The chart that first keeps a record of owners is also the first to grant the rights to shards.
   if (trigger.cause !== "change" && !trigger.dryRun && result.plan.settings.hostRecord) {

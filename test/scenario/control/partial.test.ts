@@ -3,6 +3,7 @@ import { configMaps, leases } from "../../../shared/kube/objects.ts";
 import { SHARD_LABEL } from "../../../shared/shards/stored.ts";
 import { published } from "../../support/config.ts";
 import { expect, ingress, service, testWith } from "../../support/index.ts";
+import { refusal } from "../../support/proxy.ts";
 import { withNginx } from "../../support/routes.ts";
 
 const test = testWith({ proxy: true });
@@ -120,32 +121,33 @@ test("a build of everything that is overtaken again and again lists once, and un
 
 const batch = (name) => Array.from({ length: 21 }, (_, n) => ingress(`${name}-${n}`, { "/": "a" }));
 
-test("large changes take turns, a small one passes them, and one listing ends a queue", async ({ cluster }) => {
+test("large changes are left to the one whose turn it is, and a small one passes them", async ({ cluster }) => {
   await start(cluster, [shop("a")], { byHand: true });
   const held = cluster.proxy.hold(configWrite);
   const first = change(cluster, ...batch("first"));
   await held.arrived;
-  // Each of the three reads the Lease on arrival, and stays here until the others have too.
-  const arrivals = [1, 2, 3].map(() => cluster.proxy.hold({ method: "GET", path: /forecaddie-build$/ }, "after"));
-  const queue = ["x", "y", "z"].map((name) => change(cluster, ...batch(name)));
-  await Promise.all(arrivals.map(({ arrived }) => arrived));
-  for (const { release } of arrivals) release();
+  for (const name of ["x", "y"]) expect((await change(cluster, ...batch(name))).summary).toContain("Left to");
   expect(await change(cluster, shop("b"))).toMatchObject({ changed: true });
   held.release();
-
-  const outcomes = await Promise.all([first, ...queue]);
-  expect(outcomes.filter(({ summary }) => summary.includes("Another invocation has built"))).toHaveLength(1);
-  expect(listings(cluster).filter((kind) => kind === "ingresses").length).toBeLessThanOrEqual(2);
+  await first;
+  expect(listings(cluster).sort()).toEqual(["events", "ingresses", "services"]);
   expect((await cluster.invoke("reconcile-config")).clusters[0].changed).toBe(false);
 });
 
-test("the turn of an invocation that has died is taken over", async ({ cluster }) => {
+test("changes that were left to an invocation that failed or died are built by the next", async ({ cluster }) => {
   await start(cluster, [shop("a")], { byHand: true });
-  const key = { namespace: cluster.namespace, name: BUILD_LEASE_NAME };
+  const stopRefusing = cluster.proxy.intercept(configWrite, () => refusal(403));
+  await expect(change(cluster, ...batch("failed"))).rejects.toThrow("403");
+  stopRefusing();
+  await change(cluster, ...batch("next"));
+  await expect(cluster.get("failed-0.example.com/")).toBeServedBy("a");
+
+  await cluster.apply(ingress("orphan", { "/": "a" }));
+  const lease = await cluster.kube.get(leases, { namespace: cluster.namespace, name: BUILD_LEASE_NAME });
   const spec = { holderIdentity: "dead", renewTime: "2026-01-01T00:00:00.000000Z" };
-  await cluster.kube.replace(leases, { ...(await cluster.kube.get(leases, key)), spec });
-  expect(await change(cluster, ...batch("late"))).toMatchObject({ changed: true });
-  expect((await cluster.kube.get(leases, key)).spec.holderIdentity).toBeUndefined();
+  await cluster.kube.replace(leases, { ...lease, spec });
+  await change(cluster, ...batch("late"));
+  await expect(cluster.get("orphan.example.com/")).toBeServedBy("a");
 });
 
 test("a lost shard of the index is made again, and one of the owners is an error", async ({ cluster }) => {
