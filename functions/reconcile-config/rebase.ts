@@ -12,6 +12,7 @@ import type { Shard } from "../../shared/shards/encoding.ts";
 import type { Root } from "../../shared/shards/tree.ts";
 import { type Plan, type Reading, touchedBetween } from "./plan.ts";
 import { planPart } from "./plan-part.ts";
+import { touchedSince } from "./touched-log.ts";
 
 /**
  * `refused` is a plan whose shards and owners are written, and whose manifest is not. Each object that another writer
@@ -28,6 +29,7 @@ export async function rebase(cluster: Cluster, reading: Reading, refused: Plan):
 
   const theirs = await refused.settings.state.index.changesTo(settings.state.index);
   const seeds = new Set([...theirs.keys()].filter((key) => !isKind("namespace", key)));
+  for (const key of touchedSince(refused.current, current, [...refused.touched.keys()])) seeds.add(key);
   // Its record of an absent owner is written, and with no grace period that host is free now.
   for (const [host, holding] of refused.owners ?? []) if (holding?.absentSince) seeds.add(indexKey("host", host));
   const isTheirs: IsAnnounced = (key, { digest }) => theirs.has(key) && theirs.get(key)?.digest === digest;

@@ -12,6 +12,7 @@ import { writeShards } from "../../shared/shards/cluster.ts";
 import type { Shard } from "../../shared/shards/encoding.ts";
 import type { Changes } from "../../shared/shards/journal.ts";
 import type { Plan } from "./plan.ts";
+import { logTouched } from "./touched-log.ts";
 
 /** A change to `forecaddie-config`. What it leaves out stays as it is. */
 export interface Revision {
@@ -45,7 +46,8 @@ export async function applyPlan(cluster: Cluster, plan: Plan): Promise<WriteResu
   ]);
   if (!hasOwners) return { status: "contested" };
   if (!revision) return { status: "written", manifest: current };
-  const manifest = await writeIfUnchanged(cluster, CONFIG_NAME, revise(current, revision));
+  const annotations = { ...revision.annotations, ...logTouched(current, [...plan.touched.keys()]) };
+  const manifest = await writeIfUnchanged(cluster, CONFIG_NAME, revise(current, { ...revision, annotations }));
   return manifest ? { status: "written", manifest } : { status: "conflict" };
 }
 

@@ -225,6 +225,8 @@ export class Harness {
     const writes = [
       ...cluster.proxy.requests
         .filter(({ at, caller, method }) => at >= since && caller !== "sidecar" && method !== "GET")
+        // An earlier change's shards come due for collection with time, whatever the state.
+        .filter(({ method, path }) => !(method === "DELETE" && path.includes("/forecaddie-shard-")))
         .map(({ method, path }) => `${method} ${path}`),
       ...(await cloud.calls())
         .filter(({ at, action }) => at >= since && action === "route53:ChangeResourceRecordSets")

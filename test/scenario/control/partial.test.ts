@@ -119,6 +119,23 @@ test("a build of everything that is overtaken again and again lists once, and un
   expect((await cluster.invoke("reconcile-config")).clusters[0].changed).toBe(false);
 });
 
+test("a build of everything does not bring back an Ingress that came and went while it ran", async ({ cluster }) => {
+  await start(cluster, [shop("a")], { byHand: true });
+  const brief = ingress("brief", { "/": "a" });
+  await cluster.apply(brief, shop("b"));
+  const refused = cluster.proxy.hold(configWrite);
+  const slow = cluster.invoke("reconcile-config");
+  await refused.arrived;
+  await change(cluster, brief);
+  await cluster.delete(brief);
+  await cluster.invoke("reconcile-config");
+  cluster.proxy.requests = [];
+  refused.release();
+  await slow;
+  const writes = cluster.proxy.requests.filter(({ method, path }) => method === "PUT" && configWrite.path.test(path));
+  expect(writes).toEqual([]);
+});
+
 const batch = (name) => Array.from({ length: 21 }, (_, n) => ingress(`${name}-${n}`, { "/": "a" }));
 
 test("large changes are left to the one whose turn it is, and a small one passes them", async ({ cluster }) => {
