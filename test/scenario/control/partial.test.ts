@@ -1,7 +1,9 @@
-import { configMaps } from "../../../shared/kube/objects.ts";
+import { BUILD_LEASE_NAME } from "../../../shared/kube/names.ts";
+import { configMaps, leases } from "../../../shared/kube/objects.ts";
 import { SHARD_LABEL } from "../../../shared/shards/stored.ts";
 import { published } from "../../support/config.ts";
 import { expect, ingress, service, testWith } from "../../support/index.ts";
+import { refusal } from "../../support/proxy.ts";
 import { withNginx } from "../../support/routes.ts";
 
 const test = testWith({ proxy: true });
@@ -24,11 +26,15 @@ async function start(cluster, objects, { byHand = false } = {}) {
   cluster.proxy.requests = [];
 }
 
-/** Applies an object, and invokes reconcile-config as its event would. */
-async function change(cluster, object) {
-  const [{ apiVersion, kind, metadata }] = await cluster.apply(object);
-  const { namespace, name, resourceVersion } = metadata;
-  const objects = [{ namespace, name, resourceVersion }];
+/** Applies objects of one kind, and invokes reconcile-config as their event would. */
+async function change(cluster, ...changed) {
+  const applied = await cluster.apply(...changed);
+  const [{ apiVersion, kind }] = applied;
+  const objects = applied.map(({ metadata: { namespace, name, resourceVersion } }) => ({
+    namespace,
+    name,
+    resourceVersion,
+  }));
   const detail = { version: 1, apiVersion, kind, statusOnly: false, ownNamespace: false, objects };
   const event = { id: "1", source: "forecaddie.cluster.local", "detail-type": "Objects Changed", detail };
   return (await cluster.cloud.invoke("reconcile-config", event)).clusters[0];
@@ -111,6 +117,54 @@ test("a build of everything that is overtaken again and again lists once, and un
   expect(listings(cluster).sort()).toEqual(["events", "ingresses", "services"]);
   expect(await cluster.warnings("blog")).toHaveLength(1);
   expect((await cluster.invoke("reconcile-config")).clusters[0].changed).toBe(false);
+});
+
+test("a build of everything does not bring back an Ingress that came and went while it ran", async ({ cluster }) => {
+  await start(cluster, [shop("a")], { byHand: true });
+  const brief = ingress("brief", { "/": "a" });
+  await cluster.apply(brief, shop("b"));
+  const refused = cluster.proxy.hold(configWrite);
+  const slow = cluster.invoke("reconcile-config");
+  await refused.arrived;
+  await change(cluster, brief);
+  await cluster.delete(brief);
+  await cluster.invoke("reconcile-config");
+  cluster.proxy.requests = [];
+  refused.release();
+  await slow;
+  const writes = cluster.proxy.requests.filter(({ method, path }) => method === "PUT" && configWrite.path.test(path));
+  expect(writes).toEqual([]);
+});
+
+const batch = (name) => Array.from({ length: 21 }, (_, n) => ingress(`${name}-${n}`, { "/": "a" }));
+
+test("large changes are left to the one whose turn it is, and a small one passes them", async ({ cluster }) => {
+  await start(cluster, [shop("a")], { byHand: true });
+  const held = cluster.proxy.hold(configWrite);
+  const first = change(cluster, ...batch("first"));
+  await held.arrived;
+  for (const name of ["x", "y"]) expect((await change(cluster, ...batch(name))).summary).toContain("Left to");
+  expect(await change(cluster, shop("b"))).toMatchObject({ changed: true });
+  held.release();
+  await first;
+  expect(listings(cluster).sort()).toEqual(["events", "ingresses", "services"]);
+  expect((await cluster.invoke("reconcile-config")).clusters[0].changed).toBe(false);
+});
+
+test("changes that were left to an invocation that failed or died are built by the next", async ({ cluster }) => {
+  await start(cluster, [shop("a")], { byHand: true });
+  const stopRefusing = cluster.proxy.intercept(configWrite, () => refusal(403));
+  await expect(change(cluster, ...batch("failed"))).rejects.toThrow("403");
+  stopRefusing();
+  await change(cluster, ...batch("next"));
+  await expect(cluster.get("failed-0.example.com/")).toBeServedBy("a");
+
+  await cluster.apply(ingress("orphan", { "/": "a" }));
+  const lease = await cluster.kube.get(leases, { namespace: cluster.namespace, name: BUILD_LEASE_NAME });
+  const spec = { holderIdentity: "dead", renewTime: "2026-01-01T00:00:00.000000Z" };
+  await cluster.kube.replace(leases, { ...lease, spec });
+  await change(cluster, ...batch("late"));
+  await expect(cluster.get("orphan.example.com/")).toBeServedBy("a");
 });
 
 test("a lost shard of the index is made again, and one of the owners is an error", async ({ cluster }) => {
