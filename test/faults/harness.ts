@@ -147,13 +147,14 @@ export class Harness {
       for (const { name } of beginning) active.set(name, await FAULTS[name].begin?.(target));
       if (beginning.length > 0) await tellCloud();
     };
-    let restore = async () => {};
+    let [restore, rewind] = [async () => {}, () => {}];
     for (const [index, step] of steps.entries()) {
       await switchFaultsAt(index);
       if (resyncs.includes(index)) await cloud.fireSchedule();
+      if (step.action === "restore") rewind();
       if (recreatedBy(step)) witness.expect({ ...step.state, [step.key]: undefined });
       witness.expect(step.state);
-      if (step.action === "snapshot") restore = await snapshotEtcd(cluster);
+      if (step.action === "snapshot") [restore, rewind] = [await snapshotEtcd(cluster), witness.snapshot()];
       if (step.action === "restore") {
         await restore();
         disturbed.state = step.state;

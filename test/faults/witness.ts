@@ -61,6 +61,12 @@ export class Witness {
     this.#caddyBackAt = Number.POSITIVE_INFINITY;
   }
 
+  /** The config in a snapshot of etcd can be behind its objects. Returns what to call before that is restored. */
+  snapshot(): () => void {
+    const soFar = [...this.#states];
+    return () => this.#states.push(...soFar);
+  }
+
   disown(digest: string) {
     this.#disowned.add(digest);
   }
