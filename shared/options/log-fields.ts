@@ -59,14 +59,13 @@ export function isCredential(part: LogPart | undefined): boolean {
 
 function partsOf(text: string, refuse: (cause: string) => void): LogPart[] {
   if (text.includes("\\$")) refuse("has a backslash before a variable");
-  const parts = text.split(VARIABLE).flatMap((piece, index): LogPart[] => {
+  return text.split(VARIABLE).flatMap((piece, index): LogPart[] => {
     if (!piece || index % 3 === 0) return piece ? [piece] : [];
     const part = logPartOf(piece);
     if (!part) refuse(`has the unknown variable $${piece}`);
     else if (standsAlone(part) && text.replace(/[${}]/g, "") !== piece) refuse(`must hold nothing beside $${piece}`);
     return part ? [part] : [];
   });
-  return parts;
 }
 
 export const FIELD_NAME = /^[^{}\p{Cc}]{1,128}$/u;

@@ -70,8 +70,7 @@ function carry(
   if (builtIn) usedOnce.add(builtIn);
   const value = alone ? `$${variables[0]}` : text;
   const isNumber = alone && builtIn !== "ts";
-  const found: Record<Difference, boolean> = {
-    lost: false,
+  const found: Partial<Record<Difference, boolean>> = {
     trimmed: alone && text.replace(/[{}]/g, "") !== value,
     number: isJson && isNumber && !isBare,
     text: isJson && !isNumber && isBare,
