@@ -23,6 +23,8 @@ export interface Finding {
   message: string;
   /** For an unknown annotation: the key that it is probably a misspelling of. */
   meant?: string;
+  /** For an unknown annotation: it resembles no known one, and the controller that it was written for ignores it too. */
+  isIdle?: boolean;
   /** The annotation limits who gets in. */
   guard: boolean;
   /** The user has agreed to do without the annotation. */

@@ -1,5 +1,4 @@
 import * as z from "zod";
-import type { ObjectKey } from "../kube/objects.ts";
 import { editableHeaderFault, requestRemovalFault } from "./headers.ts";
 import { list, structured, text } from "./row.ts";
 
@@ -47,9 +46,6 @@ export type HeaderOption = z.infer<typeof edits>;
 const NAMESPACE = "[a-z0-9][-a-z0-9]{0,62}";
 const NAME = "[a-z0-9][-a-z0-9.]{0,252}";
 const configMap = z.string().regex(new RegExp(`^${NAMESPACE}/${NAME}$`), "not namespace/name");
-const configMapPattern = z
-  .string()
-  .regex(new RegExp(`^${NAMESPACE}/(${NAME}|\\*)$`), "not namespace/name or namespace/*");
 
 export const headerOptions = {
   responseHeaders: structured(
@@ -69,12 +65,4 @@ export const headerOptions = {
     "A ConfigMap, as `namespace/name`, with further request headers to set.",
   ),
   hideHeaders: list(names.default([]), "Headers to drop from every backend's answer. Ours of the same name stay."),
-  sharedConfigMaps: list(
-    z.array(configMapPattern).default([]),
-    "ConfigMaps of headers that an Ingress of any namespace may name, as `namespace/name` or `namespace/*`.",
-  ),
 };
-
-export function isSharedConfigMap({ namespace, name }: ObjectKey, shared: string[]): boolean {
-  return shared.includes(`${namespace}/${name}`) || shared.includes(`${namespace}/*`);
-}

@@ -9,6 +9,7 @@ import { routingOptions } from "./routing.ts";
 import type { OptionRow, OptionValues } from "./row.ts";
 import { serverOptions } from "./server.ts";
 import { settingsOptions } from "./settings.ts";
+import { sharedObjectOptions } from "./shared-objects.ts";
 import { readNames } from "./spelling.ts";
 import { mistypedAddresses, statusOptions } from "./status.ts";
 import { awaitsUpgrade } from "./upgrade.ts";
@@ -19,6 +20,7 @@ export const optionTable = {
   ...statusOptions,
   ...routingOptions,
   ...headerOptions,
+  ...sharedObjectOptions,
   ...limitOptions,
   ...budgetOptions,
   ...serverOptions,

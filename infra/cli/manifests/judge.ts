@@ -37,7 +37,8 @@ export function judge(verdicts: Verdict[], { ingresses, services, configMaps }: 
           message: `${message} Ignore this if it is defined elsewhere.`,
         };
       }
-      const idle = reason === "AnnotationIgnored" && finding?.outcome === "unused" && !closes(finding);
+      const idle =
+        reason === "AnnotationIgnored" && (finding?.isIdle || finding?.outcome === "unused") && !closes(finding);
       return { ...problem, finding, severity: idle || reason === "AnnotationDiffers" ? "warning" : "error" };
     }),
   );

@@ -12,6 +12,7 @@ import { headers } from "./keys/headers.ts";
 import { noteOtherKey } from "./keys/other.ts";
 import { plainOptions } from "./keys/plain-options.ts";
 import { rateLimits } from "./keys/rate-limits.ts";
+import { sharedSecrets } from "./keys/shared-secrets.ts";
 import { snippets } from "./keys/snippets.ts";
 import { tls } from "./keys/tls.ts";
 import { tracing } from "./keys/tracing.ts";
@@ -31,6 +32,7 @@ const GROUPS: KeyGroup[] = [
   globalAuth,
   headers,
   rateLimits,
+  sharedSecrets,
   tls,
   tracing,
   underscores,

@@ -67,7 +67,7 @@ export function clientAuthOf(table: HostRoutes): ClientAuth[] {
   const first = routes.find(certificateOf);
   const { namespace, name } = (first && certificateOf(first)?.secret) ?? {};
   if (!first || !namespace || !name) return [];
-  const { object } = (routes.find(({ source }) => source.object.namespace === namespace) ?? first).source;
+  const { object } = (routes.find(({ source }) => source.object.namespace === table.owner) ?? first).source;
   // A handshake has one limit on the chain's depth, so use the smallest that the owner's routes ask for.
   const owned = routes.filter(({ source }) => source.object.namespace === object.namespace);
   const depths = owned.flatMap((route) => certificateOf(route)?.depth ?? []);

@@ -28,6 +28,16 @@ test("address lists, on the Ingress and in the options", async ({ routes }) => {
   expect(await statuses("white")).toEqual([403, 200, 403, 403]);
 });
 
+test("another namespace's passwords count only if the operator shares them", async ({ routes }) => {
+  const inOps = (name) => ({ ...PASSWORDS, metadata: { namespace: "ops", name } });
+  const using = (name) => withNginx(name, { ...BASIC, "auth-secret": `ops/${name}` });
+  const objects = [service("web"), inOps("staff"), inOps("root"), using("staff"), using("root")];
+  await routes.serve(objects, { sharedSecrets: ["ops/staff"] });
+  expect(await routes.status("staff.example.com/")).toBe(401);
+  expect(await routes.status("staff.example.com/", { headers: ANN })).toBe(200);
+  expect(await routes.status("root.example.com/", { headers: ANN })).toBe(503);
+});
+
 test("basic authentication, from an htpasswd file or a key for each user", async ({ routes }) => {
   await routes.serve([
     service("web"),

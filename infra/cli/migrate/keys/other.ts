@@ -10,7 +10,7 @@ const NEEDLESS = new RegExp(
     "(ssl-session|proxy-stream|http2-max|nginx-status|syslog|geoip2|annotations?|global-rate-limit)-.*",
     "(jaeger|zipkin|datadog|opentracing)-.*|.*buffers?(-size|-number|-size-kb)?|proxy-max-temp-file-size",
     "enable-(multi-accept|aio-write|serial-reloads)|keep-alive-requests|lua-shared-dicts|reuse-port|ssl-dh-param",
-    "allow-(snippet-annotations|cross-namespace-resources|backend-server-header)|global-allowed-response-headers",
+    "allow-(snippet-annotations|backend-server-header)|global-allowed-response-headers",
     "strict-validate-path-type|error-log-(level|path)|debug-connections|use-geoip2?|disable-ipv6(-dns)?|default-type",
     "proxy-protocol-header-timeout|forwarded-for-proxy-protocol-header|proxy-ssl-location-only|access-log-params",
     "stream-access-log-path|enable-access-log-for-default-backend",

@@ -1,6 +1,5 @@
 // The checks that look at several of an Ingress's annotations together. Each one amends the values and the findings.
 
-import type { LocalName } from "../../../model/filters.ts";
 import type { Finding } from "../../../model/verdict.ts";
 import { hyphenated } from "../../../options/headers.ts";
 import { LIMITS } from "../limits.ts";
@@ -8,7 +7,6 @@ import { LIMIT_KEYS, LIMIT_SYNONYMS } from "./rate-limits.ts";
 import type { ReadAnnotations } from "./read.ts";
 import { isNo } from "./salvage.ts";
 import { annotationTable, CADDY, NGINX } from "./table.ts";
-import { localName } from "./values.ts";
 
 export function amend({ findings }: ReadAnnotations, key: string, change: Partial<Finding>): void {
   const finding = findings.get(key);
@@ -17,19 +15,6 @@ export function amend({ findings }: ReadAnnotations, key: string, change: Partia
 
 export function reject(read: ReadAnnotations, key: string, change: Partial<Finding>): void {
   if (read.values.delete(key)) amend(read, key, change);
-}
-
-/** Rejects each annotation that names a Secret or a Service in another namespace. */
-export function keepToNamespace(read: ReadAnnotations, own: string): void {
-  for (const [key, value] of read.values) {
-    const named = annotationTable.get(key)?.parse === localName ? (value as LocalName) : undefined;
-    if (!named?.namespace) continue;
-    if (named.namespace === own) read.values.set(key, { name: named.name });
-    else {
-      const message = `An Ingress can use only its own namespace's objects: copy "${named.name}" to "${own}".`;
-      reject(read, key, { outcome: "invalid", message });
-    }
-  }
 }
 
 /** Pairs of annotations that set the same thing. The first of a pair wins. */

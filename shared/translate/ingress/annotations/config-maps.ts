@@ -3,8 +3,8 @@ import { type ConfigMap, compareText, type Ingress, keyOf, type ObjectKey } from
 import type { LocalName } from "../../../model/filters.ts";
 import type { HeaderEdit } from "../../../model/headers.ts";
 import type { Template } from "../../../model/template.ts";
-import { isSharedConfigMap } from "../../../options/header-edits.ts";
 import type { Options } from "../../../options/options.ts";
+import { isShared } from "../../../options/shared-objects.ts";
 import { headerEdit, headerMap, isWithinLimits, OVER_LIMITS } from "./headers.ts";
 import type { ReadAnnotations } from "./read.ts";
 import { NGINX } from "./table.ts";
@@ -48,7 +48,7 @@ export function mapsNamedBy({ metadata: { namespace = "default", annotations } }
 
 export function mapsUsedBy(ingress: Ingress, { sharedConfigMaps }: Options): Required<ObjectKey>[] {
   const own = ingress.metadata.namespace ?? "default";
-  return mapsNamedBy(ingress).filter((key) => key.namespace === own || isSharedConfigMap(key, sharedConfigMaps));
+  return mapsNamedBy(ingress).filter((key) => key.namespace === own || isShared(key, sharedConfigMaps));
 }
 
 export function withMaps(ingress: Ingress, options: Options, find: (key: ObjectKey) => MapContent): IngressWithMaps {

@@ -3,7 +3,7 @@ import type { Finding } from "../../../model/verdict.ts";
 import { LIMITS } from "../limits.ts";
 import type { AnnotationRow, Sibling } from "./row.ts";
 import { misspellingOf } from "./spelling.ts";
-import { annotationTable, nameOf, WAIVE } from "./table.ts";
+import { annotationTable, NGINX, nameOf, WAIVE } from "./table.ts";
 import { InvalidValue, UnsupportedValue } from "./values.ts";
 
 export interface ReadAnnotations {
@@ -12,7 +12,7 @@ export interface ReadAnnotations {
   findings: Map<string, Finding>;
 }
 
-type Reading = Pick<Finding, "outcome" | "message" | "guard" | "meant"> & { value?: unknown };
+type Reading = Pick<Finding, "outcome" | "message" | "guard" | "meant" | "isIdle"> & { value?: unknown };
 
 /** Parses each annotation by its row, and finds the misspelt ones. Other tools' annotations are left alone. */
 export function readAnnotations(annotations: Record<string, string>, waivedEverywhere: string[]): ReadAnnotations {
@@ -66,6 +66,10 @@ function readUnknown(key: string, annotations: Record<string, string>): Reading 
   if (foreign && /^(none|false|off|)$/i.test(annotations[key]?.trim() ?? "")) return undefined;
   // Charts often set one annotation under several controllers' prefixes. If ours is among them, ignore the others.
   if (nameOf(key) === nameOf(nearest) && nearest in annotations) return undefined;
+  if (key.startsWith(NGINX) && !near && !guard) {
+    const message = `ingress-nginx ignores it too. The nearest known one is "${nearest}".`;
+    return { outcome: "unknown", message, guard, isIdle: true };
+  }
   const message = `${foreign ? "It is another controller's. " : ""}The nearest known one is "${nearest}".`;
   return { outcome: "unknown", message, guard, meant: near && !foreign ? nearest : undefined };
 }

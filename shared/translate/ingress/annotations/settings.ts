@@ -12,6 +12,7 @@ import { type Snippets, withAuth, withConfiguration } from "../snippets/lower.ts
 import * as checks from "./combinations.ts";
 import { fillInMaps, type MapContents } from "./config-maps.ts";
 import { defaultsOf } from "./defaults.ts";
+import { keepToNamespace } from "./foreign-objects.ts";
 import { type ReadAnnotations, readAnnotations } from "./read.ts";
 import type { rows } from "./routing.ts";
 import type { Values } from "./row.ts";
@@ -77,7 +78,7 @@ export function settingsOf(
 /** The Ingress's valid annotation values, merged over the defaults from the options. */
 function readWithDefaults(annotations: Record<string, string>, namespace: string, options: Options): ReadAnnotations {
   const own = readAnnotations(annotations, options.waivedAnnotations);
-  checks.keepToNamespace(own, namespace);
+  keepToNamespace(own, namespace, options.sharedSecrets);
   checks.checkCombinations(own, annotations);
   const upgraded = !awaitsUpgrade(options);
   if (upgraded) checks.salvageInvalid(own, annotations);

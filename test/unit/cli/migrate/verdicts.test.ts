@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { review } from "../../../../infra/cli/manifests/offline.ts";
 import { annotationTable, NGINX, nameOf } from "../../../../shared/translate/ingress/annotations/table.ts";
 import { service } from "../../../support/builders.ts";
-import { configMap, yamlOf } from "../../../support/cli.ts";
+import { configMap, ingressNginx, yamlOf } from "../../../support/cli.ts";
 import { migration, nginx, subjects } from "../../../support/migrate.ts";
 
 const notesOn = async (annotations, overrides?) =>
@@ -122,4 +122,22 @@ test("an Ingress needs a change exactly where `check` finds an error, and differ
   );
   await fc.assert(property, { seed: 18, numRuns: 150 });
   expect(seen.size).toBe(3);
+});
+
+test("an annotation that ingress-nginx never had needs no change, unless it looks like a slip", async () => {
+  expect(await notesOn({ "enable-websocket": "true", "set-real-ip-from": "10.0.0.0/8" })).toEqual([]);
+  expect(await notesOn({ "rewrite-taget": "/" })).toMatchObject([{ verdict: "change", guard: false }]);
+  expect(await notesOn({ "ip-whitelist": "10.0.0.1" })).toMatchObject([{ verdict: "change", guard: true }]);
+});
+
+test.for([
+  ["v1.12.1", { "allow-cross-namespace-resources": "true" }, ["ops/users"]],
+  ["v1.12.1", {}, undefined],
+  ["v1.11.5", {}, ["ops/users"]],
+  ["v1.11.5", { "allow-cross-namespace-resources": "false" }, undefined],
+])("%s with %j shares the Secrets %j", async ([tag, keys, shared]) => {
+  const controller = JSON.parse(JSON.stringify(ingressNginx(keys)).replace("mirror:1", `mirror:${tag}`));
+  const { values, ingresses } = await migration([...controller, nginx("a", { ...basic, "auth-secret": "ops/users" })]);
+  expect(values.options.sharedSecrets).toEqual(shared);
+  expect(ingresses).toMatchObject([{ verdict: shared ? "same" : "change" }]);
 });
