@@ -1,6 +1,6 @@
 // Stock Caddy cannot count requests, so it asks the sidecar: see infra/sidecar/limits.
 import { type Filter, filterOf } from "../../model/filters.ts";
-import { EXCEEDED_VARIABLE, type Exceeded, formatLimits, type LimiterMarker } from "../../protocol/limits.ts";
+import { EXCEEDED_VARIABLE, type Exceeded, type LimiterMarker } from "../../protocol/limits.ts";
 import { always, type CaddyRoute, equals, fail, not, respond, subroute, when } from "../routes/json.ts";
 import type { Rendering } from "../routes/plan.ts";
 import type { RowData } from "../routes/row-data.ts";
@@ -15,9 +15,8 @@ const NO_LIMITS = { type: "rateLimit", perSecond: 0, perMinute: 0, burstFactor: 
 
 export function split(filter: RateLimit, row: RowData): RateLimit {
   const compiled = compiledRanges(filter.exempt);
-  const queue = row.value(row.useLimiter());
-  const limits = row.value(formatLimits({ ...filter, exempt: compiled.length > 0 ? [] : filter.exempt }));
-  return { ...NO_LIMITS, exempt: compiled, marker: { handler: "forecaddie_rate_limit", queue, limits } };
+  const marker = row.useLimiter(compiled.length > 0 ? { ...filter, exempt: [] } : filter);
+  return { ...NO_LIMITS, exempt: compiled, marker };
 }
 
 export function routes({ exempt, marker }: RateLimit, { filters, options }: Rendering): CaddyRoute[] {

@@ -6,7 +6,7 @@ import { DOT_SEGMENT } from "../../model/spellings.ts";
 import { type Capture, isCapture, isVariable, type Template, type TemplatePart } from "../../model/template.ts";
 import type { SecretUse } from "../../protocol/document.ts";
 import { idOf, type ServicePort } from "../../protocol/hosts.ts";
-import { queueOf } from "../../protocol/limits.ts";
+import { formatLimits, type LimiterMarker, type Limits, queueOf } from "../../protocol/limits.ts";
 import type { RowValue } from "./captures.ts";
 import { literal } from "./json.ts";
 import { captureMark, SEPARATOR, valueAt } from "./row.ts";
@@ -60,10 +60,11 @@ export class RowData {
     return key;
   }
 
-  /** Asks the sidecar to count requests for the route's namespace, and returns that namespace's queue. */
-  useLimiter(): string {
+  /** Asks the sidecar to count requests. Both values are short, so they go into the row however full it is. */
+  useLimiter(limits: Limits): LimiterMarker {
+    const move = (text: string): string => valueAt(this.#add(text).capture);
     this.limiterQueue = queueOf(this.#route.source.object.namespace);
-    return this.limiterQueue;
+    return { handler: "forecaddie_rate_limit", queue: move(this.limiterQueue), limits: move(formatLimits(limits)) };
   }
 
   /** Stands for `text` in a field that Caddy expands once. */

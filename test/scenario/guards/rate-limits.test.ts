@@ -1,14 +1,12 @@
 // Most limits here are one request a minute, so that nothing drains while a test runs.
-import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { connect } from "node:net";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { formatRow, parseRow } from "../../../shared/caddy/routes/row.ts";
-import { request } from "../../support/http.ts";
-import { expect, freePort, ingress, secret, service, temporaryDirectory, tlsSecret } from "../../support/index.ts";
+import { expect, ingress, secret, service, temporaryDirectory, tlsSecret } from "../../support/index.ts";
+import { startNginx } from "../../support/nginx.ts";
 import { HASHES, PASSWORD } from "../../support/passwords.ts";
-import { startProgram, tool } from "../../support/programs.ts";
 import { test, withNginx } from "../../support/routes.ts";
 
 const SHOP = "shop.example.com/";
@@ -32,7 +30,7 @@ async function inTurn(target, requests: [url: string, options?: object][]) {
 test("of 100 parallel requests with forged headers, exactly the burst passes", async ({ routes }) => {
   await routes.serve([
     service("web"),
-    withNginx("shop", { "limit-rpm": "1" }),
+    withNginx("shop", { "limit-rpm": "1", "forecaddie.io/set-response-headers": "X-Site: shop" }),
     withNginx("blog", { "limit-rpm": "1" }),
   ]);
   const forged = (n: number) => {
@@ -43,6 +41,7 @@ test("of 100 parallel requests with forged headers, exactly the burst passes", a
   expect(await tally(routes, SHOP, 100, forged)).toEqual({ 200: 6, 503: 94 });
   expect(await tally(routes, SHOP, 7, () => ({ localAddress: "127.0.0.2" }))).toEqual({ 200: 6, 503: 1 });
   expect(await tally(routes, "blog.example.com/", 7)).toEqual({ 200: 6, 503: 1 });
+  await expect(await routes.get(SHOP)).toAnswer(503, { "x-site": "shop" });
   expect(routes.log()).not.toContain(`${routes.layout.runDirectory}/limits`);
 });
 
@@ -128,50 +127,52 @@ test("with the PROXY protocol the client is the one in its header", async ({ rou
   expect(statuses).toEqual([200, 200, 200, 503]);
 });
 
-/** Debian's nginx with a server for each host, which has these directives and `TIGHT`'s limit. */
-async function startNginx(directives: Record<string, string>) {
-  const [dir, http] = [temporaryDirectory(), await freePort()];
-  const temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map((name) => `${name}_temp_path ${dir};`);
-  const servers = Object.entries(directives).map(
-    ([name, own]) => `limit_req_zone $binary_remote_addr zone=${name}:1m rate=1r/m;
-      server { listen 127.0.0.1:${http}; server_name ${name}.example.com; root ${dir};
-        location / { limit_req zone=${name} burst=1 nodelay; ${own} try_files /users =404; } }`,
-  );
+/** nginx with a server for each host, which has these directives and `TIGHT`'s limit. */
+function startLimitedNginx(directives: Record<string, string>) {
+  const dir = temporaryDirectory();
   writeFileSync(join(dir, "users"), `ann:${HASHES.apr1}`);
-  const config = `user root root; daemon off; master_process off; pid ${dir}/nginx.pid; events {}
-    http { access_log off; ${temporary.join(" ")} ${servers.join("\n")} }`;
-  writeFileSync(join(dir, "nginx.conf"), config);
-  const command = [tool("nginx"), "-e", "stderr", "-c", join(dir, "nginx.conf")];
-  const nginx = await startProgram("nginx", command, () => once(connect(http, "127.0.0.1").end(), "close"), { dir });
-  return { get: (url: string, options?: object) => request({ http }, url, options), stop: () => nginx.stop() };
+  const server = (address: string, name: string, own: string) =>
+    `limit_req_zone $binary_remote_addr zone=${name}:1m rate=1r/m;
+    server { listen ${address}; server_name ${name}.example.com; root ${dir}; auth_basic_user_file ${dir}/users;
+      location / { limit_req zone=${name} burst=1 nodelay; ${own} try_files /users =404; } }`;
+  return startNginx((address) =>
+    Object.entries(directives)
+      .map((entry) => server(address, ...entry))
+      .join("\n"),
+  );
 }
+
+const GONE = "if ($request_method = PUT) { return 410; }";
 
 test("it acts in nginx's order: after redirects and preflights, before address lists and passwords", async ({
   routes,
   onTestFinished,
 }) => {
-  const nginx = await startNginx({
+  const nginx = await startLimitedNginx({
     moved: "return 301 https://new.example.com/;",
+    gone: GONE,
     denied: "deny all;",
-    staff: "auth_basic staff; auth_basic_user_file users;",
+    staff: "auth_basic staff;",
     api: "if ($request_method = OPTIONS) { return 204; }",
   });
   onTestFinished(nginx.stop);
   await routes.serve([
     service("web"),
-    secret("users", { auth: `ann:${HASHES.apr1}` }),
-    secret("crypted", { auth: `ann:${HASHES.bcrypt}` }),
+    secret("users", { auth: `ann:${HASHES.bcrypt}` }),
     tlsSecret("shop", "shop.example.com"),
     withNginx("moved", { ...TIGHT, "permanent-redirect": "https://new.example.com/" }),
+    withNginx("gone", { ...TIGHT, "configuration-snippet": GONE }),
     withNginx("denied", { ...TIGHT, "denylist-source-range": "0.0.0.0/0" }),
-    withNginx("staff", { ...TIGHT, "auth-type": "basic", "auth-secret": "crypted" }),
+    withNginx("staff", { ...TIGHT, "auth-type": "basic", "auth-secret": "users" }),
     withNginx("api", { ...TIGHT, "enable-cors": "true", "cors-allow-origin": "https://app.test" }),
     withNginx("shop", TIGHT, undefined, { tls: "shop" }),
   ]);
   const origin = { headers: { origin: "https://app.test" } };
   const [preflight, signedIn] = [{ ...origin, method: "OPTIONS" }, { auth: `ann:${PASSWORD}` }];
+  const put = { method: "PUT" };
   const cases = [
     ["moved", [{}, {}, {}], [301, 301, 301]],
+    ["gone", [put, put, put, {}, {}, {}, put], [410, 410, 410, 200, 200, 503, 410]],
     ["denied", [{}, {}, {}], [403, 403, 503]],
     ["staff", [{}, signedIn, signedIn], [401, 200, 503]],
     ["api", [preflight, preflight, origin, origin, origin, preflight], [204, 204, 200, 200, 503, 204]],
