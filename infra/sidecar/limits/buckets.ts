@@ -92,6 +92,7 @@ function indexOf(client: string, { length }: Float64Array): number {
   return hash("sha256", SALT + client, "buffer").readUInt32BE() % length;
 }
 
+/** The first few take no room, or a namespace could use it all up by flooding thousands of its own Ingresses. */
 function sizeOf({ length }: Float64Array): number {
-  return Math.ceil(length / SHARED_PER_CLIENT);
+  return Math.ceil((length - FEWEST_SHARED) / SHARED_PER_CLIENT);
 }

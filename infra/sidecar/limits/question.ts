@@ -33,8 +33,11 @@ export function parseQuestion(head: string): Question | undefined {
 /** Not on the allowed list, so a published config cannot define it first, and have Caddy dial another socket. */
 const CHECKED_QUEUE = "{sidecar.queue}";
 
-/** Long enough for the worker to be replaced. After that the request gets 503: letting it in would lift the limit. */
-const UNTIL_LIMITER_RETURNS = { try_duration: "4s", try_interval: "100ms" };
+/**
+ * Long enough for the worker to be replaced. After that the request gets 503: letting it in would lift the limit. The
+ * tries are few, since each takes CPU time from other routes.
+ */
+const UNTIL_LIMITER_RETURNS = { try_duration: "4s", try_interval: "500ms" };
 
 /** The handler that replaces the marker. `directory` has a socket for each queue. */
 export function askLimiter({ queue, limits }: LimiterMarker, directory: string): Handler {

@@ -64,8 +64,8 @@ export class Rates {
   }
 
   /**
-   * Whoever holds more may take less of what is free. So one Ingress's rate gets at most half of the room, and one
-   * namespace two thirds. The rest stays for others, and nobody's bucket is ever evicted.
+   * Whoever holds more may take less of what is free. So one Ingress's rate gets about half of the room, and one
+   * namespace at most three quarters. The rest stays for others, and nobody's bucket is ever evicted.
    */
   #roomOf(namespace: string): Room {
     const ofNamespace = (): number => this.#heldBy.get(namespace) ?? 0;

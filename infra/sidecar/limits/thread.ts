@@ -51,7 +51,7 @@ function obey({ socket, listen }: Order): void {
   });
 }
 
-/** Caddy sends one request with no body on each connection. Node's HTTP server would take far longer over it. */
+/** Caddy sends one request with no body on each connection, so no HTTP server is needed. */
 function serve(socket: Socket): void {
   let head = "";
   socket.on("error", () => socket.destroy());

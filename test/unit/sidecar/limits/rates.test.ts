@@ -85,7 +85,7 @@ test("a flood of addresses takes a bounded share, and resets nobody's count", ()
   const slow = { perMinute: 1 };
   const [flooder, neighbour] = [ask("flooder", slow), ask("client", slow, "blog")];
   expect([flooder, neighbour].map((question) => admitted(rates, question, 0))).toEqual([2, 2]);
-  for (let n = 0; n < 20_000; n++) rates.admit(ask(`2001:db8::${n}`, slow, "shop", n < 5000 ? "web" : `${n % 3}`), 1);
+  for (let n = 0; n < 20_000; n++) rates.admit(ask(`2001:db8::${n}`, slow, "shop", n < 5000 ? "web" : `${n % 500}`), 1);
   expect(rates.free).toBeGreaterThan(250);
   expect([flooder, neighbour].map((question) => admitted(rates, question, 2))).toEqual([0, 0]);
   expect(admitted(rates, ask("late flooder", slow), 2)).toBeLessThanOrEqual(2);
