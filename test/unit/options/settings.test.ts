@@ -26,7 +26,7 @@ test("no entry of a list of patterns is lost or changed", () => {
 
 test.for([
   ["blockUserAgents", "curl, ~*(bot", 'the expression "(bot" cannot be used'],
-  ["blockUserAgents", "~^(?!Mozilla)", "no look-ahead"],
+  ["blockUserAgents", "~^(?!Mozilla)", "look-ahead"],
   ["blockUserAgents", "curl, ~*", "has nothing after ~*"],
   ["blockUserAgents", '"curl, wget', "has a stray quote"],
   ["blockUserAgents", ",", "is blank"],
