@@ -22,8 +22,9 @@ const TUNING = new RegExp(
   ].join("|")})$`,
 );
 
-/** These are off here anyway. */
-const OFF = /^(proxy_(cache|redirect|intercept_errors|ssl_verify)|modsecurity|(server_name|port)_in_redirect) off$/;
+/** These are off here, unless an annotation turns them on. */
+const OFF =
+  /^(proxy_(cache|redirect|intercept_errors|ssl_verify)|ssl_verify_client|modsecurity|(server_name|port)_in_redirect) off$/;
 
 /** ingress-nginx sets these in each of its locations, so a server's value never applies. */
 const OVERRIDDEN = /^(client_max_body_size|proxy_cookie_(path|domain))$/;
