@@ -115,6 +115,9 @@ async function readObjects(paths: string[], flags: MigrateOptions): Promise<Obje
   for (const finding of inFileOrder(manifests.findings)) note(formatFinding(finding));
   if (manifests.findings.some(isError))
     throw new CliError("A cluster would not take these manifests", EXIT.usage, "Mend them first.");
+  // The command in front of a pipe may have failed, and "nothing to migrate" would then pass for "all is well".
+  if (MIGRATED_KINDS.every((kind) => manifests.list(kind).length === 0))
+    throw new CliError("The input holds no Ingress, and nothing of a controller", EXIT.usage);
   return objectsInFiles(manifests);
 }
 

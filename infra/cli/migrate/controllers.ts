@@ -3,7 +3,7 @@ import * as z from "zod";
 import { type KubeObject, keyOf } from "../../../shared/kube/objects.ts";
 import { type Flags, parseFlags } from "./flags.ts";
 import { inferControllers } from "./inferred.ts";
-import type { Objects } from "./objects.ts";
+import { type Objects, specOf } from "./objects.ts";
 import { type Scope, scopeOf, serves } from "./scope.ts";
 import type { Labels } from "./selectors.ts";
 
@@ -57,11 +57,9 @@ const container = z.object({
 });
 const podSpec = z.looseObject({ containers: z.array(container) });
 const workloadSpec = z.object({
-  replicas: z.int().optional().catch(undefined),
+  replicas: z.coerce.number().int().optional().catch(undefined),
   template: z.object({ metadata: z.object({ labels: map, annotations: map }).optional(), spec: podSpec }),
 });
-
-export const specOf = (object: KubeObject): unknown => (object as { spec?: unknown }).spec;
 
 /** The controllers that run, and those whose existence can be inferred from Ingresses and ConfigMaps. */
 export async function findControllers(

@@ -1,7 +1,7 @@
 // The NetworkPolicies that say who may reach the old controller, and whom it may reach.
 import * as z from "zod";
-import { keyOf } from "../../../shared/kube/objects.ts";
-import { specOf, type Workload } from "./controllers.ts";
+import { keyOf, type ObjectKey } from "../../../shared/kube/objects.ts";
+import type { Workload } from "./controllers.ts";
 import type { Flags } from "./flags.ts";
 import { networkPolicies, type Objects } from "./objects.ts";
 import type { Plan } from "./plan.ts";
@@ -18,7 +18,7 @@ const policySpec = z.object({
   egress: z.array(z.object({ to: peers, ports })).default([]),
 });
 type Peer = z.infer<typeof peers>[number];
-type Policy = z.infer<typeof policySpec> & { namespace?: string; name: string };
+type Policy = z.infer<typeof policySpec> & ObjectKey;
 
 export async function planNetworkPolicies(
   plan: Plan,
@@ -26,10 +26,7 @@ export async function planNetworkPolicies(
   flags: Flags,
   objects: Objects,
 ): Promise<void> {
-  const all = (await plan.list(networkPolicies, objects)).flatMap((object): Policy[] => {
-    const { data } = policySpec.safeParse(specOf(object));
-    return data ? [{ ...data, namespace: object.metadata.namespace, name: object.metadata.name }] : [];
-  });
+  const all = await plan.list(networkPolicies, policySpec, objects, workload, true);
   for (const policy of all.filter((it) => admitsByName(it, workload))) {
     plan.needsChange(
       `NetworkPolicy ${keyOf(policy)}`,

@@ -57,6 +57,8 @@ export const MIGRATED_KINDS: Resource[] = [
   ...[autoscalers, disruptionBudgets, networkPolicies, namespaces],
 ];
 
+export const specOf = (object: KubeObject): unknown => (object as { spec?: unknown }).spec;
+
 export async function objectsInCluster(kube: KubeClient): Promise<Objects> {
   const explainDenial = (error: unknown): never => {
     if (!hasStatus(error, 403)) throw error;

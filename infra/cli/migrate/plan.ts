@@ -1,8 +1,9 @@
+import type * as z from "zod";
 import { messageOf } from "../../../shared/kube/errors.ts";
-import type { KubeObject, ObjectKey, Resource } from "../../../shared/kube/objects.ts";
+import { keyOf, type ObjectKey, type Resource } from "../../../shared/kube/objects.ts";
 import { optionsFrom } from "../manifests/options.ts";
-import type { OldController } from "./controllers.ts";
-import type { Objects } from "./objects.ts";
+import type { OldController, Workload } from "./controllers.ts";
+import { type Objects, specOf } from "./objects.ts";
 
 /** A difference from the old controller, or a change that the user must make. */
 export interface Note {
@@ -60,11 +61,32 @@ export class Plan {
     if (this.balancerRanges) this.set(subject, { proxyProtocolFrom: this.balancerRanges });
   }
 
-  /** The objects of a kind that not every reader of a cluster may list. */
-  async list(kind: Resource, objects: Objects, guard = false): Promise<KubeObject[]> {
+  /**
+   * The objects of a kind, with their parsed specs. If they may not be listed, or one in the old controller's namespace
+   * is not valid, that is noted. With `guard`, the latter is a lost guard.
+   */
+  async list<T>(
+    kind: Resource,
+    schema: z.ZodType<T>,
+    objects: Objects,
+    { namespace: home }: Workload,
+    guard = false,
+  ): Promise<(T & ObjectKey)[]> {
     const found = await objects.list(kind);
-    if (!found) this.needsChange(kind.kind, `You may not list ${kind.plural}, so none was carried over.`, guard);
-    return found ?? [];
+    if (!found) this.needsChange(kind.kind, `You may not list ${kind.plural}, so none was carried over.`);
+    return (found ?? []).flatMap((object) => {
+      const { namespace, name } = object.metadata;
+      const { data, error } = schema.safeParse(specOf(object));
+      if (!error) return [{ ...data, namespace, name }];
+      const cause = `${["spec", ...(error.issues[0]?.path ?? [])].join(".")}: ${error.issues[0]?.message}`;
+      if (namespace === home)
+        this.needsChange(
+          `${kind.kind} ${keyOf(object.metadata)}`,
+          `It cannot be read, and is left out. ${cause}.`,
+          guard,
+        );
+      return [];
+    });
   }
 
   /** The data of the ConfigMap that a flag names. With `guard`, a ConfigMap missing from the files is a lost guard. */

@@ -1,7 +1,7 @@
 // How many pods the old controller has: its replicas, its autoscaler and its disruption budget.
 import * as z from "zod";
-import { type KubeObject, keyOf } from "../../../shared/kube/objects.ts";
-import { specOf, type Workload } from "./controllers.ts";
+import { keyOf, type ObjectKey } from "../../../shared/kube/objects.ts";
+import type { Workload } from "./controllers.ts";
 import { autoscalers, disruptionBudgets, type Objects } from "./objects.ts";
 import type { Plan } from "./plan.ts";
 import { selects } from "./selectors.ts";
@@ -35,18 +35,21 @@ const TARGETS = new Map([
 
 export async function planScaling(plan: Plan, workload: Workload, objects: Objects): Promise<void> {
   if (workload.kind !== "Deployment") return;
-  const beside = ({ metadata }: KubeObject): boolean => metadata.namespace === workload.namespace;
-  const least = planAutoscaler(plan, workload, (await plan.list(autoscalers, objects)).filter(beside));
+  const beside = ({ namespace }: ObjectKey): boolean => namespace === workload.namespace;
+  const autoscaler = (await plan.list(autoscalers, autoscalerSpec, objects, workload))
+    .filter(beside)
+    .find(({ scaleTargetRef: { kind, name } }) => kind === workload.kind && name === workload.name);
+  const least = autoscaler && planAutoscaler(plan, autoscaler);
   if (least === undefined && workload.replicas !== undefined) plan.values.replicaCount = workload.replicas;
   if (plan.values.replicaCount === 0)
     plan.needsChange("replicas", "The old controller has none, so Caddy gets none. Set replicaCount.");
-  for (const object of (await plan.list(disruptionBudgets, objects)).filter(beside)) {
-    const { selector, minAvailable, maxUnavailable } = budgetSpec.safeParse(specOf(object)).data ?? {};
+  for (const budget of (await plan.list(disruptionBudgets, budgetSpec, objects, workload)).filter(beside)) {
+    const { selector, minAvailable, maxUnavailable } = budget;
     if (!selects(selector, workload.labels)) continue;
     if (least !== undefined && podsOf(minAvailable ?? 0, least) >= least) {
       const message =
         "It would let no node drain while the autoscaler is at its least, so one pod may be unavailable instead.";
-      plan.differs(`PodDisruptionBudget ${keyOf(object.metadata)}`, message);
+      plan.differs(`PodDisruptionBudget ${keyOf(budget)}`, message);
     } else plan.values.podDisruptionBudget = minAvailable === undefined ? { maxUnavailable } : { minAvailable };
   }
 }
@@ -55,36 +58,31 @@ function podsOf(count: number | string, replicas: number): number {
   return typeof count === "number" ? count : Math.ceil((Number.parseInt(count, 10) * replicas) / 100);
 }
 
-/** Returns the least number of replicas, if there is an autoscaler. */
-function planAutoscaler(plan: Plan, workload: Workload, candidates: KubeObject[]): number | undefined {
-  for (const object of candidates) {
-    const spec = autoscalerSpec.safeParse(specOf(object)).data;
-    if (spec?.scaleTargetRef.kind !== "Deployment" || spec.scaleTargetRef.name !== workload.name) continue;
-    const subject = `HorizontalPodAutoscaler ${keyOf(object.metadata)}`;
-    const { maxReplicas, targetCPUUtilizationPercentage, behavior } = spec;
-    const minReplicas = Math.max(1, spec.minReplicas);
-    const values: Record<string, unknown> = { enabled: true, minReplicas, maxReplicas, targetCPUUtilizationPercentage };
-    for (const { type, resource, containerResource } of spec.metrics) {
-      const metric = resource ?? containerResource;
-      const [target, percent] = [
-        TARGETS.get(metric?.name ?? ""),
-        metric?.target?.averageUtilization ?? metric?.targetAverageUtilization,
-      ];
-      if (target && percent) values[target] = percent;
-      else
-        plan.differs(
-          subject,
-          `A metric of type ${type} is left out. The chart scales on shares of the requested CPU and memory, by default 80% of the CPU.`,
-        );
-    }
-    if (values.targetMemoryUtilizationPercentage) {
+/** Returns the least number of replicas. */
+function planAutoscaler(plan: Plan, spec: z.infer<typeof autoscalerSpec> & ObjectKey): number {
+  const subject = `HorizontalPodAutoscaler ${keyOf(spec)}`;
+  const { maxReplicas, targetCPUUtilizationPercentage, behavior } = spec;
+  const minReplicas = Math.max(1, spec.minReplicas);
+  const values: Record<string, unknown> = { enabled: true, minReplicas, maxReplicas, targetCPUUtilizationPercentage };
+  for (const { type, resource, containerResource } of spec.metrics) {
+    const metric = resource ?? containerResource;
+    const [target, percent] = [
+      TARGETS.get(metric?.name ?? ""),
+      metric?.target?.averageUtilization ?? metric?.targetAverageUtilization,
+    ];
+    if (target && percent) values[target] = percent;
+    else
       plan.differs(
         subject,
-        "Caddy's memory grows with its config, which more pods do not share. Check the memory target against resources.requests.",
+        `A metric of type ${type} is left out. The chart scales on shares of the requested CPU and memory, by default 80% of the CPU.`,
       );
-    }
-    plan.values.autoscaling = { ...values, behavior };
-    return minReplicas;
   }
-  return undefined;
+  if (values.targetMemoryUtilizationPercentage) {
+    plan.differs(
+      subject,
+      "Caddy's memory grows with its config, which more pods do not share. Check the memory target against resources.requests.",
+    );
+  }
+  plan.values.autoscaling = { ...values, behavior };
+  return minReplicas;
 }

@@ -1,6 +1,6 @@
 // The Services in front of the old controller. Their types, ports and source ranges decide who can reach every Ingress.
 import { type Ingress, keyOf, type Service } from "../../../shared/kube/objects.ts";
-import { balancerAnnotations } from "./balancer-annotations.ts";
+import { balancerAnnotations, cannotShare } from "./balancer-annotations.ts";
 import type { OldController, Workload } from "./controllers.ts";
 import type { Flags } from "./flags.ts";
 import type { Objects } from "./objects.ts";
@@ -96,10 +96,7 @@ function serviceValues(plan: Plan, front: Front): object {
     nodePorts: spec.type === "NodePort" && [http?.nodePort, https?.nodePort].filter(Boolean).join(", "),
   };
   for (const [field, value] of Object.entries(held).filter(([, value]) => value)) {
-    plan.differs(
-      subject,
-      `${field} (${value}) is left out, because two Services cannot share it. Set it once the old one is gone.`,
-    );
+    plan.differs(subject, `${field} (${value}) is left out, ${cannotShare(String(value))}`);
   }
   const labels = Object.entries(metadata.labels ?? {}).filter(([key]) => !TOOLS_LABEL.test(key));
   const unless = <T>(usual: T, value: T | undefined): T | undefined => (value === usual ? undefined : value);

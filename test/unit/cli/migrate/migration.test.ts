@@ -263,11 +263,12 @@ test("the command reports totals and TCP services, and fails only on a lost guar
     yamlOf(...old, nginx("shop")),
     yamlOf(...old, nginx("shop", { "server-snippet": "valid_referers none;" })),
   ];
-  const [report, strict, failed, values] = await Promise.all([
+  const [report, strict, failed, values, empty] = await Promise.all([
     bareCli(["migrate", "-"], { input: safe }),
     bareCli(["migrate", "-", "--strict"], { input: safe }),
     bareCli(["migrate", "-"], { input: unsafe }),
     bareCli(["migrate", "-", "--values"], { input: unsafe }),
+    bareCli(["migrate", "-"]),
   ]);
   expect(report.stdout).toMatch(
     /default\/other: class "alb".*default\/shop: works as is.*TCP +5432 +db\/postgres:5432.*nginxClasses.*1 Ingress: 1 as is/s,
@@ -275,5 +276,5 @@ test("the command reports totals and TCP services, and fails only on a lost guar
   expect(failed.stdout).toMatch(/shop: needs a change\n +GUARD +\S+server-snippet.*1 guard cannot be carried over/s);
   expect(parse(values.stdout).options.nginxClasses).toEqual(["nginx"]);
   expect(values.stderr).toContain("server-snippet");
-  expect([report, strict, failed, values].map(({ code }) => code)).toEqual([0, 1, 1, 1]);
+  expect([report, strict, failed, values, empty].map(({ code }) => code)).toEqual([0, 1, 1, 1, 2]);
 });

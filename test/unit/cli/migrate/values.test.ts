@@ -96,6 +96,15 @@ describe("the pods", () => {
     expect(subjects(settings)).toContain("PodDisruptionBudget ingress-nginx/budget");
   });
 
+  test("what cannot be read is reported, and never dropped in silence", async () => {
+    const broken = [autoscaler({ maxReplicas: "5" }), policy("p", { ingress: { from: [] } })];
+    const result = await migration([...ingressNginx(), ...broken]);
+    expect(result.settings).toContainEqual(
+      expect.objectContaining({ message: expect.stringContaining("spec.maxReplicas") }),
+    );
+    expect(guards(result)).toEqual(["NetworkPolicy ingress-nginx/p"]);
+  });
+
   test("hold the same host ports, and no more", async () => {
     const withPorts = (...ports) => migration(ingressNginxWith({ kind: "DaemonSet", container: { ports } }));
     const secureOnly = await withPorts({ containerPort: 80 }, { containerPort: 443, hostPort: 4443 });
@@ -157,7 +166,7 @@ describe("the Services", () => {
         annotations: { "metallb.io/ip-allocated-from-pool": "lan" },
         ports: { 8080: 80 },
       }),
-      front("edge", { annotations, ports: { 443: "https" }, loadBalancerIP: "192.0.2.7", ...ranges }),
+      front("edge", { annotations, ports: { 443: "https" }, loadBalancerIP: "10.0.2.7", ...ranges }),
       front("edge-metrics", { ports: { 10254: "metrics" } }),
       front("edge-admission", { type: "ClusterIP", ports: { 443: "webhook" } }),
     ]);
@@ -178,6 +187,7 @@ describe("the Services", () => {
       [`${AWS}healthcheck-interval`]: "10",
     });
     expect(main.spec.loadBalancerIP).toBeUndefined();
+    expect(settings.map(({ message }) => message).join()).toMatch(/10.0.2.7.*another private address/);
     expect(office).toMatchObject({
       metadata: {
         name: "forecaddie-office",
