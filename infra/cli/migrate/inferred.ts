@@ -4,6 +4,7 @@ import { classOf } from "../../../shared/translate/ingress/selection.ts";
 import type { OldController, Product } from "./controllers.ts";
 import type { Flags } from "./flags.ts";
 import type { Objects } from "./objects.ts";
+import type { Note } from "./plan.ts";
 
 /** The usual names of each product's ConfigMaps, by the flag that would name them. */
 const USUAL_CONFIG_MAPS: Record<Product, Record<string, RegExp>> = {
@@ -13,6 +14,13 @@ const USUAL_CONFIG_MAPS: Record<Product, Record<string, RegExp>> = {
     "udp-services-configmap": /nginx.*udp|^udp-services$/,
   },
   "caddyserver/ingress": { "config-map": /caddy.*configmap$/ },
+};
+
+const CLASSLESS_DOUBT: Note = {
+  subject: "classes",
+  verdict: "differs",
+  message: "Ingresses with no class are taken to be this controller's. If they are not, set the option classRequired.",
+  guard: false,
 };
 
 /** `unclaimed` are the Ingresses that none of the `running` controllers serves. */
@@ -25,6 +33,7 @@ export function inferControllers(running: OldController[], unclaimed: Ingress[],
     inferred[0] ??= controllerFor("caddyserver/ingress", "caddyserver/ingress", new Map(), ["caddy"]);
     inferred[0].scope.classless = true;
   }
+  for (const { scope } of inferred.filter((it) => it.scope.classless)) scope.doubts.push(CLASSLESS_DOUBT);
   return inferred;
 }
 

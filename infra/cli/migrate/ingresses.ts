@@ -63,18 +63,11 @@ export function assess(own: Ingress[], controller: OldController, objects: Objec
   return { ingresses: ingresses.sort((a, b) => compareText(a.ingress, b.ingress)), others };
 }
 
-function notTaken(
-  ingress: Ingress,
-  {
-    scope: {
-      classes: [name],
-    },
-  }: OldController,
-): Note {
+function notTaken(ingress: Ingress, { scope }: OldController): Note {
   const why = classOf(ingress)
     ? `its class "${classOf(ingress)}" is not among ours`
     : "it has no class, and ours is not the default";
-  const message = `It would not be served: ${why}. Give it the class "${name}".`;
+  const message = `It would not be served: ${why}. Give it the class "${scope.classes[0]}".`;
   return { subject: "class", verdict: "change", guard: false, message };
 }
 

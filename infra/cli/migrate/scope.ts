@@ -17,7 +17,7 @@ export interface Scope {
   classless: boolean;
   /** Absent for all. */
   namespaces?: string[];
-  /** What the input does not tell. Each doubt is settled towards serving less. */
+  /** What the input does not tell, and what was assumed. */
   doubts: Note[];
 }
 
