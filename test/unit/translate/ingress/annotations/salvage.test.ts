@@ -10,6 +10,7 @@ const SAMPLES = [
   ...["true", "false", "any", "all", "on", "off", "optional", "basic", "auth-map", "cookie", "persistent", "legacy"],
   ...["0", "1", "301", "404, 503", "POST", "HTTPS", "Strict", "users", "/in", "a.test b.test", "X-User, X-Groups"],
   ...["10.0.0.0/8, 192.0.2.1", "https://a.test, https://b.test", "https://login.test/", "X-A: 1", "return 403;"],
+  "ewma",
 ];
 const ITEMS = ["10.0.0.0/8", "192.0.2.1/32", "https://a.test", "https://b.test", "X-User", "GET", "POST", "other"];
 
