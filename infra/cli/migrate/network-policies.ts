@@ -53,12 +53,14 @@ function allowedClients(plan: Plan, policies: Policy[], workload: Workload, flag
   const limiting = policies.filter(({ policyTypes }) => policyTypes?.includes("Ingress") ?? true);
   if (limiting.length === 0) return undefined;
   const rules = limiting.flatMap(({ ingress }) => ingress);
-  const byPort = SCHEMES.map((scheme) => {
+  const [http = [], https = []] = SCHEMES.map((scheme) => {
     const number = listeningPort(scheme, flags);
     const covers = ({ port, endPort = 0 }: z.infer<typeof ports>[number]): boolean =>
       port === undefined || schemeAt(port, workload, flags) === scheme || (Number(port) <= number && number <= endPort);
     return rules.filter((rule) => rule.ports.length === 0 || rule.ports.some(covers));
-  }).filter((found) => found.length > 0);
+  });
+  if (http.length === 0 && https.length > 0) closeHttp(plan);
+  const byPort = [http, https].filter((found) => found.length > 0);
   const limited = byPort.filter((found) => found.every(({ from }) => from.length > 0));
   if (byPort.length > 0 && limited.length === 0) return undefined;
   const [first = [], second = first] = limited.map((found) =>
@@ -71,6 +73,13 @@ function allowedClients(plan: Plan, policies: Policy[], workload: Workload, flag
     "It lets no client reach both HTTP and HTTPS, so only pods of Caddy's own namespace may. Name the clients in networkPolicy.from.",
   );
   return [{ podSelector: {} }];
+}
+
+/** The chart's policy cannot close one of the two ports, so the Services and the nodes leave it out. */
+function closeHttp(plan: Plan): void {
+  plan.httpIsClosed = true;
+  const { ports } = Object(plan.values.hostPort);
+  if (ports?.https) ports.http = 0;
 }
 
 /** Undefined for anywhere. */

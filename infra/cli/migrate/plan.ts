@@ -32,6 +32,8 @@ export class Plan {
   readonly needless: string[] = [];
   /** The addresses of the load balancer, if the old settings name them. */
   balancerRanges?: string[];
+  /** A NetworkPolicy lets clients reach the old pods by HTTPS, and not by plain HTTP. */
+  httpIsClosed = false;
 
   differs(subject: string, message: string): void {
     this.notes.push({ subject, verdict: "differs", message, guard: false });

@@ -108,7 +108,7 @@ function serviceValues(plan: Plan, front: Front): object {
     internalTrafficPolicy: unless("Cluster", spec.internalTrafficPolicy),
     ipFamilyPolicy: unless("SingleStack", spec.ipFamilyPolicy),
     ipFamilies: spec.ipFamilies?.includes("IPv6") ? spec.ipFamilies : undefined,
-    enableHttp: unless(true, Boolean(http)),
+    enableHttp: unless(true, Boolean(http) && !(plan.httpIsClosed && https)),
     enableHttps: unless(true, Boolean(https)),
     httpPort: unless(80, http?.port),
     httpsPort: unless(443, https?.port),

@@ -147,6 +147,19 @@ describe("the pods", () => {
     expect(await policyFor({ ingress: [{ ports: [{ port: 80 }, { port: 443 }] }], egress: [{}] })).toBeUndefined();
     expect(await policyFor({})).toEqual({ enabled: true, from: [{ podSelector: {} }] });
   });
+
+  test("leave plain HTTP closed if they admit only HTTPS", async () => {
+    const { printed } = await migration([
+      ...ingressNginxWith({ container: { ports: [80, 443].map((port) => ({ containerPort: port, hostPort: port })) } }),
+      front("edge"),
+      policy("p", { podSelector: {}, ingress: [{ ports: [{ port: 443 }] }] }),
+    ]);
+    const { find, caddyPod } = await renderChart(printed);
+    expect(portsOf(find("Service", "forecaddie"))).toEqual(["443 https"]);
+    expect(caddyPod.containers.flatMap(({ ports = [] }) => ports.flatMap(({ hostPort }) => hostPort ?? []))).toEqual([
+      443,
+    ]);
+  });
 });
 
 describe("the Services", () => {
