@@ -1,3 +1,4 @@
+import { PRIVATE_RANGES } from "../options/addresses.ts";
 import type { Options } from "../options/options.ts";
 import { DEFAULT_HTTP_PORT, DEFAULT_HTTPS_PORT } from "../protocol/document.ts";
 import { tracingRoutes } from "./filters/tracing.ts";
@@ -8,17 +9,6 @@ import { clientRoutes } from "./routes/client.ts";
 import { headerRoutes } from "./routes/headers.ts";
 import type { CaddyRoute } from "./routes/json.ts";
 import { podPlaceholders } from "./routes/upstream.ts";
-
-/** Who may send a PROXY header under a chart that `awaitsUpgrade`. Newer charts must name the senders. */
-const PRIVATE_RANGES = [
-  "10.0.0.0/8",
-  "172.16.0.0/12",
-  "192.168.0.0/16",
-  "100.64.0.0/10",
-  "127.0.0.0/8",
-  "fc00::/7",
-  "::1/128",
-];
 
 /**
  * While a config drains, each answer closes its connection, so that no client is about to reuse one when the old
@@ -67,6 +57,7 @@ export function renderServer(
 }
 
 function proxyProtocol({ proxyProtocolFrom, trustedProxies }: Options): object {
+  // Only a chart that `awaitsUpgrade` may leave the senders unnamed.
   const allow = [proxyProtocolFrom, trustedProxies].find(({ length }) => length > 0) ?? PRIVATE_RANGES;
   return { wrapper: "proxy_protocol", timeout: "5s", allow, fallback_policy: "REJECT" };
 }

@@ -11,6 +11,17 @@ export function parseRange(text: string): string | undefined {
   return `${address.toLowerCase()}/${Number(bits ?? most)}`;
 }
 
+/** The addresses that a load balancer in the cluster's own network can have. */
+export const PRIVATE_RANGES = [
+  "10.0.0.0/8",
+  "172.16.0.0/12",
+  "192.168.0.0/16",
+  "100.64.0.0/10",
+  "127.0.0.0/8",
+  "fc00::/7",
+  "::1/128",
+];
+
 /** Where AWS serves instance metadata and pod credentials over IPv6. Unlike its IPv4 twin, it is not link-local. */
 const AWS_NODE_SERVICES = ipaddr.IPv6.parseCIDR("fd00:ec2::/64");
 

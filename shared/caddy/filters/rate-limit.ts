@@ -1,6 +1,7 @@
 // Stock Caddy cannot count requests, so it asks the sidecar: see infra/sidecar/limits.
 import { type Filter, filterOf } from "../../model/filters.ts";
 import { EXCEEDED_VARIABLE, type Exceeded, type LimiterMarker } from "../../protocol/limits.ts";
+import { withMappedForm } from "../routes/client.ts";
 import { always, type CaddyRoute, equals, fail, not, respond, subroute, when } from "../routes/json.ts";
 import type { Rendering } from "../routes/plan.ts";
 import type { RowData } from "../routes/row-data.ts";
@@ -44,10 +45,4 @@ export function routes({ exempt, marker }: RateLimit, { filters, options }: Rend
 /** The ranges that Caddy compiles for a list of exempt addresses. */
 export function compiledRanges(exempt: string[] = []): string[] {
   return exempt.length > MOST_RANGES_IN_ROW ? exempt.flatMap(withMappedForm) : [];
-}
-
-/** A proxy may state an IPv4 client as `::ffff:192.0.2.1`, which Caddy does not find in an IPv4 range. */
-function withMappedForm(range: string): string[] {
-  const [address = "", bits] = range.split("/");
-  return address.includes(":") ? [range] : [range, `::ffff:${address}/${Number(bits) + 96}`];
 }

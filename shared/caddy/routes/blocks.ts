@@ -1,12 +1,14 @@
 import type { Options } from "../../options/options.ts";
 import type { Pattern } from "../../options/patterns.ts";
+import { isRefusedBy } from "./client.ts";
 import { type CaddyRoute, fail, type Matcher, when } from "./json.ts";
 import { fitsAny } from "./patterns.ts";
 
 /** Refuses the clients that the installation blocks on every host. */
-export function blockRoutes({ blockCidrs, blockUserAgents, blockReferers }: Options): CaddyRoute[] {
+export function blockRoutes(options: Options): CaddyRoute[] {
+  const { blockCidrs, blockUserAgents, blockReferers } = options;
   const matchers = [
-    ...(blockCidrs.length > 0 ? [{ client_ip: { ranges: blockCidrs } }] : []),
+    ...(blockCidrs.length > 0 ? [isRefusedBy(blockCidrs, options)] : []),
     ...byHeader("User-Agent", blockUserAgents),
     ...byHeader("Referer", blockReferers),
   ];

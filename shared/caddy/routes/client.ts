@@ -7,7 +7,17 @@ import {
 } from "../../model/template.ts";
 import type { Options } from "../../options/options.ts";
 import { placeholderOf } from "./captures.ts";
-import { always, type CaddyRoute, define, equals, type Handler, literal, type Mapping, when } from "./json.ts";
+import {
+  always,
+  type CaddyRoute,
+  define,
+  equals,
+  type Handler,
+  literal,
+  type Mapping,
+  type Matcher,
+  when,
+} from "./json.ts";
 import { HOST, ROW } from "./row.ts";
 
 /** The scheme that the client used, which a load balancer may have changed on the way. */
@@ -144,4 +154,15 @@ export function clientHeaders(
 export function portSuffix(): Handler {
   const usual = ["http:80", "https:443"].map((input): Mapping => ({ input, outputs: [""] }));
   return define(PLACEHOLDERS.portSuffix, `${SCHEME}:${PORT}`, usual, `:${PORT}`);
+}
+
+/** A proxy may state an IPv4 client as `::ffff:192.0.2.1`, which Caddy does not find in an IPv4 range. */
+export function withMappedForm(range: string): string[] {
+  const [address = "", bits] = range.split("/");
+  return address.includes(":") ? [range] : [range, `::ffff:${address}/${Number(bits) + 96}`];
+}
+
+/** Matches the clients that a list refuses, however a trusted proxy writes their addresses. */
+export function isRefusedBy(ranges: string[], { trustedProxies }: Options): Matcher {
+  return { client_ip: { ranges: trustedProxies.length > 0 ? ranges.flatMap(withMappedForm) : ranges } };
 }

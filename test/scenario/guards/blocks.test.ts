@@ -1,6 +1,8 @@
 import { unescaped } from "../../../infra/cli/migrate/keys/block-lists.ts";
 import { entriesOf } from "../../../shared/options/patterns.ts";
+import { ingressNginx } from "../../support/cli.ts";
 import { expect, ingress, service, tlsSecret } from "../../support/index.ts";
+import { migration } from "../../support/migrate.ts";
 import { startNginx } from "../../support/nginx.ts";
 import { test, withNginx } from "../../support/routes.ts";
 
@@ -11,7 +13,7 @@ test.for([1, 2])(
       [
         ...[service("web"), tlsSecret("secure", "secure.example.com"), ingress("shop", { "/": "web" })],
         ingress("secure", { "/": "web" }, { tls: "secure" }),
-        withNginx("own", { "allowlist-source-range": "0.0.0.0/0", "denylist-source-range": "10.0.0.0/8" }),
+        withNginx("own", { "allowlist-source-range": "0.0.0.0/0, ::/0", "denylist-source-range": "10.0.0.0/8" }),
       ],
       {
         ...{ configFormats: [format], trustedProxies: "127.0.0.8", blockCidrs: "192.0.2.0/24, 127.0.0.9" },
@@ -22,17 +24,29 @@ test.for([1, 2])(
     const refused = [
       from("127.0.0.9", "198.51.100.1"),
       from("127.0.0.8", "198.51.100.1, 192.0.2.7"),
+      from("127.0.0.8", "::ffff:192.0.2.7"),
       { headers: { "user-agent": ["curl", "A Scanner"] } },
       { headers: { referer: "https://spam.test/{env.HOME}" } },
     ];
     for (const url of ["shop.example.com/", "own.example.com/", "secure.example.com/", "unknown.test/"]) {
-      expect(await Promise.all(refused.map((client) => routes.status(url, client))), url).toEqual([403, 403, 403, 403]);
+      expect(await Promise.all(refused.map((client) => routes.status(url, client))), url).toEqual(
+        refused.map(() => 403),
+      );
     }
+    expect(await routes.status("own.example.com/", from("127.0.0.8", "::ffff:10.0.0.7"))).toBe(403);
     for (const client of [{}, from("127.0.0.1", "192.0.2.7"), from("127.0.0.8", "192.0.2.7, 198.51.100.1")]) {
       expect(await routes.outcome("shop.example.com/", client)).toBe("web");
     }
   },
 );
+
+test("with migrate's values for use-forwarded-headers, no client passes for the load balancer", async ({ routes }) => {
+  const { trustedProxies } = (await migration(ingressNginx({ "use-forwarded-headers": "true" }))).printed.options;
+  const office = withNginx("office", { "allowlist-source-range": "127.0.0.0/8, 192.0.2.0/24" });
+  await routes.serve([service("web"), office], { trustedProxies });
+  const statusFor = (client) => routes.status("office.example.com/", { headers: { "x-forwarded-for": client } });
+  expect([await statusFor("192.0.2.7"), await statusFor("198.51.100.1")]).toEqual([200, 403]);
+});
 
 const LISTS = [
   String.raw`Wget, ~*bot\b, ~^Java/\d, "Go client (1.1)", "~*^a{2}b", ~x\\.y, \~odd, ~^$`,

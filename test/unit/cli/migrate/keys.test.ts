@@ -110,3 +110,14 @@ test("the default backend takes unknown requests, and renders custom errors", as
   });
   expect(await outcomeOf({ "custom-http-errors": "404" })).toContain("differs");
 });
+
+test.for([
+  ["1.12.8", undefined],
+  ["1.13.0", ["10.0.0.0/24"]],
+])("beside the PROXY protocol, X-Forwarded-For is believed only if release %s did", async ([release, trusted]) => {
+  const container = { image: `registry.k8s.io/ingress-nginx/controller:v${release}` };
+  const { printed } = await migration(
+    ingressNginxWith({ data: { ...forwarded, "use-proxy-protocol": "true" }, container }),
+  );
+  expect([printed.options.proxyProtocolFrom, printed.options.trustedProxies]).toEqual([["10.0.0.0/24"], trusted]);
+});
