@@ -35,7 +35,7 @@ test("migrate copies the controller's headers, and shares the ConfigMaps that ar
   expect(values.options.responseHeaders).toEqual({ set: { "X-Frame-Options": "DENY" }, remove: ["Server"] });
   expect(values.options.requestHeaders).toEqual({ set: { "X-Host": "$host" } });
   expect(settings.filter(({ subject }) => subject in keys)).toMatchObject([
-    { subject: "proxy-set-headers", verdict: "change", message: expect.stringContaining("X-City is left out") },
+    { subject: "proxy-set-headers", guard: true, message: expect.stringContaining("X-City is left out") },
   ]);
   expect(ingresses).toMatchObject([{ verdict: "same" }]);
 });

@@ -44,7 +44,10 @@ async function planMap(
   }
 }
 
-/** A variable that only nginx knows would be sent as text, so its header is left out. */
+/**
+ * A variable that only nginx knows would be sent as text, so its header is left out. That is a lost guard: the header
+ * may have been a policy for browsers, or have replaced what a client sent.
+ */
 function isKept(plan: Plan, key: string, name: string, value = ""): boolean {
   const fault = editableHeaderFault(name);
   if (fault) plan.differs(key, `${name} is left out: it is not ${fault}.`);
@@ -53,7 +56,7 @@ function isKept(plan: Plan, key: string, name: string, value = ""): boolean {
     return !fault;
   } catch (error) {
     if (!(error instanceof InvalidValue)) throw error;
-    plan.needsChange(key, `${name} is left out: ${error.message}.`);
+    plan.needsChange(key, `${name} is left out: ${error.message}.`, true);
     return false;
   }
 }
