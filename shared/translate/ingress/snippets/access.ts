@@ -22,7 +22,7 @@ export function withAccess(before: Access | undefined, list: "allowed" | "denied
   if (args[0] === "all") return { ...access, rest: access.rest ?? list };
   const bits = bitsOf(range(args[0] ?? ""));
   if (access.rest) return access;
-  const fresh = access[list === "allowed" ? "denied" : "allowed"].reduce(without, [bits]);
+  const fresh = without(bits, access[list === "allowed" ? "denied" : "allowed"]);
   if (access.allowed.length + access.denied.length + fresh.length > SNIPPET_LIMITS.ranges) {
     throw new InvalidValue(`it takes the snippet past the limit of ${SNIPPET_LIMITS.ranges} address ranges`);
   }
@@ -39,14 +39,26 @@ export function listsOf(
   return { allow, deny: denied.length > 0 ? toRanges(denied) : undefined };
 }
 
-function without(ranges: Bits[], taken: Bits): Bits[] {
-  return ranges.flatMap((bits) => {
-    if (bits.startsWith(taken)) return [];
-    if (!taken.startsWith(bits)) return bits;
-    // What is left is the other half at each step on the way down to `taken`.
-    const steps = [...taken.slice(bits.length)];
-    return steps.map((bit, index) => taken.slice(0, bits.length + index) + (bit === "0" ? "1" : "0"));
-  });
+/** What is left of a range without those that are `taken`. */
+function without(bits: Bits, taken: Bits[]): Bits[] {
+  if (taken.some((one) => bits.startsWith(one))) return [];
+  const left: Bits[] = [];
+  // Each half is compared only with the ranges inside it, so that a long list stays quick.
+  const halve = (whole: Bits, inside: Bits[]): void => {
+    if (inside.length === 0) left.push(whole);
+    else if (inside.every(({ length }) => length > whole.length)) {
+      for (const bit of "01")
+        halve(
+          whole + bit,
+          inside.filter((one) => one[whole.length] === bit),
+        );
+    }
+  };
+  halve(
+    bits,
+    taken.filter((one) => one.startsWith(bits)),
+  );
+  return left;
 }
 
 function bitsOf(cidr: string): Bits {

@@ -1,5 +1,6 @@
 // Reads the arguments of directives: text with variables, expressions, and the condition of an `if`.
 import type { Condition, Subject } from "../../../model/answers.ts";
+import { tokensOf } from "../../../model/expression-syntax.ts";
 import { expressionFault } from "../../../model/expressions.ts";
 import { isVariable, type Template, type TemplatePart, type Variable } from "../../../model/template.ts";
 import { splitVariables } from "../annotations/templates.ts";
@@ -30,12 +31,11 @@ export function expectArguments(args: string[], least: number, most = least): vo
   if (args.length < least || args.length > most) throw new InvalidValue("it has the wrong number of arguments");
 }
 
-/** An escape, a character class, or a `$`. */
-const END_OR_TEXT = /\\.|\[\^?\]?(?:\[:\^?\w+:\]|\\.|[^\]])*\]|\$/gs;
-
 /** An expression as RE2 must have it. nginx's `$` also matches before a last line feed, which a decoded path can have. */
 export function patternOf(text: string, onPath: boolean): string {
-  return usable(onPath ? text.replace(END_OR_TEXT, (token) => (token === "$" ? "\\n?$" : token)) : text);
+  if (!onPath) return usable(text);
+  const pieces = tokensOf(text).map((token) => (token.text === "$" ? "\\n?$" : token.text));
+  return usable(pieces.join(""));
 }
 
 export function usable(pattern: string): string {

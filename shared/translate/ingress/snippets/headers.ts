@@ -16,7 +16,10 @@ function nameOf(text: string, removes: boolean): string {
 
 /** A long value, such as a content security policy, is often written over several lines. */
 const oneLine = (text: string): string =>
-  matching(/^\P{Cc}*$/u, "free of control characters")(text.replace(/[ \t]*[\t\r\n][ \t\r\n]*/g, " ").trim());
+  matching(
+    /^\P{Cc}*$/u,
+    "free of control characters",
+  )(text.replace(/[ \t\r\n]+/g, (gap) => (/[\t\r\n]/.test(gap) ? " " : gap)).trim());
 
 function editOf(action: "set" | "add", name: string, value: string, scope: Scope): HeaderEdit[] {
   const text = oneLine(value);

@@ -25,7 +25,8 @@ export function applyServerSnippet(table: HostRoutes, members: ParsedIngress[], 
     host === ANY_HOST ? object.namespace : owner,
   )) {
     const chosen = group.find(({ object }) => object.namespace === namespace);
-    for (const other of group) if (!chosen || textOf(other) !== textOf(chosen)) passOver(other, chosen, table, context);
+    const differing = group.filter((other) => other !== chosen && (!chosen || textOf(other) !== textOf(chosen)));
+    for (const other of differing) passOver(other, chosen, table, context);
     if (chosen?.settings.snippets.server) new Server(table, chosen, chosen.settings.snippets.server, context).apply();
   }
 }
@@ -35,7 +36,9 @@ function isHostless({ hosts }: ParsedIngress): boolean {
 }
 
 function textOf({ ingress }: ParsedIngress): string | undefined {
-  return ingress.metadata.annotations?.[SERVER_SNIPPET]?.trim().replace(/\s*\n\s*/g, "\n");
+  return ingress.metadata.annotations?.[SERVER_SNIPPET]
+    ?.trim()
+    .replace(/\s+/g, (gap) => (gap.includes("\n") ? "\n" : gap));
 }
 
 /** A host has one snippet. The routes of an Ingress that counted on another to keep clients out are closed. */

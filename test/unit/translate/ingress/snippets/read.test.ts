@@ -42,6 +42,13 @@ test.for(
       `${"add_header A b; ".repeat(60)}${"if ($http_a) { return 403; } ".repeat(9)}`,
       "limit of 512 header edits",
     ],
+    // A reader that backtracks, or compares each range with all others, does not finish these two.
+    ["configuration", `rewrite [${"\\d".repeat(100)} /a permanent;`, "missing closing ]"],
+    [
+      "configuration",
+      `${Array.from({ length: 999 }, (_, n) => `allow ${n + 1}::1;`).join("")} deny ::/0;`,
+      "limit of 2000 address ranges",
+    ],
     ["server", "location /a { proxy_pass http://b; }", "`proxy_pass http://b`"],
     ["server", "location /a { expires 1d; }", "must deny or return"],
     ["server", "location @a { return 403; }", "a plain path"],
