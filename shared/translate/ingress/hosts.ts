@@ -57,9 +57,10 @@ export function mergeHost(group: HostGroup, context: BuildContext): HostRoutes {
   for (const rule of members.some(({ settings }) => settings.appRoot) ? [...rootRedirects(group), ...rules] : rules) {
     const key = `${rule.match.path.type} ${rankedPath(rule)}`;
     const winner = taken.get(key);
-    if (winner) table.shadowed.push(loserOf(rule, winner, host, context));
+    // A rule that stands for several paths stays, since the winner may have only one of them.
+    if (winner && rule.rank === undefined) table.shadowed.push(loserOf(rule, winner, host, context));
     else {
-      taken.set(key, rule);
+      taken.set(key, winner ?? rule);
       table.routes.push(context.routeOf(rule, host));
     }
   }

@@ -12,7 +12,6 @@ import { LIMITS } from "./limits.ts";
 import { readSharing } from "./ownership/sharing.ts";
 import { closedInstead, describeRefusal, keptPart, lostGuardedPaths, type Refusal, withShutPaths } from "./refusal.ts";
 import {
-  closedRule,
   type Draft,
   hasGuard,
   isOverLimit,
@@ -26,6 +25,7 @@ import {
 } from "./rules.ts";
 import { oldestFirst, type ServedIngress } from "./selection.ts";
 import { lostHostGuard } from "./snippets/annotations.ts";
+import { standInsFor } from "./stand-ins.ts";
 
 interface Known {
   draft: Draft;
@@ -81,7 +81,7 @@ function readDraft({ ingress, nginx }: ServedIngress, options: Options): Draft {
   const sharesWith = readSharing(ingress, object, problems);
   const parsed: ParsedIngress = { ingress, nginx, object, settings, regex, hosts, sharesWith, rules: [], problems };
   const excess = excessOf(hosts, settings.aliases, paths);
-  return excess ? refuse(parsed, paths, excess) : { parsed, paths };
+  return excess ? refuse(parsed, paths, excess, options) : { parsed, paths };
 }
 
 function finish(draft: Draft, options: Options): ParsedIngress {
@@ -167,15 +167,9 @@ function excessOf(hosts: string[], aliases: string[], paths: WrittenPath[]): str
 }
 
 /** Serves nothing of an Ingress that is over a limit. If it has a guard, it leaves closed rules in its place. */
-function refuse(parsed: ParsedIngress, paths: WrittenPath[], excess: string): Draft {
+function refuse(parsed: ParsedIngress, paths: WrittenPath[], excess: string, options: Options): Draft {
   const { object, settings, problems } = parsed;
-  const closed = new Map<string, Rule>();
-  for (const path of hasGuard(parsed) ? paths : []) {
-    if (closed.size >= LIMITS.paths) break;
-    const rule = closedRule(path, parsed, 1, `the Ingress has ${excess}`);
-    closed.set(`${rule.host} ${rule.match.path.value}`, rule);
-  }
-  const rules = [...closed.values()];
+  const rules = hasGuard(parsed) ? standInsFor(paths, parsed, `the Ingress has ${excess}`, options) : [];
   const message = `The Ingress is not served: it has ${excess}. Split it into several.`;
   const findings = [...settings.findings, ...lostHostGuard(settings.snippets)];
   const refused = {

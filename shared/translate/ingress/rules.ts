@@ -58,6 +58,8 @@ export interface Rule extends WrittenPath {
   filters: Filter[];
   /** Why it must answer 503. */
   closed?: string;
+  /** For a closed rule that stands for several paths: the highest precedence among those. */
+  rank?: number;
 }
 
 export function isRule(path: WrittenPath): path is Rule {
@@ -110,12 +112,19 @@ export function isSolverOnly(rules: Rule[]): boolean {
 
 /**
  * A rule that answers 503 in place of a guarded path that cannot be served. Without it, the path's requests would fall
- * to a shorter path that has no guard. It matches at least what the path would, by its first `depth` segments.
+ * to a shorter path that has no guard. It matches at least what the path would, by its first `depth` segments, cut to
+ * `length` characters.
  */
-export function closedRule(written: WrittenPath, { regex, nginx }: ParsedIngress, depth: number, closed: string): Rule {
+export function closedRule(
+  written: WrittenPath,
+  { regex, nginx }: ParsedIngress,
+  depth: number,
+  closed: string,
+  length = 48,
+): Rule {
   const start = regex ? literalPrefix(written.source.path) : plainPath(written.source.path);
   const segments = start.split("/", depth + 1).join("/");
-  const value = segments.slice(0, 48).toWellFormed();
+  const value = segments.slice(0, length).toWellFormed();
   const type = regex ? "regex" : nginx || value !== segments ? "text" : "prefix";
   const path = { type, value: type === "prefix" ? withoutTrailingSlash(value) : value } as const;
   return { ...written, backend: undefined, origin: "path", match: { path }, filters: [], closed };
@@ -169,11 +178,11 @@ export function matchOf({ source, pathType }: WrittenPath, nginx: boolean, optio
 
 const TYPE_PRECEDENCE = { exact: 2 ** 24, prefix: 2, text: 1, regex: 0 };
 
-type Ranked = Pick<Rule, "match" | "source" | "closed" | "backend">;
+type Ranked = Pick<Rule, "match" | "source" | "closed" | "backend" | "rank">;
 
 /** Higher is tried first: exact paths, then longer paths, and at equal length prefix, text and expression. */
 export function precedenceOf(rule: Ranked): number {
-  return TYPE_PRECEDENCE[rule.match.path.type] + rankedPath(rule).length * 3;
+  return rule.rank ?? TYPE_PRECEDENCE[rule.match.path.type] + rankedPath(rule).length * 3;
 }
 
 /**

@@ -147,6 +147,32 @@ test("a guarded path that cannot be served does not fall to an open one", async 
   expect(warnings("many")).toEqual([expect.stringContaining("2001 paths, over the limit of 2000")]);
 });
 
+test("the paths of an Ingress over the limit stay closed beside older rules that start alike", async ({ routes }) => {
+  const guarded = {
+    ...Object.fromEntries(Array.from({ length: 2001 }, (_, n) => [`/n${n}`, "web"])),
+    "/a/b/secret": "web",
+    "/a/x": "web",
+    "/e": { service: "web", pathType: "Exact" },
+    "/s/x": "web",
+    "/s/y": "web",
+  };
+  const open = Object.fromEntries(["/", "/a", "/a/b", "/a/a-longer-path", "/e", "/s/y"].map((path) => [path, "web"]));
+  const classes = ["caddy", "nginx"];
+  const objects = classes.flatMap((name) => {
+    const host = `${name}.test`;
+    return [
+      ingress(`open-${name}`, open, { host }),
+      withNginx(`many-${name}`, { "allowlist-source-range": "10.0.0.0/8" }, guarded, { host }),
+    ].map((object) => ({ ...object, spec: { ...object.spec, ingressClassName: name } }));
+  });
+  await routes.serve([service("web"), ...objects]);
+  for (const name of classes) {
+    const statuses = (paths) => Promise.all(paths.map((path) => routes.status(`${name}.test${path}`)));
+    expect(await statuses(["/a/b/secret", "/a/x", "/e", "/s/x", "/n2000"])).toEqual([503, 503, 503, 503, 503]);
+    expect(await statuses(["/other", "/a/a-longer-path", "/s/y"])).toEqual([200, 200, 200]);
+  }
+});
+
 test("client certificates", async ({ routes }) => {
   const authority = certificate("Clients", { ca: true });
   const other = certificate("Others", { ca: true });
