@@ -1,5 +1,6 @@
 import { compareText } from "../../kube/objects.ts";
 import { MEASURES, type Measure } from "../../options/budget.ts";
+import { Pairs } from "./inheritance.ts";
 import type { Tally } from "./ledger.ts";
 
 /** How much of each measure a namespace uses. */
@@ -11,6 +12,7 @@ const NAMES = [...MEASURES, "closedRows", "waiting", "unclosed"];
 export class Account {
   readonly usage = Object.fromEntries(NAMES.map((name) => [name, 0])) as Usage;
   readonly #counts = new Map<string, number>();
+  readonly #pairs = new Pairs(this.usage);
 
   get tally(): Tally {
     return Object.fromEntries([...this.#counts].sort(([a], [b]) => compareText(a, b)));
@@ -50,6 +52,8 @@ export class Account {
       usage.expressionSteps += appeared * Number(size);
     } else if (kind === "lends" || kind === "takes") {
       usage.repeatedRows += change * (this.#counts.get(`${kind === "lends" ? "takes" : "lends"}:${id}`) ?? 0);
+    } else if (kind === "server" || kind === "heir") {
+      if (appeared) this.#pairs.change(kind, id ?? "", name.slice(`${kind}:${id}:`.length), appeared);
     } else if (name in usage) usage[name as keyof Usage] += change;
   }
 }

@@ -6,7 +6,8 @@ import { LIMITS } from "../../translate/ingress/limits.ts";
 import { keptPart, lostGuardedPaths, type Marks, marksOf } from "../../translate/ingress/refusal.ts";
 import type { Draft } from "../../translate/ingress/rules.ts";
 import type { Account } from "./account.ts";
-import { closingCostOf, costOf, sumOf } from "./cost.ts";
+import { closingCostOf, costOf } from "./cost.ts";
+import { sumOf } from "./counters.ts";
 import type { LedgerEntry, Tally } from "./ledger.ts";
 
 const UNITS: Record<Measure, string> = {

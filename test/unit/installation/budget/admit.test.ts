@@ -215,6 +215,26 @@ test.for<[string, string, () => object[]]>([
   compiling.mockRestore();
 });
 
+test("a server-snippet is charged for the profiles that it makes of other Ingresses' routes", () => {
+  const hosts = many(4, (n) => `h${n}.test`);
+  const paths = many(4, (n) =>
+    withNginx(`path-${n}`, { "proxy-body-size": `${n + 2}m` }, { [`/${n}`]: "web" }, { hosts }),
+  );
+  const snippets = (textOf) =>
+    hosts.map((host, n) => withNginx(`snippet-${n}`, { "server-snippet": textOf(n) }, web, { host }));
+  const differing = snippets((n) => `deny 192.0.2.${n};`);
+  const refusedOf = (budget, objects) => installation({ budget }).serve(objects).refused;
+  // The paths have four profiles. Each snippet adds one for each of them, and two for its own routes.
+  expect(refusedOf({ profiles: 18 }, [...paths, ...differing])).toEqual(["snippet-2", "snippet-3"]);
+  expect(refusedOf({ profiles: 18 }, [...differing, ...paths])).toEqual(["path-2", "path-3"]);
+  expect(refusedOf({ addressRanges: 12 }, [...paths, ...differing])).toEqual(["snippet-2", "snippet-3"]);
+  expect(refusedOf({ profiles: 9 }, [...paths, ...snippets((n) => `add_header A ${n};`)])).toEqual([]);
+
+  const { serve } = installation({ budget: { profiles: 18 } });
+  serve([...paths, ...differing]);
+  expect(serve([...paths, ...differing.slice(1)]).refused).toEqual(["snippet-3"]);
+});
+
 test("real use fits: 2,000 hosts with TLS, three paths and their own values, over 200 profiles", () => {
   const paths = (n) => pathsOf(3, (k) => `/app-${n}-${k}(/|$)(.*)`, specific("web"));
   const annotations = (n) => ({
