@@ -34,7 +34,7 @@ export async function rebase(cluster: Cluster, reading: Reading, refused: Plan):
   for (const [host, holding] of refused.owners ?? []) if (holding?.absentSince) seeds.add(indexKey("host", host));
   const isTheirs: IsAnnounced = (key, { digest }) => theirs.has(key) && theirs.get(key)?.digest === digest;
   const plan = await planPart(cluster, reading, { ...refused.built, state }, seeds, isTheirs);
-  if (!plan?.revision) return plan && { ...plan, touched: new Map() };
+  if (!plan?.revision || (await isPublished(plan))) return plan && { ...plan, revision: undefined, touched: new Map() };
   const shards = [...(plan.revision.shards ?? []), ...(await orphansIn(cluster, plan, refused))];
   // Whatever we now read of their objects replaces what they read, so it needs a second look too.
   const touched = new Map([
@@ -43,6 +43,15 @@ export async function rebase(cluster: Cluster, reading: Reading, refused: Plan):
     ...plan.touched,
   ]);
   return { ...plan, revision: { ...plan.revision, shards }, touched };
+}
+
+/** The others may have published all of our changes. The maps then hold the same, though they may store it differently. */
+async function isPublished({ revision, built: { state }, settings }: Plan): Promise<boolean> {
+  const hasUnwrittenState = revision?.shards?.some(({ collection }) => collection !== HOSTS.name);
+  if (revision?.content || hasUnwrittenState || !state || !settings.isIndexed) return false;
+  const { index, ledger } = settings.state;
+  const changes = await Promise.all([index.changesTo(state.index), ledger.changesTo(state.ledger)]);
+  return changes.every(({ size }) => size === 0);
 }
 
 /**

@@ -16,6 +16,8 @@ async function byHand(cluster) {
 }
 
 test("a late writer's config is refused, and it starts over", async ({ cluster }) => {
+  // With this many hosts the index has shards, so that a key which came and went leaves a trace in it.
+  await cluster.apply(ingress("many", { "/": "a" }, { hosts: Array.from({ length: 200 }, (_, n) => `h${n}.test`) }));
   await byHand(cluster);
   const held = cluster.proxy.hold(configWrite);
   await cluster.apply(shop("b"));
