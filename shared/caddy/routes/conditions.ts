@@ -1,7 +1,7 @@
 // The model's conditions as Caddy's matchers.
 import type { Condition } from "../../model/answers.ts";
 import { isVariable } from "../../model/template.ts";
-import { expand, GROUPS, PLACEHOLDERS } from "./client.ts";
+import { expand, GROUPS, PLACEHOLDERS, withMappedForm } from "./client.ts";
 import {
   always,
   type CaddyRoute,
@@ -38,7 +38,8 @@ export function isChosen(name: string, index: number | ""): Matcher {
 }
 
 function plainMatchers(condition: Condition): Matcher[] {
-  if ("ranges" in condition) return [signed(condition, { client_ip: { ranges: condition.ranges } })];
+  if ("ranges" in condition)
+    return [signed(condition, { client_ip: { ranges: condition.ranges.flatMap(withMappedForm) } })];
   if (!isVariable(condition.subject, "path")) return [test(condition, expand([condition.subject]))];
   if ("pattern" in condition) return [signed(condition, { path_regexp: { name: GROUPS, pattern: condition.pattern } })];
   // A matcher's parts run in no fixed order, but `not` tries its own in turn. The first only notes the clean path.
