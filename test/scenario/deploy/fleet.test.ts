@@ -208,6 +208,12 @@ test("two installations in one cluster never serve each other's hosts", async ({
   await expect(cluster.status("shop")).toBecome(["127.0.0.1"]);
 
   const token = await cluster.tokenFor("inner", "forecaddie-functions");
-  const across = await cluster.kubectl(["--token", token, "-n", "forecaddie", "get", "configmap", "forecaddie-config"]);
-  expect(across.stderr).toContain("Forbidden");
+  // It may get a ConfigMap by name wherever it serves Ingresses, for their headers, but no more.
+  for (const verb of [
+    ["delete", "configmap", "forecaddie-config"],
+    ["annotate", "configmap", "forecaddie-config", "a=b"],
+    ["get", "configmaps"],
+  ]) {
+    expect((await cluster.kubectl(["--token", token, "-n", "forecaddie", ...verb])).stderr).toContain("Forbidden");
+  }
 });
