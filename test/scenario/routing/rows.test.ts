@@ -165,8 +165,9 @@ test("a request's text is no glob, and does not leave its folder", async ({ rout
     "/b%3F",
   ];
   const hosts = ["*", "sho*.example.com", "shop.example.co[m]", "..", ".", "+", "shop.example.com.d", "a".repeat(300)];
+  // Later releases of Caddy refuse some of these hosts themselves.
   for (const url of [...paths.map((path) => `shop.example.com${path}`), ...hosts.map((host) => `${host}/admin`)])
-    expect(await routes.outcome(url), url).toBe(404);
+    expect(await routes.outcome(url), url).toBeOneOf(url.startsWith("shop.example.com/") ? [404] : [400, 404]);
   for (const path of ["/a*", "/a%2A/x", "/[b]%5C%3F"])
     expect(await routes.outcome(`shop.example.com${path}`)).toBe("odd");
 });
