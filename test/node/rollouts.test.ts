@@ -86,7 +86,9 @@ test("those old pods may no longer watch every namespace, and lose no request wh
 test("uninstalling leaves only what the docs name", async () => {
   const left = await uninstall();
   expect(
-    left.filter((name) => !/^configmap\/(forecaddie-(config|hosts|loaded|probe)|kube-root-ca\.crt)$/.test(name)),
+    left.filter(
+      (name) => !/^configmap\/(forecaddie-(config|shard-.*|hosts|loaded|probe)|kube-root-ca\.crt)$/.test(name),
+    ),
   ).toEqual([]);
   expect(await kubectl("get", "--output=name", "clusterroles,clusterrolebindings,ingressclasses")).not.toMatch(
     /caddy|forecaddie/,
