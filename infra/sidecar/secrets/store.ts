@@ -5,7 +5,10 @@ import type { SecretReader } from "./reader.ts";
 import { ABSENT, FORBIDDEN, type HeldSecret, type SecretSource, UNREADABLE } from "./secret.ts";
 
 const CONCURRENCY = 16;
-/** How often a forbidden Secret is asked for again. No watch reports a change of RBAC. */
+/**
+ * The longest wait before a forbidden Secret is asked for again. No watch reports a change of RBAC. The first waits are
+ * short, because an API server that has just started forbids everything for a moment.
+ */
 const FORBIDDEN_MS = 60_000;
 
 interface Holding {
@@ -24,8 +27,8 @@ export class SecretStore {
   private readonly outdated = new Set<Holding>();
   /** Why a Secret's last read failed. Nothing waits for it again: `retry` finds out when it can be read. */
   private readonly failed = new Map<Holding, string>();
-  /** When a Secret was found to be forbidden. */
-  private readonly forbidden = new Map<Holding, number>();
+  /** When a Secret was first and last found to be forbidden. */
+  private readonly forbidden = new Map<Holding, { first: number; last: number }>();
   private readonly derived: SecretStore[] = [];
 
   constructor(read: SecretReader) {
@@ -106,13 +109,16 @@ export class SecretStore {
     for (const store of [this, ...this.derived]) {
       const markIfReadable = async (holding: Holding): Promise<void> => {
         const secret = await this.read(holding.key).catch(() => undefined);
-        if (secret === FORBIDDEN && store.forbidden.has(holding)) store.forbidden.set(holding, Date.now());
+        const refusals = store.forbidden.get(holding);
+        if (secret === FORBIDDEN && refusals) refusals.last = Date.now();
         const same = secret === FORBIDDEN && !store.failed.has(holding);
         if (!secret || same || holding.owners.length === 0) return;
         store.outdated.add(holding);
         due = true;
       };
-      const forbidden = [...store.forbidden].filter(([, at]) => Date.now() - at > FORBIDDEN_MS);
+      const forbidden = [...store.forbidden].filter(
+        ([, { first, last }]) => Date.now() - last >= Math.min(last - first, FORBIDDEN_MS),
+      );
       const holdings = [...store.failed.keys(), ...forbidden.map(([holding]) => holding)];
       await pMap(holdings, markIfReadable, { concurrency: CONCURRENCY });
     }
@@ -137,7 +143,8 @@ export class SecretStore {
     const keep = (secret: HeldSecret): void => {
       holding.secret = secret;
       this.failed.delete(holding);
-      if (secret === FORBIDDEN && holding.owners.length > 0) this.forbidden.set(holding, Date.now());
+      if (secret === FORBIDDEN && holding.owners.length > 0)
+        this.forbidden.set(holding, { first: Date.now(), last: Date.now() });
       else this.forbidden.delete(holding);
     };
     const fail = (error: unknown): void => {

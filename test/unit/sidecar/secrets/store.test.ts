@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { ABSENT } from "../../../../infra/sidecar/secrets/secret.ts";
+import { ABSENT, FORBIDDEN } from "../../../../infra/sidecar/secrets/secret.ts";
 import { SecretStore } from "../../../../infra/sidecar/secrets/store.ts";
 
 const [A, B] = ["a", "b"].map((name) => ({ namespace: "default", name }));
@@ -47,4 +47,13 @@ test("a failed read keeps the held version, is named, and is retried, for a deri
   version = "second";
   expect([await store.retry(), await derived.refresh()]).toEqual([true, new Set(["one"])]);
   expect([derived.get(A).version, store.failure]).toEqual(["second", undefined]);
+});
+
+test("a Secret that was forbidden for a moment, as by an API server that is starting, is read at the next retry", async () => {
+  const answers = [FORBIDDEN];
+  const { store } = storeOf(async () => answers.shift() ?? { data: { key: "value" } });
+  await store.use("one", [A]);
+  expect(store.get(A)).toBe(FORBIDDEN);
+  expect([await store.retry(), await store.refresh()]).toEqual([true, new Set(["one"])]);
+  expect(store.get(A).data).toEqual({ key: "value" });
 });
