@@ -5,7 +5,7 @@ import { hash } from "node:crypto";
 import type { Cluster } from "../../shared/kube/cluster.ts";
 import { ignoreStatus } from "../../shared/kube/errors.ts";
 import { BUILD_LEASE_NAME, PREFIX } from "../../shared/kube/names.ts";
-import { type Lease, leases } from "../../shared/kube/objects.ts";
+import { type Lease, leases, microTime } from "../../shared/kube/objects.ts";
 import type { Run } from "../../shared/lambda/run.ts";
 import { pause } from "../../shared/runtime/backoff.ts";
 
@@ -67,7 +67,11 @@ class Turn {
       } else if (isTaken && remainingMs() > BUILD_MS) {
         await pause(POLL_MS, signal);
       } else if (
-        await this.#write(lease, false, { holderIdentity: this.#identity, acquireTime: now(), renewTime: now() })
+        await this.#write(lease, false, {
+          holderIdentity: this.#identity,
+          acquireTime: microTime(new Date()),
+          renewTime: microTime(new Date()),
+        })
       ) {
         // A holder that did not release the Lease may have had others' changes in hand.
         return { everything: !!holder || isOwed(lease) };
@@ -93,7 +97,7 @@ class Turn {
   }
 
   async renewUntil(ended: AbortSignal): Promise<void> {
-    const renew = (lease?: Lease) => lease && this.#write(lease, isOwed(lease), { renewTime: now() });
+    const renew = (lease?: Lease) => lease && this.#write(lease, isOwed(lease), { renewTime: microTime(new Date()) });
     for (await pause(RENEW_MS, ended); !ended.aborted; await pause(RENEW_MS, ended)) {
       await this.#readOwn()
         .then(renew)
@@ -125,11 +129,6 @@ class Turn {
 
 function isOwed({ metadata }: Lease): boolean {
   return metadata.annotations?.[LISTING_OWED] === "true";
-}
-
-/** In microseconds, as a Lease's times are. */
-function now(): string {
-  return new Date().toISOString().replace("Z", "000Z");
 }
 
 function msSince(time = ""): number {

@@ -1,4 +1,4 @@
-import type { ObjectKey } from "../kube/objects.ts";
+import { parseKey } from "../kube/objects.ts";
 import type { Options } from "../options/options.ts";
 import { usesAcme } from "../options/server.ts";
 import { type AcmeSettings, type ConfigDocument, DEFAULT_HTTP_PORT } from "../protocol/document.ts";
@@ -20,7 +20,7 @@ export function documentOf(
     tls: {
       certificates: [],
       clientAuth: [],
-      defaultCertificate: options.defaultCertificate ? secretKey(options.defaultCertificate) : undefined,
+      defaultCertificate: options.defaultCertificate ? parseKey(options.defaultCertificate) : undefined,
       ocspInterval: options.ocspCheckInterval,
       minVersion: options.tlsMinVersion === "1.2" ? undefined : options.tlsMinVersion,
       ciphers: options.tlsCiphers.length > 0 ? options.tlsCiphers : undefined,
@@ -39,12 +39,7 @@ function acmeSettings(options: Options): AcmeSettings {
     email: options.email,
     directory: options.acmeCA,
     trustedRoots: options.acmeTrustedRoots,
-    externalAccount: keyId ? { keyId, secret: secretKey(options.acmeEABSecret) } : undefined,
+    externalAccount: keyId ? { keyId, secret: parseKey(options.acmeEABSecret) } : undefined,
     onDemand: options.onDemandTLS ? { ask: options.onDemandAsk } : undefined,
   };
-}
-
-function secretKey(text: string): ObjectKey {
-  const [name = "", namespace] = text.split("/").reverse();
-  return { namespace, name };
 }

@@ -45,7 +45,7 @@ export interface Resource<T extends KubeObject = KubeObject> {
   object?: T;
 }
 
-function resource<T extends KubeObject>(apiVersion: string, kind: string, plural: string): Resource<T> {
+export function resource<T extends KubeObject>(apiVersion: string, kind: string, plural: string): Resource<T> {
   return { apiVersion, kind, plural, namespaced: true };
 }
 
@@ -68,6 +68,17 @@ export const ingressClasses = {
 /** `namespace/name`, or the bare name of a cluster-scoped object. */
 export function keyOf({ namespace, name }: ObjectKey): string {
   return namespace ? `${namespace}/${name}` : name;
+}
+
+/** The reverse of `keyOf`. */
+export function parseKey(text: string): ObjectKey {
+  const [name = "", namespace] = text.split("/").reverse();
+  return { namespace, name };
+}
+
+/** A time as a Lease must have it, in microseconds. */
+export function microTime(time: Date): string {
+  return time.toISOString().replace("Z", "000Z");
 }
 
 /** Orders by code unit, so that no result depends on the locale. */

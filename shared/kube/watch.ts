@@ -2,7 +2,7 @@ import { backoffMs, pause } from "../runtime/backoff.ts";
 import { acceptHeader, type KubeClient, pathOf, type Scope } from "./client.ts";
 import { hasStatus, KubeError } from "./errors.ts";
 import { Known } from "./known.ts";
-import { type KubeObject, keyOf, type Resource } from "./objects.ts";
+import { type KubeObject, keyOf, parseKey, type Resource } from "./objects.ts";
 import { send } from "./transport.ts";
 
 export type WatchEvent<T> =
@@ -105,7 +105,7 @@ async function* relist<T extends KubeObject>(
     }
   }
   for (const key of missing) {
-    const [name = "", namespace] = key.split("/").reverse();
+    const { namespace, name } = parseKey(key);
     yield forget(known, { metadata: { namespace, name, resourceVersion: known.resourceVersionOf(key) } });
   }
   yield { type: "synced" };

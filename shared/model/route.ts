@@ -68,3 +68,8 @@ export function guardOf({ filters, source }: Pick<Route, "filters" | "source">):
   }
   return text;
 }
+
+/** Sorts in place, with the first to try first. Among equals, the first stays first. */
+export function byPrecedence(routes: Route[]): Route[] {
+  return routes.sort((a, b) => b.precedence - a.precedence);
+}

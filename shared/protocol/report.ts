@@ -1,6 +1,6 @@
 // Each sidecar reports which config its Caddy has loaded. The report is JSON in an annotation of the pod's own Lease.
 import { PREFIX } from "../kube/names.ts";
-import type { Lease } from "../kube/objects.ts";
+import { type Lease, microTime } from "../kube/objects.ts";
 
 /** The sidecar writes this when it changes, and once a minute to show that it is alive. */
 export interface LoadReport {
@@ -58,7 +58,7 @@ export function encodeReport({ namespace, name, uid }: Pod, report: LoadReport, 
     spec: {
       holderIdentity: name,
       leaseDurationSeconds: LIFETIME_SECONDS,
-      renewTime: now.toISOString().replace("Z", "000Z"),
+      renewTime: microTime(now),
     },
   };
 }

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import type { Cluster } from "../kube/cluster.ts";
 import { discover, type KindName, parseKind, UnknownKindError } from "../kube/discovery.ts";
-import { isInNamespaces, type KubeObject, keyOf, type ObjectKey, type Resource } from "../kube/objects.ts";
+import { isInNamespaces, type KubeObject, keyOf, type ObjectKey, parseKey, type Resource } from "../kube/objects.ts";
 import type { Handler } from "../lambda/handler.ts";
 import type { Run } from "../lambda/run.ts";
 import { namespaceName } from "../options/installation.ts";
@@ -84,10 +84,7 @@ export function namedKeys({ change, request }: Trigger, kind: KindName): ObjectK
   if (request !== undefined) {
     const { data } = manualRequest.safeParse(request);
     if (!data) throw new Error('The request is malformed: write {"objects": ["namespace/name"]}');
-    return data.objects.map((text) => {
-      const [name = "", namespace] = text.split("/").reverse();
-      return { namespace, name };
-    });
+    return data.objects.map(parseKey);
   }
   if (!change) return undefined;
   if (change.kind !== kind.kind || groupOf(change) !== groupOf(kind)) return [];

@@ -3,11 +3,11 @@ import http from "node:http";
 import http2 from "node:http2";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
-import { WebSocket, WebSocketServer } from "ws";
-import { listen } from "../../infra/local/ports.ts";
+import { WebSocket } from "ws";
 import { startCaddy } from "../support/caddy.ts";
-import { expect, freePort, service, test } from "../support/index.ts";
-import { startRoutes, withNginx } from "../support/routes.ts";
+import { expect, test } from "../support/index.ts";
+import { startRoutes } from "../support/routes.ts";
+import { startStreamBackends } from "../support/stream-backends.ts";
 
 /** The silence is the input here. Caddy's idle deadlines are one minute. */
 const SILENCE_MS = 63_000;
@@ -21,21 +21,7 @@ async function startQuietBackends(silence: Promise<void>, onTestFinished) {
     response.end(request.url === "/events" ? "again" : await text(request).catch(String));
   };
   const [h1, h2] = [http.createServer({ keepAliveTimeout: 0 }, speakTwice), http2.createServer(speakTwice)];
-  new WebSocketServer({ server: h1 }).on("connection", (socket) => socket.on("message", (data) => socket.send(data)));
-  const objects = [];
-  for (const [name, server, annotations] of [
-    ["web", h1, {}],
-    ["rpc", h2, { "backend-protocol": "GRPC" }],
-  ]) {
-    const port = await freePort();
-    await listen(server, port);
-    onTestFinished(() => void server.close());
-    objects.push(
-      service(name, { port, spec: { clusterIP: "127.0.0.1" } }),
-      withNginx(name, annotations, { "/": `${name}:${port}` }),
-    );
-  }
-  return objects;
+  return startStreamBackends(h1, h2, onTestFinished);
 }
 
 /** What each kind of stream has delivered once it ends. */

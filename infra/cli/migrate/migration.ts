@@ -47,7 +47,8 @@ export async function planMigration(
     await planScaling(plan, workload, objects);
     await planNetworkPolicies(plan, workload, controller.flags, objects);
   }
-  await (controller.product === "ingress-nginx" ? planNginx : planCaddy)(plan, controller, objects);
+  if (controller.product === "ingress-nginx") await planNginx(plan, controller, objects, own);
+  else await planCaddy(plan, controller, objects);
   planServices(plan, controller, objects, own);
   askForProxySenders(plan, overrides);
 

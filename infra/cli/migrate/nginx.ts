@@ -6,7 +6,6 @@ import { isOn } from "./flags.ts";
 import { planNginxKeys } from "./nginx-keys.ts";
 import type { Objects } from "./objects.ts";
 import type { Plan } from "./plan.ts";
-import { serves } from "./scope.ts";
 
 /** Switches that have no counterpart, and what happens here instead. */
 const LOST_SWITCHES = new Map(
@@ -22,8 +21,13 @@ const LOST_SWITCHES = new Map(
 const READ_ELSEWHERE =
   /configmap$|^(controller-class|ingress-class.*|watch-namespace(-selector)?|watch-ingress-without-class|publish-service|update-status.*)$/;
 
-/** ingress-nginx's flags and ConfigMaps. */
-export async function planNginx(plan: Plan, controller: OldController, objects: Objects): Promise<void> {
+/** ingress-nginx's flags and ConfigMaps. `ingresses` are those that it serves. */
+export async function planNginx(
+  plan: Plan,
+  controller: OldController,
+  objects: Objects,
+  ingresses: Ingress[],
+): Promise<void> {
   const { flags, workload } = controller;
   if (!flags.has("configmap") && !workload) {
     plan.differs(
@@ -32,8 +36,7 @@ export async function planNginx(plan: Plan, controller: OldController, objects: 
     );
   }
   const all = await plan.dataOf("configmap", controller, objects, true);
-  const ingresses = objects.ingresses.filter((ingress) => serves(controller, ingress));
-  await planNginxKeys(plan, all, { controller, objects, ingresses, all });
+  await planNginxKeys(plan, all, { controller, objects, ingresses });
   for (const [flag, value] of flags) planFlag(plan, flag, value);
   planErrorPages(plan, flags.get("default-backend-service"), ingresses);
   if (workload && ["update-status", "update-status-on-shutdown"].every((flag) => isOn(flags.get(flag) ?? "true"))) {

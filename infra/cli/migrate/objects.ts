@@ -15,6 +15,7 @@ import {
   keyOf,
   type ObjectKey,
   type Resource,
+  resource,
   type Service,
   services,
 } from "../../../shared/kube/objects.ts";
@@ -41,16 +42,10 @@ export interface Objects {
 
 const WORKLOADS: Resource[] = [deployments, daemonSets];
 
-const kindOf = (apiVersion: string, kind: string, plural: string): Resource => ({
-  apiVersion,
-  kind,
-  plural,
-  namespaced: true,
-});
-export const autoscalers = kindOf("autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers");
-export const disruptionBudgets = kindOf("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets");
-export const networkPolicies = kindOf("networking.k8s.io/v1", "NetworkPolicy", "networkpolicies");
-export const namespaces = { ...kindOf("v1", "Namespace", "namespaces"), namespaced: false };
+export const autoscalers = resource("autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers");
+export const disruptionBudgets = resource("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets");
+export const networkPolicies = resource("networking.k8s.io/v1", "NetworkPolicy", "networkpolicies");
+export const namespaces = { ...resource("v1", "Namespace", "namespaces"), namespaced: false };
 
 export const MIGRATED_KINDS: Resource[] = [
   ...[ingresses, ingressClasses, services, configMaps, ...WORKLOADS],

@@ -10,13 +10,10 @@ import {
   type CaddyRoute,
   equals,
   type Handler,
-  inScratch,
   type Matcher,
   matches,
   not,
-  requestHeaders,
-  SCRATCH,
-  SCRATCH_HEADER,
+  setEdited,
   setVars,
   subroute,
   UNAVAILABLE,
@@ -93,7 +90,7 @@ class Files {
 /** Sets a variable to a text after these replacements. A replacement is a pair, or an edit in Caddy's form. */
 function edit(name: string, text: string, edits: ([string, string] | object)[]): Handler[] {
   const all = edits.map((one) => (Array.isArray(one) ? { search: one[0], replace: one[1] } : one));
-  return [inScratch(text, all), setVars({ [name]: SCRATCH }), requestHeaders({ delete: [SCRATCH_HEADER] })];
+  return setEdited(name, text, all);
 }
 
 /** Sets `HOST`, and sets the variable `own` to it if it is safe to look up. */

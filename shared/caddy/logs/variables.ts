@@ -1,4 +1,5 @@
 // Where Caddy finds each variable of the access log.
+import { canonicalHeader } from "../../options/headers.ts";
 import type { LogPart, LogVariable } from "../../options/log-fields.ts";
 import { PLACEHOLDERS } from "../routes/client.ts";
 import { ROW } from "../routes/row.ts";
@@ -84,10 +85,7 @@ export function sourceOf(part: Exclude<LogPart, string | { builtIn: string }>): 
   if (family === "cookie") return request(`{http.request.cookie.${name}}`);
   if (family === "arg") return request(`{http.request.uri.query.${name}}`);
   // Caddy knows a backend's header only by its canonical name, such as `X-Cache`.
-  const header = name
-    .toLowerCase()
-    .replaceAll("_", "-")
-    .replace(/\b[a-z]/g, (initial) => initial.toUpperCase());
+  const header = canonicalHeader(name.replaceAll("_", "-"));
   if (family === "http") return request(`{http.request.header.${header}}`);
   return answer(`{http.${family === "sent_http" ? "response" : "reverse_proxy"}.header.${header}}`);
 }

@@ -1,17 +1,7 @@
 // Captures come from the decoded path, so a client can put any byte into one. A rewrite encodes its whole result. Anywhere
 // else, such as in a header or a redirect, a capture is encoded here first.
 import type { Capture } from "../../model/template.ts";
-import {
-  always,
-  type CaddyRoute,
-  inScratch,
-  matches,
-  requestHeaders,
-  SCRATCH,
-  SCRATCH_HEADER,
-  setVars,
-  when,
-} from "./json.ts";
+import { always, type CaddyRoute, matches, setEdited, setVars, when } from "./json.ts";
 import { valueAt } from "./row.ts";
 
 /** In a template from `RowData`: the row's value with this number, which may have to be `encoded`. */
@@ -31,13 +21,5 @@ export function placeholderOf({ capture, encoded }: RowValue): string {
 /** Sets the placeholder of an encoded value. */
 export function encodeValue(number: number): CaddyRoute[] {
   const [value, name] = [valueAt(number), `encoded_${number}`];
-  return [
-    always(setVars({ [name]: value })),
-    when(
-      matches(value, ANY_UNSAFE),
-      inScratch(value, ENCODE),
-      setVars({ [name]: SCRATCH }),
-      requestHeaders({ delete: [SCRATCH_HEADER] }),
-    ),
-  ];
+  return [always(setVars({ [name]: value })), when(matches(value, ANY_UNSAFE), ...setEdited(name, value, ENCODE))];
 }

@@ -5,10 +5,12 @@ import { expand, GROUPS, PLACEHOLDERS, withMappedForm } from "./client.ts";
 import {
   always,
   type CaddyRoute,
+  CLEAN_PATH,
   equals,
   type Handler,
   type Matcher,
   matches,
+  NOTE_CLEAN_PATH,
   not,
   setVars,
   subroute,
@@ -43,8 +45,8 @@ function plainMatchers(condition: Condition): Matcher[] {
   if (!isVariable(condition.subject, "path")) return [test(condition, expand([condition.subject]))];
   if ("pattern" in condition) return [signed(condition, { path_regexp: { name: GROUPS, pattern: condition.pattern } })];
   // A matcher's parts run in no fixed order, but `not` tries its own in turn. The first only notes the clean path.
-  const notes = not({ path_regexp: { name: "clean", pattern: "(?s).*" } });
-  return [not(notes, test({ ...condition, negated: !condition.negated }, "{http.regexp.clean.0}"))];
+  const notes = not(NOTE_CLEAN_PATH);
+  return [not(notes, test({ ...condition, negated: !condition.negated }, CLEAN_PATH))];
 }
 
 function test(condition: Exclude<Condition, { ranges: string[] }>, subject: string): Matcher {
@@ -66,8 +68,8 @@ function testsUri(condition: Condition): condition is Exclude<Condition, { range
 /** Must come before routes that use `inAnySpelling`. */
 export function noteSpellings(conditions: Condition[]): CaddyRoute[] {
   if (!conditions.some(testsUri)) return [];
-  const decoded = `{http.regexp.clean.0}${PLACEHOLDERS.prefixedQuery}`;
-  return [when({ path_regexp: { name: "clean", pattern: "(?s).*" } }, setVars({ decoded_uri: decoded }))];
+  const decoded = CLEAN_PATH + PLACEHOLDERS.prefixedQuery;
+  return [when(NOTE_CLEAN_PATH, setVars({ decoded_uri: decoded }))];
 }
 
 /** For a refusal: a test of the URI also holds if it does for the URI as it was sent, or with its path decoded. */

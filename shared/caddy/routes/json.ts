@@ -84,6 +84,15 @@ export function inScratch(text: string, edits: object[]): Handler {
   return requestHeaders({ set: { [SCRATCH_HEADER]: [text] }, replace: { [SCRATCH_HEADER]: edits } });
 }
 
+/** Sets a variable to a text after these replacements. */
+export function setEdited(name: string, text: string, edits: object[]): Handler[] {
+  return [inScratch(text, edits), setVars({ [name]: SCRATCH }), requestHeaders({ delete: [SCRATCH_HEADER] })];
+}
+
+/** Always matches, and sets `CLEAN_PATH` to the decoded and resolved path. */
+export const NOTE_CLEAN_PATH: Matcher = { path_regexp: { name: "clean", pattern: "(?s).*" } };
+export const CLEAN_PATH = "{http.regexp.clean.0}";
+
 /** Escapes a user's text, for a field in which Caddy expands placeholders once. */
 export function literal(text: string): string {
   return text.replace(/[{}]/g, "\\$&");

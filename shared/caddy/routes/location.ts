@@ -5,9 +5,11 @@ import { expand, PLACEHOLDERS, portSuffix, SCHEME } from "./client.ts";
 import {
   always,
   type CaddyRoute,
+  CLEAN_PATH,
   equals,
   inScratch,
   matches,
+  NOTE_CLEAN_PATH,
   not,
   requestHeaders,
   SCRATCH,
@@ -61,9 +63,9 @@ const escapes = (characters: string): object[] =>
 function encodeRoutes(part: TemplatePart, name: string, place: "path" | "query"): CaddyRoute[] {
   const { requestUri } = PLACEHOLDERS;
   const isPath = isVariable(part, "path");
-  const text = isPath ? "{http.regexp.clean.0}" : expand([part]);
+  const text = isPath ? CLEAN_PATH : expand([part]);
   return [
-    ...(isPath ? [when({ path_regexp: { name: "clean", pattern: "(?s).*" } })] : []),
+    ...(isPath ? [when(NOTE_CLEAN_PATH)] : []),
     when(matches(requestUri, "^[^?]*", "sent"), inScratch(text, escapes("%?#")), {
       handler: "rewrite",
       uri: `/_${SCRATCH}`,

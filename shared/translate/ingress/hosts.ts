@@ -4,7 +4,7 @@ import { keyOf } from "../../kube/objects.ts";
 import { literalPrefix } from "../../model/expressions.ts";
 import { type Filter, filterOf } from "../../model/filters.ts";
 import { ANY_HOST, describeHost, type HostRoutes } from "../../model/model.ts";
-import type { Match, Route, RouteSource } from "../../model/route.ts";
+import { byPrecedence, type Match, type Route, type RouteSource } from "../../model/route.ts";
 import type { Template } from "../../model/template.ts";
 import { NGINX } from "./annotations/table.ts";
 import { annotationField } from "./annotations/warnings.ts";
@@ -65,7 +65,7 @@ export function mergeHost(group: HostGroup, context: BuildContext): HostRoutes {
     }
   }
   if (members.some(({ nginx }) => nginx)) table.routes.push(...slashRedirects(table, context));
-  table.routes.sort((a, b) => b.precedence - a.precedence);
+  byPrecedence(table.routes);
   if (host !== ANY_HOST && members.some(({ fallback }) => fallback)) chooseFallback(table, members, context);
   return table;
 }

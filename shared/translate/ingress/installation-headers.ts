@@ -1,5 +1,5 @@
 // The operator's header edits: from the options and the ConfigMaps that those name, to the model.
-import type { ObjectKey } from "../../kube/objects.ts";
+import { type ObjectKey, parseKey } from "../../kube/objects.ts";
 import { filterOf } from "../../model/filters.ts";
 import { editsHeader, type HeaderEdit, type InstallationHeaders } from "../../model/headers.ts";
 import type { Route } from "../../model/route.ts";
@@ -13,11 +13,6 @@ const SIDES = ["requestHeaders", "responseHeaders"] as const;
 
 export function mapsNamedIn(options: Options): ObjectKey[] {
   return SIDES.flatMap((side) => options[`${side}From`] ?? []).map(parseKey);
-}
-
-function parseKey(text: string): ObjectKey {
-  const [namespace, name = ""] = text.split("/");
-  return { namespace, name };
 }
 
 /**

@@ -3,10 +3,10 @@ import http from "node:http";
 import http2 from "node:http2";
 import { buffer } from "node:stream/consumers";
 import zlib from "node:zlib";
-import { WebSocket, WebSocketServer } from "ws";
-import { listen } from "../../../infra/local/ports.ts";
-import { expect, freePort, ingress, service } from "../../support/index.ts";
+import { WebSocket } from "ws";
+import { expect, ingress, service } from "../../support/index.ts";
 import { test, withNginx } from "../../support/routes.ts";
+import { startStreamBackends } from "../../support/stream-backends.ts";
 
 const PAGE = "All work and no play. ".repeat(200);
 const DECODERS = { gzip: zlib.gunzipSync, zstd: zlib.zstdDecompressSync };
@@ -99,20 +99,7 @@ test("no stream is held back, by compression, tracing or the log", async ({ rout
     answers.push(response);
   };
   const [h1, h2] = [http.createServer(start), http2.createServer(start)];
-  new WebSocketServer({ server: h1 }).on("connection", (socket) => socket.on("message", (data) => socket.send(data)));
-  const objects = [];
-  for (const [name, server, annotations] of [
-    ["web", h1, {}],
-    ["rpc", h2, { "backend-protocol": "GRPC" }],
-  ]) {
-    const port = await freePort();
-    await listen(server, port);
-    onTestFinished(() => void server.close());
-    objects.push(
-      service(name, { port, spec: { clusterIP: "127.0.0.1" } }),
-      withNginx(name, annotations, { "/": `${name}:${port}` }),
-    );
-  }
+  const objects = await startStreamBackends(h1, h2, onTestFinished);
   const log = { accessLogs: true, accessLogFields: { status: "$upstream_status" } };
   const tracing = { tracingEndpoint: "http://127.0.0.1:4317" };
   await routes.serve(objects, { compression: true, compressionTypes: "*", ...log, ...tracing });

@@ -11,8 +11,6 @@ export interface Surroundings {
   objects: Objects;
   /** The Ingresses that the controller serves. */
   ingresses: Ingress[];
-  /** The whole ConfigMap. */
-  all: Data;
 }
 
 /** Keys of ingress-nginx's ConfigMap that are carried over together. */

@@ -4,7 +4,7 @@ import { filterOf, jsonOf } from "../../../model/filters.ts";
 import { matchesEverything, matchesPath } from "../../../model/matching.ts";
 import { ANY_HOST, describeHost, everyRoute, type HostRoutes } from "../../../model/model.ts";
 import { plainPath } from "../../../model/paths.ts";
-import type { PathMatch, Route, RouteSource } from "../../../model/route.ts";
+import { byPrecedence, type PathMatch, type Route, type RouteSource } from "../../../model/route.ts";
 import { annotationField, noEffect } from "../annotations/warnings.ts";
 import type { BuildContext } from "../context.ts";
 import { setFilter } from "../filters/index.ts";
@@ -170,9 +170,4 @@ class Server {
     } else setFilter(route, { type: "rewrite", ...rewrite.uri });
     return route;
   }
-}
-
-/** Among equals, the first stays first. */
-function byPrecedence(routes: Route[]): Route[] {
-  return routes.sort((a, b) => b.precedence - a.precedence);
 }

@@ -1,8 +1,9 @@
+import { isEmpty } from "../annotations/headers.ts";
 import { same } from "../annotations/row.ts";
 import { snippet } from "./read.ts";
 
 /** Charts often leave a snippet empty. */
-const guard = { guard: true, protects: true, idle: (text: string): boolean => text === "" };
+const guard = { guard: true, protects: true, idle: isEmpty };
 
 export const rows = {
   nginx: {
