@@ -2,6 +2,7 @@ import { messageOf } from "../kube/errors.ts";
 import { OPTIONS_NAME } from "../kube/names.ts";
 import { budgetOptions } from "./budget.ts";
 import { dnsOptions } from "./dns.ts";
+import { gatewayOptions } from "./gateway.ts";
 import { headerOptions } from "./header-edits.ts";
 import { installationOptions } from "./installation.ts";
 import { limitOptions } from "./limits.ts";
@@ -18,6 +19,7 @@ import { awaitsUpgrade } from "./upgrade.ts";
 export const optionTable = {
   ...installationOptions,
   ...statusOptions,
+  ...gatewayOptions,
   ...routingOptions,
   ...headerOptions,
   ...sharedObjectOptions,

@@ -1,0 +1,45 @@
+import * as z from "zod";
+import { choice, flag, list, number, text } from "./row.ts";
+
+export interface PortRange {
+  first: number;
+  last: number;
+}
+
+const portRange = z
+  .string()
+  .regex(/^\d+\s*-\s*\d+$/, "not a range such as 20000-29999")
+  .default("20000-29999")
+  .refine((value) => {
+    const { first, last } = parsePortRange(value);
+    return first >= 1024 && first <= last && last <= 65_535;
+  }, "not a rising range within 1024-65535");
+
+export function parsePortRange(value: string): PortRange {
+  const [first = 0, last = 0] = value.split("-").map(Number);
+  return { first, last };
+}
+
+export const gatewayOptions = {
+  gatewayApi: flag(false, "Serves Gateway API. The chart sets it from `gateway.enabled`."),
+  gatewayClassNames: list(
+    z.array(z.string().toLowerCase()).default([]),
+    "The GatewayClasses to serve, of those that have our controller name. Empty means all of them.",
+  ),
+  gatewayPorts: text(
+    portRange,
+    "The ports of Caddy's pods from which each port of each Gateway gets one. Nothing else in the pods may listen on them.",
+  ),
+  gatewayServiceType: choice(
+    ["LoadBalancer", "ClusterIP", "NodePort"],
+    "The type of a Gateway's Service, unless the Gateway asks for another.",
+  ),
+  gatewayLoadBalancers: number(
+    z.number().int().min(0).default(16),
+    "How many of a namespace's Gateways get a Service of type LoadBalancer.",
+  ),
+  gatewayAnnotations: list(
+    z.array(z.string()).default([]),
+    "Further annotations that are copied from a Gateway's `infrastructure` to its Service, beside the harmless ones. A name may end in `*`.",
+  ),
+};
