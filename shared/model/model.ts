@@ -1,6 +1,7 @@
 // What an installation serves, in terms that belong to no routing API and no proxy.
 import type { ObjectReference } from "../kube/problem.ts";
 import type { InstallationHeaders } from "./headers.ts";
+import type { ListenerHost, Port } from "./listeners.ts";
 import type { HostOwners } from "./owners.ts";
 import type { Route } from "./route.ts";
 import type { Verdict } from "./verdict.ts";
@@ -16,6 +17,9 @@ export interface Model {
   clientAuth: ClientAuth[];
   /** The hosts that ask for no client certificate, although another namespace's wildcard above them does. */
   noClientAuth: string[];
+  /** The pods' further ports, and the routes on them. `hosts` and the fields above are for the usual two ports. */
+  ports?: Port[];
+  listenerHosts?: ListenerHost[];
   /** One for each object that was translated, oldest first. */
   verdicts: Verdict[];
 }

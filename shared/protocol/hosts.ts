@@ -2,12 +2,13 @@
 // it brings a part, a Secret for a handler or a client authority that Caddy has not loaded.
 import { hash } from "node:crypto";
 import type { ConfigDocument, HostCertificate, HostClientAuth, SecretUse } from "./document.ts";
+import type { PortEntry } from "./ports.ts";
 
 /** A whole published config. In format 1, `document` holds everything and `hosts` is empty. */
 export interface Config {
   /** In format 2 it is the structure: it depends on the options alone, and names no host. */
   document: ConfigDocument;
-  /** By name, wildcard, or "" for requests that have no other. Replace an entry, and never edit it. */
+  /** By name, wildcard, or "" for requests that have no other, or by a `scopedKey`. Replace an entry, and never edit it. */
   hosts: ReadonlyMap<string, HostEntry>;
 }
 
@@ -30,6 +31,8 @@ export interface HostEntry {
   certificate?: Omit<HostCertificate, "host">;
   /** "none" for a host that asks for no client certificate, although its wildcard does. */
   clientAuth?: Omit<HostClientAuth, "host"> | "none";
+  /** Only in the entry with a `portKey`. */
+  port?: PortEntry;
 }
 
 export interface Row extends PathTest {

@@ -14,6 +14,15 @@ export interface LoadReport {
   probe?: string;
   /** The formats of the published config that this sidecar reads. */
   formats: number[];
+  /** Absent while the config has no further ports. A change of routes leaves it as it is. */
+  gateway?: ListenerReport;
+}
+
+export interface ListenerReport {
+  /** The `listenerId` of each listener that Caddy serves, sorted. One for HTTPS has a usable certificate. */
+  listeners: string[];
+  /** By `namespace/name`, what is wrong with the Secrets that ports and listeners name, such as "does not exist". */
+  unusableSecrets: Record<string, string>;
 }
 
 export interface PodReport extends LoadReport {
@@ -74,10 +83,18 @@ export function decodeReport({ metadata, spec }: Lease, now: Date): PodReport {
       typeof fields[name] === "string" ? fields[name] : undefined,
     );
     const formats = Array.isArray(fields.formats) ? fields.formats.map(Number) : [];
-    return { ...about, digest, error, refusedDigest, probe, formats };
+    const gateway = listenerReportOf(fields.gateway);
+    return { ...about, digest, error, refusedDigest, probe, formats, ...(gateway && { gateway }) };
   } catch {
     return { ...about, error: "Its report cannot be read", formats: [] };
   }
+}
+
+function listenerReportOf(field: unknown): ListenerReport | undefined {
+  const { listeners, unusableSecrets } = (field ?? {}) as Partial<ListenerReport>;
+  if (!Array.isArray(listeners)) return undefined;
+  const causes = Object.entries(unusableSecrets ?? {}).map(([secret, cause]) => [secret, String(cause)]);
+  return { listeners: listeners.map(String), unusableSecrets: Object.fromEntries(causes) };
 }
 
 /** The report is so old that its sidecar must be gone. A short outage of the API server would not explain it. */
