@@ -29,7 +29,8 @@ functions:
   # Lets the functions read node addresses, which status needs with a NodePort Service or host ports.
   readNodes: true
 
-# From Kubernetes 1.30: a ValidatingAdmissionPolicy that keeps the functions and the sidecars to their own ConfigMaps.
+# From Kubernetes 1.30: a ValidatingAdmissionPolicy that keeps the functions and the sidecars to their own ConfigMaps,
+# and the functions to the Services of Gateways.
 admissionPolicy: true
 
 # The forwarder and the sidecar, built from the Dockerfile.
@@ -65,6 +66,25 @@ ingressClass:
   createNginx: false
   # Makes the first class the cluster's default.
   default: false
+
+# Gateway API: see docs/gateway.md. The chart does not install its CRDs.
+gateway:
+  enabled: false
+  # Creates a GatewayClass for each of `options.gatewayClassNames`, or else one named caddy, if the CRD is there.
+  createClass: true
+  # The ports of Caddy's pods for Gateways. Each port of each Gateway takes one.
+  ports: { first: 20000, last: 29999 }
+  # For the Service of each Gateway. What is empty here is as in `service`, whose annotations it gets too, except those
+  # that name one load balancer, address or certificate. An annotation that is null here is left out.
+  service:
+    type: ""
+    annotations: {}
+    labels: {}
+    externalTrafficPolicy: ""
+    ipFamilies: []
+    ipFamilyPolicy: ""
+    loadBalancerClass: ""
+    loadBalancerSourceRanges: []
 
 service:
   # LoadBalancer by default, and ClusterIP with `hostPort.enabled`.
@@ -203,7 +223,7 @@ forwarder:
 # A NetworkPolicy for Caddy's pods, and one for the forwarder.
 networkPolicy:
   enabled: false
-  # Peers that may reach HTTP and HTTPS. Empty means anyone.
+  # Peers that may reach HTTP, HTTPS and the Gateways. Empty means anyone.
   from: []
   # Peers that may read metrics. Empty means every pod of the cluster.
   metricsFrom: []

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { choice, flag, list, number, text } from "./row.ts";
+import { flag, list, number, structured, text } from "./row.ts";
 
 export interface PortRange {
   first: number;
@@ -20,6 +20,21 @@ export function parsePortRange(value: string): PortRange {
   return { first, last };
 }
 
+const texts = z.record(z.string(), z.string()).default({});
+
+const serviceTemplate = z
+  .object({
+    type: z.enum(["LoadBalancer", "NodePort", "ClusterIP"]).default("LoadBalancer"),
+    annotations: texts,
+    labels: texts,
+    externalTrafficPolicy: z.string().optional(),
+    ipFamilies: z.array(z.string()).optional(),
+    ipFamilyPolicy: z.string().optional(),
+    loadBalancerClass: z.string().optional(),
+    loadBalancerSourceRanges: z.array(z.string()).optional(),
+  })
+  .prefault({});
+
 export const gatewayOptions = {
   gatewayApi: flag(false, "Serves Gateway API. The chart sets it from `gateway.enabled`."),
   gatewayClassNames: list(
@@ -28,11 +43,11 @@ export const gatewayOptions = {
   ),
   gatewayPorts: text(
     portRange,
-    "The ports of Caddy's pods from which each port of each Gateway gets one. Nothing else in the pods may listen on them.",
+    "The ports of Caddy's pods from which each port of each Gateway gets one. The chart sets it from `gateway.ports`.",
   ),
-  gatewayServiceType: choice(
-    ["LoadBalancer", "ClusterIP", "NodePort"],
-    "The type of a Gateway's Service, unless the Gateway asks for another.",
+  gatewayService: structured(
+    serviceTemplate,
+    "What each Gateway's Service starts from. The chart sets it from `gateway.service` and `service`.",
   ),
   gatewayLoadBalancers: number(
     z.number().int().min(0).default(16),

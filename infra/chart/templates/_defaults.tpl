@@ -12,6 +12,7 @@ reads such a value starts with it.
 kind: Deployment
 admissionPolicy: true
 autoscaling: { enabled: false, minReplicas: 2, maxReplicas: 10 }
+gateway: { enabled: false, createClass: true, ports: { first: 20000, last: 29999 }, service: { type: "" } }
 hostPort: { enabled: false, ports: { http: 80, https: 443 } }
 networkPolicy: { enabled: false, apiServerPorts: [443, 6443] }
 service: { enableHttp: true, enableHttps: true, keepUDPPort: true, targetPorts: { http: http, https: https } }

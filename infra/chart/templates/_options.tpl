@@ -20,7 +20,7 @@
 
 {{/* The options that hold names or other text, in which digits can be valid. */}}
 {{- define "forecaddie.textOptions" -}}
-classNames nginxClasses nginxLegacyClass watchNamespaces statusNamespaces statusAddresses confirmSelection waivedAnnotations underscoreHeaders requestHeaders requestHeadersFrom responseHeaders responseHeadersFrom hideHeaders sharedConfigMaps sharedSecrets sharedHosts hostOwners defaultCertificate acmeEABKeyId acmeEABMacKey acmeEABSecret dnsZoneIds dnsDomains dnsOwnerId dnsTxtPrefix dnsTxtSuffix dnsTxtWildcard tracingServiceName blockUserAgents blockReferers accessLogSkip accessLogFields gatewayClassNames gatewayAnnotations
+classNames nginxClasses nginxLegacyClass watchNamespaces statusNamespaces statusAddresses confirmSelection waivedAnnotations underscoreHeaders requestHeaders requestHeadersFrom responseHeaders responseHeadersFrom hideHeaders sharedConfigMaps sharedSecrets sharedHosts hostOwners defaultCertificate acmeEABKeyId acmeEABMacKey acmeEABSecret dnsZoneIds dnsDomains dnsOwnerId dnsTxtPrefix dnsTxtSuffix dnsTxtWildcard tracingServiceName blockUserAgents blockReferers accessLogSkip accessLogFields gatewayClassNames gatewayAnnotations gatewayClassNames gatewayAnnotations
 {{- end }}
 
 {{/*

@@ -57,11 +57,44 @@ functions:
     {{- end }}
 {{- end }}
 
+{{/* The further rules for Gateway API. */}}
+{{- define "forecaddie.gatewayRules" -}}
+{{- $group := "apiGroups: [gateway.networking.k8s.io]" }}
+{{- $kinds := "gateways, listenersets, httproutes, grpcroutes, referencegrants, backendtlspolicies" }}
+forwarder:
+  watched:
+    - { {{ $group }}, resources: [{{ $kinds }}], verbs: [list, watch] }
+  own:
+    - { apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list, watch] }
+  cluster:
+    - { {{ $group }}, resources: [gatewayclasses], verbs: [list, watch] }
+    - { apiGroups: [""], resources: [namespaces], verbs: [list, watch] }
+
+functions:
+  watched:
+    - { {{ $group }}, resources: [{{ $kinds }}], verbs: [get, list] }
+    - {{ $group }}
+      resources: [gateways/status, listenersets/status, httproutes/status, grpcroutes/status, backendtlspolicies/status]
+      verbs: [patch]
+  own:
+    # Each Gateway has a Service, so no name can be given here. admission-services.yaml narrows this.
+    - { apiGroups: [""], resources: [services], verbs: [get, list, create, update, delete] }
+  cluster:
+    - { {{ $group }}, resources: [gatewayclasses], verbs: [get, list] }
+    - { {{ $group }}, resources: [gatewayclasses/status], verbs: [patch] }
+    - { apiGroups: [""], resources: [namespaces], verbs: [get, list] }
+{{- end }}
+
 {{/* Takes (list $ part). Gives its rules by namespace, as JSON; "" is the whole cluster. */}}
 {{- define "forecaddie.rulesByNamespace" -}}
 {{- $ := index . 0 }}
 {{- $part := index . 1 }}
 {{- $rules := get (include "forecaddie.rules" $ | fromYaml) $part }}
+{{- if $.Values.gateway.enabled }}
+{{- range $where, $further := get (include "forecaddie.gatewayRules" $ | fromYaml) $part | default dict }}
+{{- $_ := set $rules $where (concat (get $rules $where) $further) }}
+{{- end }}
+{{- end }}
 {{- $watched := include "forecaddie.watchNamespaces" $ | fromJsonArray | default (list "") }}
 {{- $grants := list (list (list $.Release.Namespace) $rules.own) (list (list "") ($rules.cluster | default list)) (list $watched $rules.watched) }}
 {{- $named := include "forecaddie.configMapNamespaces" $ | fromJsonArray | default (list "") }}

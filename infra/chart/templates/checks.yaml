@@ -13,7 +13,7 @@
 {{- $podPorts := omit $values.ports "forwarder" }}
 {{- $ports := values $podPorts | toStrings }}
 {{- $lines := print (include "forecaddie.optionFaults" $values.options) (include "forecaddie.optionFaults" $old.config) }}
-{{- range list "workload" "extra" "nlb" }}{{ $lines = print $lines (include (printf "forecaddie.%sFaults" .) $) }}{{ end }}
+{{- range list "workload" "extra" "nlb" "gateway" }}{{ $lines = print $lines (include (printf "forecaddie.%sFaults" .) $) }}{{ end }}
 {{- $faults := splitList "\n" $lines | compact }}
 {{- range list
   (list (not (and $values.cluster.name $values.aws.bus $values.aws.region))

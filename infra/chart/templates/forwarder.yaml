@@ -58,6 +58,9 @@ spec:
             {{- with include "forecaddie.configMapNamespaces" . | fromJsonArray }}
             - --config-map-namespaces={{ join "," . }}
             {{- end }}
+            {{- if .Values.gateway.enabled }}
+            - --gateway-api
+            {{- end }}
             {{- with $kinds }}
             - {{ printf "--kinds=%s" (toRawJson .) | toJson }}
             {{- end }}

@@ -27,6 +27,9 @@ spec:
         {{- if include "forecaddie.flagOption" (list $ "http3") }}
         - { protocol: UDP, port: {{ $ports.https }} }
         {{- end }}
+        {{- if $.Values.gateway.enabled }}
+        - { protocol: TCP, port: {{ $.Values.gateway.ports.first }}, endPort: {{ $.Values.gateway.ports.last }} }
+        {{- end }}
       {{- with $policy.from }}
       from: {{- toYaml . | nindent 8 }}
       {{- end }}

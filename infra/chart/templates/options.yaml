@@ -1,5 +1,5 @@
 {{- include "forecaddie.defaults" . }}
-{{- $options := include "forecaddie.options" . | fromJson -}}
+{{- $options := merge (include "forecaddie.options" . | fromJson) (include "forecaddie.gatewayOptions" . | fromJson) -}}
 apiVersion: v1
 kind: ConfigMap
 metadata:
