@@ -48,6 +48,8 @@ custom:
   change: &change
     source: [{ prefix: forecaddie.cluster. }]
     detail-type: [Objects Changed]
+  gatewayKinds: &gatewayKinds
+    [GatewayClass, Gateway, ListenerSet, HTTPRoute, GRPCRoute, ReferenceGrant, BackendTLSPolicy, Namespace]
 
   role: &role
     # Each cluster's access role trusts this path.
@@ -93,7 +95,7 @@ custom:
 functions:
   reconcile-config:
     <<: *function
-    description: Publishes a cluster's Ingresses as Caddy config
+    description: Publishes a cluster's Ingresses and Gateways as Caddy config
     handler: dist/functions/reconcile-config.handler
     role: !Sub ${ReconcileConfigRole.Arn}
     memorySize: 1769
@@ -102,10 +104,13 @@ functions:
       - eventBridge:
           <<: *rule
           pattern: { <<: *change, detail: { kind: [Ingress, IngressClass, Service, ConfigMap], statusOnly: [false] } }
+      - eventBridge:
+          <<: *rule
+          pattern: { <<: *change, detail: { kind: *gatewayKinds, gatewayApi: [true], statusOnly: [false] } }
 
   sync-status:
     <<: *function
-    description: Writes Caddy's addresses into Ingress status
+    description: Writes the status of Ingresses and of Gateway API's objects, and keeps Gateways' Services
     handler: dist/functions/sync-status.handler
     role: !Sub ${SyncStatusRole.Arn}
     events:
@@ -116,6 +121,10 @@ functions:
       - eventBridge:
           <<: *rule
           pattern: { <<: *change, detail: { kind: [Service, ConfigMap], ownNamespace: [true] } }
+      # Gateway API's kinds, the Services and ConfigMaps that they name, and the sidecars' reports.
+      - eventBridge:
+          <<: *rule
+          pattern: { <<: *change, detail: { gatewayApi: [true], statusOnly: [false] } }
 
   resync:
     <<: *function
@@ -150,6 +159,10 @@ functions:
           <<: *rule
           enabled: ${forecaddie:dnsEnabled}
           pattern: { <<: *change, detail: { kind: [ConfigMap], ownNamespace: [true] } }
+      - eventBridge:
+          <<: *rule
+          enabled: ${forecaddie:dnsEnabled}
+          pattern: { <<: *change, detail: { kind: *gatewayKinds, gatewayApi: [true] } }
 
   federate:
     <<: *function

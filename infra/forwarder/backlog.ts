@@ -25,7 +25,7 @@ export class Backlog {
 
   /** `older` marks changes that come back from a failed send, which must not replace newer changes. */
   add({ objects, overflow, ...head }: ChangeDetail, older = false): void {
-    const id = JSON.stringify([head.apiVersion, head.kind, head.statusOnly, head.ownNamespace]);
+    const id = JSON.stringify([head.apiVersion, head.kind, head.statusOnly, head.ownNamespace, head.gatewayApi]);
     const group = this.#groups.get(id) ?? { head, objects: new Map<string, ChangedObject>() };
     this.#groups.set(id, group);
     if ("overflow" in group.head) return;

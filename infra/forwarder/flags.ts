@@ -18,6 +18,7 @@ export interface Flags {
   watchNamespaces: string[];
   /** Where an Ingress or an option may name a ConfigMap. By default, `watchNamespaces`. */
   configMapNamespaces: string[];
+  gatewayApi: boolean;
   kinds: FurtherKind[];
   health: { host?: string; port: number };
   heartbeatMs: number;
@@ -41,6 +42,7 @@ export function parseFlags(args: string[]): Flags {
       namespace: text(DEFAULT_NAMESPACE),
       "watch-namespaces": text(),
       "config-map-namespaces": text(),
+      "gateway-api": { type: "boolean", default: false },
       kinds: text("[]"),
       "health-address": text(":8081"),
       "heartbeat-seconds": text("300"),
@@ -58,6 +60,7 @@ export function parseFlags(args: string[]): Flags {
     namespace: namespaceName(values.namespace),
     watchNamespaces: namespaceNames(values["watch-namespaces"]),
     configMapNamespaces: namespaceNames(values["config-map-namespaces"] || values["watch-namespaces"]),
+    gatewayApi: values["gateway-api"],
     kinds: parseKinds(values.kinds),
     health: { host: host || undefined, port: Number(port) },
     heartbeatMs,

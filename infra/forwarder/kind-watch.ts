@@ -14,6 +14,7 @@ import { log } from "../../shared/runtime/log.ts";
 import { retry } from "../../shared/runtime/retry.ts";
 import { Backlog } from "./backlog.ts";
 import type { Flags } from "./flags.ts";
+import { type GatewayWatch, gatewayWatches } from "./gateway-watches.ts";
 import type { Change } from "./lanes.ts";
 import { metrics } from "./metrics.ts";
 import type { Neighbours } from "./neighbours.ts";
@@ -31,8 +32,9 @@ const PAGE_SIZE = 100;
 const CLASS_DIGITS = 3;
 const DISCOVERY_RETRY = { retries: Infinity, firstPauseMs: 250, longestPauseMs: 15_000 };
 
-/** The watches of the kinds that every installation needs, and of the further kinds in `--kinds`. */
-export function watchesFor({ namespace: own, watchNamespaces, configMapNamespaces, kinds }: Flags): KindWatch[] {
+/** The watches of the kinds that every installation needs, of Gateway API's, and of the further kinds in `--kinds`. */
+export function watchesFor(flags: Flags): KindWatch[] {
+  const { namespace: own, watchNamespaces, configMapNamespaces, gatewayApi, kinds } = flags;
   const named = (name: string): Scope => ({ namespace: own, fieldSelector: `metadata.name=${name}` });
   return [
     ...namespaceScopes(watchNamespaces).map((namespace) => new KindWatch(ingresses, { namespace })),
@@ -42,6 +44,7 @@ export function watchesFor({ namespace: own, watchNamespaces, configMapNamespace
     ...namespaceScopes(configMapNamespaces).map(
       (namespace) => new KindWatch(configMaps, { namespace, metadataOnly: true }),
     ),
+    ...(gatewayApi ? gatewayWatches(flags) : []).map((it) => new KindWatch(it.resource, it.scope, it)),
     ...kinds.map(({ apiVersion, kind, ...scope }) => new KindWatch({ apiVersion, kind }, scope)),
   ];
 }
@@ -49,18 +52,20 @@ export function watchesFor({ namespace: own, watchNamespaces, configMapNamespace
 /** Watches one kind in one scope, and passes each change on. */
 export class KindWatch {
   readonly target: Resource | KindName;
-  /** True until the first list of a standard kind. A further kind never holds up readiness: its CRD may be missing. */
+  /** True until the first list of a standard kind. No other holds up readiness: its CRD may be missing. */
   blocksReadiness: boolean;
   readonly #scope: Scope;
   readonly #labels: { kind: string; scope: string };
+  readonly #gateway: GatewayWatch | undefined;
   /** Each object's note is its fingerprint. */
   #known = new Known();
   /** What the first listing finds, or a later one of Ingresses. It is sent as a whole, in as few events as will hold it. */
   #listing: Backlog | undefined;
 
-  constructor(target: Resource | KindName, scope: Scope) {
+  constructor(target: Resource | KindName, scope: Scope, gateway?: GatewayWatch) {
     this.target = target;
-    this.blocksReadiness = "plural" in target;
+    this.blocksReadiness = "plural" in target && !gateway;
+    this.#gateway = gateway;
     this.#scope = scope;
     const selectors = [scope.namespace, scope.fieldSelector, scope.labelSelector].filter(Boolean);
     this.#labels = { kind: `${target.apiVersion}/${target.kind}`, scope: selectors.join(" ") };
@@ -106,9 +111,15 @@ export class KindWatch {
       } else if (event.type === "failed") {
         if (!("plural" in this.target) && hasStatus(event.error, 404)) return;
         this.#reportFailure(event.error);
-      } else if (this.isSelective && !to.relevance.isNamedConfigMap(event.object.metadata)) {
-        this.#known.forget(keyOf(event.object.metadata));
-      } else this.#pass(to, this.#changeOf(to, resource, event.object, event.type === "deleted"), event.object);
+      } else this.#take(to, resource, event.object, event.type === "deleted");
+    }
+  }
+
+  #take(to: Forwarder, resource: Resource, object: KubeObject, deleted: boolean): void {
+    if (this.isSelective && !to.relevance.isNamedConfigMap(object.metadata)) this.#known.forget(keyOf(object.metadata));
+    else {
+      const change = this.#changeOf(to, resource, object, deleted);
+      if (change) this.#pass(to, change, object);
     }
   }
 
@@ -124,12 +135,17 @@ export class KindWatch {
     else send({ ...change, detail });
   }
 
-  #changeOf({ ownNamespace, relevance }: Forwarder, resource: Resource, object: KubeObject, deleted: boolean): Change {
+  /** Undefined if the change is not worth an event. */
+  #changeOf(to: Forwarder, resource: Resource, object: KubeObject, deleted: boolean): Change | undefined {
+    const { ownNamespace, relevance } = to;
     const { namespace, name, resourceVersion = "" } = object.metadata;
     const key = keyOf(object.metadata);
-    const [before, after] = [this.#known.noteOf(key), fingerprintOf(object)];
+    const essence = this.#gateway?.essence;
+    const [before, after] = [this.#known.noteOf(key), essence ? digestOf(essence(object)) : fingerprintOf(object)];
     if (!deleted) this.#known.setNote(key, after);
-    const statusOnly = before === after && !this.isSelective;
+    if (essence && !deleted && after === (before ?? digestOf(undefined))) return undefined;
+    const statusOnly = before === after && !this.isSelective && !essence;
+    const isForGateways = this.#gateway || ("plural" in this.target && relevance.isNamedByGateways(resource, object));
     const mayHaveMoved = before !== undefined && before.slice(0, CLASS_DIGITS) !== after.slice(0, CLASS_DIGITS);
     const detail: Change["detail"] = {
       version: EVENT_VERSION,
@@ -137,6 +153,7 @@ export class KindWatch {
       kind: resource.kind,
       statusOnly,
       ownNamespace: namespace === ownNamespace,
+      ...(isForGateways && { gatewayApi: true }),
       objects: [{ namespace, name, resourceVersion, deleted: deleted || undefined }],
     };
     // A further kind was asked for by name, so none of its changes is idle, even if it is also a standard kind.
@@ -146,6 +163,11 @@ export class KindWatch {
   }
 
   #reportFailure(error: unknown): void {
+    // A cluster need not have all of Gateway API's CRDs. The watch keeps asking, and so finds one that comes later.
+    if (this.#gateway && hasStatus(error, 404)) {
+      metrics.watchUp.remove(this.#labels);
+      return;
+    }
     log("WARN", `Cannot watch ${this.target.kind}, and will try again: ${messageOf(error)}`, this.#labels);
     metrics.watchFailures.inc(this.#labels);
     metrics.watchUp.set(this.#labels, 0);
@@ -170,6 +192,9 @@ function fingerprintOf(object: KubeObject): string {
   const metadata = [uid, labels, annotations, finalizers, ownerReferences, deletionTimestamp];
   // The items of a list carry no apiVersion or kind, and those of a watch do.
   const content = { ...object, apiVersion: undefined, kind: undefined, status: undefined, metadata };
-  const digits = (text: string, count: number): string => hash("sha256", text, "base64").slice(0, count);
-  return digits(classOf(object), CLASS_DIGITS) + digits(JSON.stringify(content), 9);
+  return digestOf(classOf(object), CLASS_DIGITS) + digestOf(content);
+}
+
+function digestOf(value: unknown, digits = 9): string {
+  return hash("sha256", JSON.stringify(value ?? null), "base64").slice(0, digits);
 }

@@ -1,5 +1,6 @@
 // Guesses which changes concern no function, so that they can be folded into rare events. It decides no routing: a
 // wrong guess only delays a change. So it reads options and annotations as bags of words, and never forgets one.
+import { GATEWAY_RESOURCES, type Reference } from "../../shared/kube/gateway.ts";
 import { classOf } from "../../shared/kube/ingress-class.ts";
 import { OPTIONS_NAME } from "../../shared/kube/names.ts";
 import type { KubeObject, ObjectKey, Resource } from "../../shared/kube/objects.ts";
@@ -10,6 +11,7 @@ const DEFAULT_CLASS = "caddy";
 const NAMES_A_SERVICE = /\/(default-backend|auth-url)$/;
 const NAMES_A_CONFIG_MAP = /\/(custom-headers|auth-proxy-set-headers)$/;
 const OPTION_NAMES_A_CONFIG_MAP = /headers.?from$/i;
+const REFERENCE_LISTS = ["backendRefs", "targetRefs", "caCertificateRefs"];
 
 export interface Facts {
   statusOnly: boolean;
@@ -23,6 +25,8 @@ export class Relevance {
   readonly #services = new Mentions();
   /** By `namespace/name`. */
   readonly #configMaps = new Mentions();
+  /** What Gateway API's objects refer to, by `Kind namespace/name`. */
+  readonly #references = new Mentions();
   /** Undefined until the options have been seen. */
   #classes: Set<string> | undefined;
 
@@ -39,13 +43,33 @@ export class Relevance {
       const name = classOf(object).toLowerCase();
       return !mayHaveMoved && name !== "" && this.#classes?.has(name) === false;
     }
+    if (GATEWAY_RESOURCES.includes(resource)) this.#readReferences((object as { spec?: unknown }).spec, metadata);
     if (resource !== services || metadata.namespace === this.#ownNamespace) return false;
-    return statusOnly || !(this.#services.has(keyOf(metadata)) || this.#services.has(metadata.name));
+    const isNamed = this.#services.has(keyOf(metadata)) || this.#services.has(metadata.name);
+    return statusOnly || !(isNamed || this.isNamedByGateways(resource, object));
   }
 
-  /** Whether an Ingress or an option has named it. One that is named later is read then, for that change's event. */
+  /** Whether an object or an option has named it. One that is named later is read then, for that change's event. */
   isNamedConfigMap(key: ObjectKey): boolean {
-    return this.#configMaps.has(keyOf(key));
+    return this.#configMaps.has(keyOf(key)) || this.isNamedByGateways(configMaps, { metadata: key });
+  }
+
+  /** Whether a route, a Gateway or a policy has named this Service or ConfigMap. */
+  isNamedByGateways({ kind }: Resource, { metadata }: KubeObject): boolean {
+    return this.#references.has(`${kind} ${keyOf(metadata)}`);
+  }
+
+  /** Finds the references at any depth of a spec. */
+  #readReferences(value: unknown, from: ObjectKey): void {
+    if (typeof value !== "object" || value === null) return;
+    for (const [field, inner] of Object.entries(value)) {
+      if (REFERENCE_LISTS.includes(field) && Array.isArray(inner)) {
+        for (const reference of inner as (Reference | null)[]) {
+          const { kind = services.kind, namespace = from.namespace, name = "" } = reference ?? {};
+          this.#references.add(`${kind} ${keyOf({ namespace, name })}`);
+        }
+      } else this.#readReferences(inner, from);
+    }
   }
 
   #readOptions({ data = {} }: ConfigMap): void {

@@ -48,6 +48,8 @@ export const changeDetail = z.object({
   statusOnly: z.boolean(),
   /** These objects are in the installation's own namespace. */
   ownNamespace: z.boolean(),
+  /** These objects are Gateway API's, or bear on its objects. Only with the chart's `gateway.enabled`. */
+  gatewayApi: z.boolean().optional(),
   objects: z.array(changedObject),
   /** More objects changed than the forwarder could remember, so a function must list the whole kind. */
   overflow: z.boolean().optional(),
