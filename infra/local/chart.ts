@@ -22,6 +22,14 @@ export function chartPorts(root: string): string[] {
   return Object.keys((parse(readFileSync(join(root, CHART, "values.yaml"), "utf8")) as { ports: object }).ports);
 }
 
+/** Whether these values, given as to `renderChart`, turn `gateway.enabled` on. */
+export function enablesGateways(values: (string | object)[]): boolean {
+  const layers = values.map((layer) =>
+    typeof layer === "string" ? parse(readFileSync(layer, "utf8"), { version: "1.1", uniqueKeys: false }) : layer,
+  ) as ({ gateway?: { enabled?: unknown } } | null)[];
+  return layers.map((layer) => layer?.gateway?.enabled).findLast((enabled) => enabled !== undefined) === true;
+}
+
 /**
  * `helm template`, for the chart of the package in `root`. Each item of `values` is a file or the values themselves,
  * and later ones win.

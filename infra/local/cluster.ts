@@ -3,12 +3,14 @@ import { join } from "node:path";
 import { DEFAULT_NAMESPACE, SERVICE_LABEL, SERVICE_NAME } from "../../shared/kube/names.ts";
 import { type EndpointSlice, endpointSlices, services } from "../../shared/kube/objects.ts";
 import { pause } from "../../shared/runtime/backoff.ts";
-import { chartPorts, install, type Manifest, renderChart } from "./chart.ts";
+import { chartPorts, enablesGateways, install, type Manifest, renderChart } from "./chart.ts";
 import { environmentFor, forwarderRole, REGION, STACK } from "./cloud/account.ts";
 import { ControlPlane } from "./control-plane.ts";
 import { readJson, writeJson } from "./files.ts";
+import { GatewayBalancer } from "./gateway-balancer.ts";
+import { gatewayCrds } from "./gateway-crds.ts";
 import { LocalPod } from "./pod.ts";
-import { LOOPBACK } from "./ports.ts";
+import { BLOCK_SIZE, LOOPBACK } from "./ports.ts";
 import type { Supervised } from "./process.ts";
 import { register } from "./register.ts";
 
@@ -21,6 +23,12 @@ export interface ClusterSettings {
   hub: boolean;
   awsEndpoint: string;
   port(purpose: string): Promise<number>;
+  /** The first of a block of free ports. */
+  portBlock(purpose: string): Promise<number>;
+  /** Tells the user something. */
+  report(line: string): void;
+  /** Serves Gateway API, with CRDs and a load balancer of our own. */
+  gatewayApi?: boolean;
   /** Further values for the chart: files, or the values themselves. */
   values: (string | object)[];
   disposable?: boolean;
@@ -48,6 +56,7 @@ export class LocalCluster {
   readonly #furtherCaddyPods: LocalPod[] = [];
   readonly #stopped = new AbortController();
   #server: string;
+  #firstGatewayPort: Promise<number> | undefined;
 
   static async create(settings: ClusterSettings): Promise<LocalCluster> {
     mkdirSync(settings.dir, { recursive: true });
@@ -81,7 +90,8 @@ export class LocalCluster {
     const [manifests] = await Promise.all([this.#render(this.ports), plane.start(signal)]);
     this.#server = (await this.#settings.apiFront?.(plane)) ?? plane.server;
     const home = { apiVersion: "v1", kind: "Namespace", metadata: { name: namespace } };
-    await install(plane.kube, [home, ...manifests], join(plane.dir, "installed.json"));
+    const crds = this.#settings.gatewayApi ? gatewayCrds() : [];
+    await install(plane.kube, [home, ...crds, ...manifests], join(plane.dir, "installed.json"));
     for (const deployment of manifests.filter(isWorkload)) {
       const { name } = deployment.metadata;
       this.#pods.set(name, await this.#pod(deployment, `${name}-0`));
@@ -106,6 +116,8 @@ export class LocalCluster {
     await this.ready(signal);
     await this.#publishReadiness(true);
     void this.#followReadiness();
+    const { gatewayApi, report } = this.#settings;
+    if (gatewayApi) void new GatewayBalancer(this.plane.kube.until(this.#stopped.signal), report).run();
   }
 
   async ready(signal?: AbortSignal): Promise<void> {
@@ -131,11 +143,24 @@ export class LocalCluster {
     await Promise.all([...this.#pods.values()].map((pod) => pod.stop(signal)));
   }
 
-  #render(ports: Record<string, number>, { root, dir, hub, values } = this.#settings): Promise<Manifest[]> {
+  async #render(ports: Record<string, number>, settings = this.#settings): Promise<Manifest[]> {
+    const { root, dir, hub, gatewayApi } = settings;
     const defaults = { replicaCount: 1, options: { publicHttpPort: ports.http, publicHttpsPort: ports.https } };
     const fixed = { cluster: { name: this.name }, aws: { region: REGION, bus: STACK }, bindAddress: LOOPBACK, ports };
     const image = { repository: "forecaddie" };
-    return renderChart(root, dir, [{ ...defaults, image, federation: { hub } }, ...values, fixed]);
+    const gateways = gatewayApi || enablesGateways(settings.values) ? [await this.#gatewayValues()] : [];
+    return renderChart(root, dir, [
+      { ...defaults, image, federation: { hub } },
+      ...settings.values,
+      fixed,
+      ...gateways,
+    ]);
+  }
+
+  async #gatewayValues(): Promise<object> {
+    this.#firstGatewayPort ??= this.#settings.portBlock("gateways");
+    const first = await this.#firstGatewayPort;
+    return { gateway: { enabled: true, ports: { first, last: first + BLOCK_SIZE - 1 } } };
   }
 
   #pod(deployment: Manifest, name: string): Promise<LocalPod> {

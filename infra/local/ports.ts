@@ -6,7 +6,10 @@ export const LOOPBACK = "127.0.0.1";
 
 /** Ports lie below the ephemeral range, where an outgoing connection could take one while its program restarts. */
 const FIRST = 10_000;
-const LAST = 32_000;
+const LAST = 22_000;
+/** Above those lie the blocks of consecutive ports. */
+const BLOCKS = 50;
+export const BLOCK_SIZE = 200;
 
 const reserved = new Set<number>();
 
@@ -19,6 +22,20 @@ export async function freePort(preferred?: number): Promise<number> {
       return port;
     }
   }
+}
+
+/** Like `freePort`, for `BLOCK_SIZE` consecutive ports. Returns the first, and the lock that keeps them. */
+export async function freeBlock(preferred?: number): Promise<{ first: number; lock: net.Server }> {
+  const start = randomInt(BLOCKS);
+  const firsts = Array.from({ length: BLOCKS }, (_, index) => LAST + ((start + index) % BLOCKS) * BLOCK_SIZE);
+  for (const first of preferred ? [preferred, ...firsts] : firsts) {
+    const lock = await claim(`ports-${first}`);
+    if (!lock) continue;
+    const errors = await Promise.all(Array.from({ length: BLOCK_SIZE }, (_, index) => bindError(first + index)));
+    if (!errors.some(Boolean)) return { first, lock };
+    lock.close();
+  }
+  throw new Error(`No ${BLOCK_SIZE} consecutive ports are free for Gateways. Stop another local stack.`);
 }
 
 /** Fails, naming the flag that chooses another, unless `port` can be listened on. */

@@ -9,10 +9,11 @@ import { type CloudConfig, REGISTRY } from "./cloud/account.ts";
 import { callAws, callControl } from "./cloud/client.ts";
 import { type ClusterSettings, clusterName, LocalCluster } from "./cluster.ts";
 import { bundlePath, readJson, writeJson } from "./files.ts";
-import { claim, freePort, LOOPBACK, requireFree } from "./ports.ts";
+import { claim, freeBlock, freePort, LOOPBACK, requireFree } from "./ports.ts";
 import { ready, Supervised } from "./process.ts";
 
-export interface StackSettings extends Partial<Pick<ClusterSettings, "values" | "disposable" | "apiFront">> {
+export interface StackSettings
+  extends Partial<Pick<ClusterSettings, "values" | "disposable" | "apiFront" | "gatewayApi">> {
   dir: string;
   /** A built package whose functions, chart and programs run in place of this one's, such as an earlier release. */
   root?: string;
@@ -58,6 +59,7 @@ export class Stack extends EventEmitter<{ progress: [line: string] }> {
   readonly #stopped = new AbortController();
   #ports: Record<string, number> = {};
   #lock: Server | undefined;
+  readonly #blockLocks: Server[] = [];
 
   constructor(settings: StackSettings) {
     super();
@@ -126,7 +128,7 @@ export class Stack extends EventEmitter<{ progress: [line: string] }> {
     await Promise.all(this.clusters.map((cluster) => cluster.stopPods()));
     await Promise.all([this.cloud.stop(), ...this.clusters.map(({ plane }) => plane.stop())]);
     rmSync(join(this.dir, "stack.json"), { force: true });
-    this.#lock.close();
+    for (const lock of [this.#lock, ...this.#blockLocks.splice(0)]) lock.close();
     this.#lock = undefined;
   }
 
@@ -137,6 +139,16 @@ export class Stack extends EventEmitter<{ progress: [line: string] }> {
     if (chosen) return chosen;
     let port = await freePort(this.#ports[purpose]);
     while (port === httpPort || port === httpsPort) port = await freePort();
+    return this.#remember(purpose, port);
+  }
+
+  async #portBlock(purpose: string): Promise<number> {
+    const { first, lock } = await freeBlock(this.#ports[purpose]);
+    this.#blockLocks.push(lock);
+    return this.#remember(purpose, first);
+  }
+
+  #remember(purpose: string, port: number): number {
     this.#ports[purpose] = port;
     writeJson(join(this.dir, "ports.json"), { version: 1, ports: this.#ports });
     return port;
@@ -154,7 +166,8 @@ export class Stack extends EventEmitter<{ progress: [line: string] }> {
   }
 
   async #prepare(): Promise<void> {
-    const { httpPort, httpsPort, clusters = 1, values = [], disposable, apiFront, root = ROOT } = this.#settings;
+    const { httpPort, httpsPort, clusters = 1 } = this.#settings;
+    const { root = ROOT, values = [], disposable, apiFront, gatewayApi } = this.#settings;
     mkdirSync(join(this.dir, "cloud"), { recursive: true, mode: 0o700 });
     this.#lock = await claim(`folder-${hash("sha1", realpathSync(this.dir))}`);
     if (!this.#lock) throw new Error(`A local stack already runs in ${this.dir}. Stop it, or choose another --dir.`);
@@ -166,10 +179,21 @@ export class Stack extends EventEmitter<{ progress: [line: string] }> {
     const names = Array.from({ length: clusters }, (_, index) => clusterName(index + 1));
     const { parameters } = await this.#configureCloud(names);
     for (const [index, name] of names.entries()) {
-      const settings = { number: index + 1, root, dir: join(this.dir, name), hub: parameters.hub === name };
-      const port = (purpose: string): Promise<number> => this.port(`${name}.${purpose}`);
-      const { awsEndpoint } = this;
-      this.clusters.push(await LocalCluster.create({ ...settings, awsEndpoint, port, values, disposable, apiFront }));
+      const cluster = await LocalCluster.create({
+        root,
+        values,
+        disposable,
+        apiFront,
+        gatewayApi,
+        number: index + 1,
+        dir: join(this.dir, name),
+        hub: parameters.hub === name,
+        awsEndpoint: this.awsEndpoint,
+        port: (purpose) => this.port(`${name}.${purpose}`),
+        portBlock: (purpose) => this.#portBlock(`${name}.${purpose}`),
+        report: (line) => this.emit("progress", line),
+      });
+      this.clusters.push(cluster);
     }
   }
 

@@ -15,6 +15,7 @@ interface Flags {
   timeScale: number;
   dnsZone?: string[];
   clusters: number;
+  gatewayApi?: boolean;
   values?: string[];
   service?: string[];
 }
@@ -44,6 +45,7 @@ export function register(program: Command): void {
     .option("--time-scale <n>", "run the schedule and AWS's retries this many times faster", scale, 1)
     .option("--dns-zone <name>", "run a local Route 53 with this hosted zone, and turn DNS sync on", repeated(zone))
     .option("--clusters <n>", "run this many clusters on the one bus; the first is the hub", wholeNumberUpTo(20), 1)
+    .option("--gateway-api", "serve Gateway API, with small CRDs and an address for each Gateway")
     .option("--values <file>", "further values for the chart", repeated(file))
     .option("--service <file>", "also run the functions of this serverless.yml", repeated(file))
     .action(async ({ dnsZone, service, ...flags }: Flags, command: Command) => {
