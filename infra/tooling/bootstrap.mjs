@@ -46,6 +46,10 @@ const TASKS = {
     programs: [...SCENARIO_PROGRAMS, "newest-caddy", "oldest-caddy"],
     perform: (args) => run(["node", "test/node/main.ts", ...args]),
   },
+  conformance: {
+    programs: [...SCENARIO_PROGRAMS, "newest-caddy", "oldest-caddy", "gateway-api-crds", "gateway-conformance"],
+    perform: (args) => run(["node", "test/conformance/main.ts", ...args]),
+  },
   faults: { programs: SCENARIO_PROGRAMS, perform: (args) => run([ISOLATE, "node", "test/faults/main.ts", ...args]) },
   bench: {
     programs: [...SCENARIO_PROGRAMS, "traefik", "wrk", "nginx"],

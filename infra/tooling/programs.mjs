@@ -3,7 +3,7 @@ import { spawnSync } from "node:child_process";
 import { accessSync, constants, existsSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, delimiter, join, resolve } from "node:path";
-import { installConda, installDebian, installGo } from "./installers.mjs";
+import { installConda, installConformance, installDebian, installGatewayCrds, installGo } from "./installers.mjs";
 
 /**
  * @typedef {object} Program
@@ -13,6 +13,7 @@ import { installConda, installDebian, installGo } from "./installers.mjs";
  * @property {string[]} [conda] Pinned conda-forge packages.
  * @property {string[]} [debian] Debian packages, where conda-forge has none.
  * @property {string} [goPackage] The makers' own Go package, for a release that conda-forge lacks.
+ * @property {typeof installGo} [goInstaller] What installs that package, if `go install` cannot.
  * @property {string} [file] The program's file, if it has another name.
  * @property {boolean} [cacheOnly] Ignore PATH, where other versions are common and slow to tell apart.
  */
@@ -25,6 +26,13 @@ const CONTAINER_TOOLS = [
   ...["containerd", "runc", "containernetworking-plugins", "nftables", "iptables", "conntrack"],
   ...["buildah", "busybox-static", "libcap2-bin"],
 ];
+const GATEWAY_API = "1.6.1";
+const CONFORMANCE = {
+  needs: GATEWAY_API,
+  goPackage: `sigs.k8s.io/gateway-api/conformance@v${GATEWAY_API}`,
+  goInstaller: installConformance,
+  cacheOnly: true,
+};
 const PYTHON_TOOLS = ["moto=5.1.22", "flask", "flask-cors", "jsonpath-ng", "cfn-lint=1.47.1"];
 
 /** @type {Record<string, Program>} */
@@ -85,6 +93,15 @@ const PROGRAMS = {
     versionArguments: ["version"],
     suitable: /go1\.(2[6-9]|[3-9]\d)/,
     conda: ["go-nocgo=1.26"],
+  },
+  "gateway-conformance": CONFORMANCE,
+  "echo-basic": CONFORMANCE,
+  // A folder, and no program.
+  "gateway-api-crds": {
+    needs: GATEWAY_API,
+    goPackage: `sigs.k8s.io/gateway-api@v${GATEWAY_API}`,
+    goInstaller: installGatewayCrds,
+    cacheOnly: true,
   },
   moto_server: { needs: "5.1", conda: PYTHON_TOOLS, cacheOnly: true },
   "cfn-lint": { needs: "1.47", conda: PYTHON_TOOLS, cacheOnly: true },
@@ -169,7 +186,7 @@ export function ensurePrograms(names) {
     if (program.conda) installConda(conda ?? "", prefix, program.conda);
     else if (program.goPackage) {
       ensurePrograms(["go"]);
-      installGo(programPath("go"), prefix, program.goPackage);
+      (program.goInstaller ?? installGo)(programPath("go"), prefix, program.goPackage);
     } else installDebian(prefix, program.debian ?? [name]);
     writeFileSync(join(prefix, ".complete"), "");
     programPath(name);
@@ -182,7 +199,7 @@ function find(name) {
   if (known) return known;
   const program = programNamed(name);
   const prefix = prefixOf(program);
-  const cached = existsSync(join(prefix, ".complete")) ? ["bin", "sbin", "usr/bin", "usr/sbin"] : [];
+  const cached = existsSync(join(prefix, ".complete")) ? ["bin", "sbin", "usr/bin", "usr/sbin", "share"] : [];
   const path = [
     ...(name === "node" ? [process.execPath] : []),
     ...(program.cacheOnly ? [] : onPath(name)),

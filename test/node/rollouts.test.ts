@@ -3,6 +3,7 @@ import { afterEach, expect, test } from "vitest";
 import { services } from "../../shared/kube/objects.ts";
 import { request } from "../support/http.ts";
 import { rollApplication, SHOP } from "./support/application.ts";
+import { upgrade } from "./support/chart.ts";
 import { apply, helm, kubectl, plane } from "./support/cluster.ts";
 import {
   assignAddress,
@@ -13,7 +14,6 @@ import {
   rolledOut,
   SERVICE,
   uninstall,
-  upgrade,
 } from "./support/installation.ts";
 import { losingNothing, type Target } from "./support/load.ts";
 import { logOf } from "./support/pods.ts";

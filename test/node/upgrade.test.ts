@@ -4,6 +4,7 @@ import { afterAll, afterEach, describe, expect, test } from "vitest";
 import { NEWEST_CADDY } from "../../infra/tooling/programs.mjs";
 import { buildRelease, hasRelease } from "../support/release.ts";
 import { buildProduct } from "./machine/images.ts";
+import { upgrade } from "./support/chart.ts";
 import { helm } from "./support/cluster.ts";
 import {
   assignAddress,
@@ -13,7 +14,6 @@ import {
   install,
   rolledOut,
   uninstall,
-  upgrade,
 } from "./support/installation.ts";
 import { losingNothing, type Target } from "./support/load.ts";
 

@@ -1,6 +1,6 @@
 #!/bin/bash
 # create.sh COMMAND...: makes the node's namespaces, then runs the command in its network, which has no way out.
-# main.ts runs this as root, in PID and mount namespaces of its own, and sets the NODE_ variables.
+# run.ts runs this as root, in PID and mount namespaces of its own, and sets the NODE_ variables.
 set -euo pipefail
 
 # The node's root may not enter our folders, so what it runs is mounted where it may.

@@ -40,6 +40,20 @@ export async function buildProduct(root: string, tag: string): Promise<void> {
   await importImages(`${REPOSITORY}:${tag}`);
 }
 
+/** Gives each of `names` an image that runs a local program. */
+export async function buildProgram(program: string, names: string[]): Promise<void> {
+  const image = `localhost/${program}:1`;
+  await buildBase(image, `FROM scratch\nUSER 65532\nENTRYPOINT ["/usr/bin/${program}"]`, (root) =>
+    addProgram(root, program),
+  );
+  await importImages(image);
+  await nameImage(image, names);
+}
+
+export async function nameImage(image: string, names: string[]): Promise<void> {
+  await succeed(inNode(["ctr", "--namespace=k8s.io", "images", "tag", image, ...names]));
+}
+
 /** As in the official image, the binary has a file capability, so it fails to start if that is dropped. */
 async function buildCaddy(program: string, version: string): Promise<void> {
   const image = `docker.io/library/caddy:${version}-alpine`;

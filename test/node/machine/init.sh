@@ -27,12 +27,13 @@ while IFS=: read -r _ controllers _; do
   fi
 done </proc/self/cgroup
 
-# A bridge with no ports holds the node's address. The only routes lead to pods and Services.
+# A bridge with no ports holds the node's address. The only routes lead to pods, Services and load balancers.
 ip link set lo up
 ip link add node type bridge
 ip address add 10.243.0.1/24 dev node
 ip link set node up
 ip route add 10.96.0.0/16 dev node
+ip route add 10.245.0.0/16 dev node
 echo 1 >/proc/sys/net/ipv4/ip_forward
 
 echo ready

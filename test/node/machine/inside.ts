@@ -9,6 +9,7 @@ if (!NODE_INIT) throw new Error("These tests need a node: run them with `npm run
 /** As init.sh sets them up. */
 export const NODE_ADDRESS = "10.243.0.1";
 export const SERVICE_RANGE = "10.96.0.0/16";
+export const LOAD_BALANCER_NETWORK = "10.245";
 
 /** Both have the same path inside the node and outside. */
 export const TOOLS = join(NODE_DIR, "tools");

@@ -2,48 +2,25 @@
 import { globSync, readFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { expect, type TestContext, vi } from "vitest";
-import { ROOT } from "../../../infra/aws/package.ts";
-import { environmentFor, forwarderRole, REGION, STACK, STAGE } from "../../../infra/local/cloud/account.ts";
-import { writeJson } from "../../../infra/local/files.ts";
-import { LOOPBACK } from "../../../infra/local/ports.ts";
-import { register } from "../../../infra/local/register.ts";
+import { STAGE } from "../../../infra/local/cloud/account.ts";
 import { services } from "../../../shared/kube/objects.ts";
 import { request } from "../../support/http.ts";
 import { runCli } from "../../support/programs.ts";
-import { REPOSITORY } from "../machine/images.ts";
-import { NODE_ADDRESS, WORK } from "../machine/inside.ts";
+import { WORK } from "../machine/inside.ts";
 import { deployApplication, SHOP } from "./application.ts";
-import { apply, cloud, helm, kubectl, plane, TAG } from "./cluster.ts";
+import { installChart } from "./chart.ts";
+import { cloud, helm, kubectl, plane } from "./cluster.ts";
 import { isReady, podsIn, podsOf } from "./pods.ts";
 
 const namespace = "forecaddie";
 /** For waits that hooks use too, where `expect.poll` is not allowed. */
 const PATIENCE = { timeout: 100_000, interval: 250 };
 export const SERVICE = { namespace, name: "forecaddie" };
-export const CHART = join(ROOT, "infra/chart");
-
-/** The metadata service is off in the chart already. */
-const { AWS_ENDPOINT_URL, AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY } = environmentFor(
-  forwarderRole(plane.name),
-  cloud.endpoint.replace(LOOPBACK, NODE_ADDRESS),
-);
-const credentials = Object.entries({ AWS_ENDPOINT_URL, AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY });
-const VALUES = join(plane.dir, "values.json");
-writeJson(VALUES, {
-  cluster: { name: plane.name },
-  aws: { region: REGION, bus: STACK },
-  image: { repository: REPOSITORY, tag: TAG },
-  forwarder: { env: credentials.map(([name, value]) => ({ name, value })) },
-  // No load balancer has to notice that a pod leaves, only kube-proxy.
-  shutdown: { drainSeconds: 5 },
-});
 
 /** Installs a chart, and waits until the application is served. Returns where Caddy's Service is. */
-export async function install({ chart = CHART, flags = [], level = "restricted" } = {}) {
-  const labels = { "pod-security.kubernetes.io/enforce": level };
-  await apply({ apiVersion: "v1", kind: "Namespace", metadata: { name: namespace, labels } });
-  await helm("install", "forecaddie", chart, `--values=${VALUES}`, ...flags);
-  await Promise.all([register(plane, plane.server, cloud.endpoint), deployApplication()]);
+export async function install(options = {}) {
+  await installChart(options);
+  await deployApplication();
   const { spec } = await plane.kube.get(services, SERVICE);
   const target = { address: spec.clusterIP, http: 80, https: 443 };
   await vi.waitFor(async () => {
@@ -51,10 +28,6 @@ export async function install({ chart = CHART, flags = [], level = "restricted" 
     expect((await request(target, SHOP)).echo?.service).toBe("web");
   }, PATIENCE);
   return target;
-}
-
-export function upgrade(...flags: string[]) {
-  return helm("upgrade", "forecaddie", CHART, `--values=${VALUES}`, ...flags);
 }
 
 /** As a load balancer's controller would. */
