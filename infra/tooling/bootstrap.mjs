@@ -52,7 +52,7 @@ const TASKS = {
   },
   faults: { programs: SCENARIO_PROGRAMS, perform: (args) => run([ISOLATE, "node", "test/faults/main.ts", ...args]) },
   bench: {
-    programs: [...SCENARIO_PROGRAMS, "traefik", "wrk", "nginx"],
+    programs: [...SCENARIO_PROGRAMS, "traefik", "wrk", "nginx", "gateway-api-crds"],
     perform: (args) => run([ISOLATE, "node", "test/bench/main.ts", ...args]),
   },
 };

@@ -18,6 +18,7 @@ async function calm() {
 
 /** Brings the cluster to its size, and waits until every new host answers, and some over HTTPS too. */
 export async function grow(subject, { size, signal }) {
+  await subject.workload.learnStatus?.();
   const [added, reloads] = [range(subject.workload.size, size), subject.reloads?.().length];
   const started = performance.now();
   await subject.workload.growTo(size);
@@ -34,13 +35,20 @@ export async function grow(subject, { size, signal }) {
   };
 }
 
+/** For an HTTPRoute, it also times the status. */
 async function timeNewIngress(subject, n: number, signal: AbortSignal) {
+  const status = await subject.workload.watchStatus?.(n, signal);
   const started = performance.now();
-  await subject.workload.create(n);
-  await served(subject, n, signal);
-  const ms = performance.now() - started;
-  await servedSecurely(subject, n, signal);
-  return { ms, secureMs: performance.now() - started };
+  const elapsed = () => performance.now() - started;
+  const serve = async () => {
+    await subject.workload.create(n);
+    await served(subject, n, signal);
+    const ms = elapsed();
+    await servedSecurely(subject, n, signal);
+    return { ms, secureMs: elapsed() };
+  };
+  const [times, statusMs] = await Promise.all([serve(), status?.accepted.then(elapsed)]);
+  return { ...times, statusMs };
 }
 
 function summarize(samples) {
@@ -48,6 +56,7 @@ function summarize(samples) {
     medianMs: median(samples, ({ ms }) => ms),
     slowestMs: Math.max(...samples.map(({ ms }) => ms)),
     secureMs: median(samples, ({ secureMs }) => secureMs),
+    statusMs: median(samples, ({ statusMs }) => statusMs),
   };
 }
 

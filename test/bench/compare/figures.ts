@@ -9,6 +9,7 @@ export const FIGURES = {
   median: ["New Ingress to first 200, median, ms", "new-ingress", "medianMs"],
   slowest: ["The same, slowest, ms", "new-ingress", "slowestMs"],
   secure: ["Until it has answered over HTTPS too, median, ms", "new-ingress", "secureMs"],
+  accepted: ["Until its status says Accepted, median, ms", "new-ingress", "statusMs"],
   burst: ["New Ingress during another's burst, median, ms", "during-burst", "medianMs"],
   burstSlowest: ["The same, slowest, ms", "during-burst", "slowestMs"],
   firstNew: ["Changed backend to first new answer, median, ms", "last-old-answer", "firstNewMs"],

@@ -47,7 +47,7 @@ export async function changes(subject, { signal }) {
   // Each of these makes a change, and returns the wait for its effect.
   const kinds = [
     (round) => workload.create(coming[round]).then(() => () => servedSecurely(subject, coming[round], signal)),
-    (round) => workload.renew(round).then((serial) => () => servedSecurely(subject, round, signal, serial)),
+    (round) => workload.renew(round).then(() => () => servedSecurely(subject, round, signal, workload.serialOf(round))),
     (round) => workload.move(round).then((pods) => () => served(subject, round, signal, pods)),
     (round) => workload.delete(going[round]).then(() => () => gone(subject, going[round], signal)),
   ];

@@ -16,6 +16,7 @@ const FOLDERS = {
   EndpointSlice: "endpointslices",
   Secret: "secrets",
   Ingress: "ingress",
+  HTTPRoute: "gateway.networking.k8s.io/httproutes",
 };
 
 const TRANSACTION_LIMIT = 128;

@@ -10,6 +10,8 @@ interface Step {
   sizes?: number[];
   /** Traefik has nothing like it. */
   onlyOurs?: boolean;
+  /** It does not run with HTTPRoutes. */
+  onlyIngress?: boolean;
   /** The subjects take this many turns, so that a slow moment hits both. Each figure is the median of its turns. */
   rounds?: number;
 }
@@ -23,12 +25,12 @@ export const STEPS: Record<string, Step> = {
   changes: { run: changes, sizes: [1000] },
   "during-burst": { run: duringBurst, sizes: [1000] },
   "peak-memory": { run: peakMemory },
-  "new-expressions": { run: newExpressions, onlyOurs: true, sizes: [1000] },
-  "changed-options": { run: changedOptions, onlyOurs: true, sizes: [1000] },
+  "new-expressions": { run: newExpressions, onlyOurs: true, onlyIngress: true, sizes: [1000] },
+  "changed-options": { run: changedOptions, onlyOurs: true, onlyIngress: true, sizes: [1000] },
   resync: { run: resync, onlyOurs: true },
   "bytes-read": { run: bytesRead, onlyOurs: true },
-  "cold-starts": { run: coldStarts, onlyOurs: true, sizes: [100] },
-  "fleet-resync": { run: fleetResync, onlyOurs: true, sizes: [100] },
+  "cold-starts": { run: coldStarts, onlyOurs: true, onlyIngress: true, sizes: [100] },
+  "fleet-resync": { run: fleetResync, onlyOurs: true, onlyIngress: true, sizes: [100] },
 };
 
 /** Grows the subjects' clusters, runs the steps, and adds the figures to `results`, by subject, size and step. */

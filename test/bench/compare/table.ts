@@ -73,13 +73,18 @@ export function tabulate(results): string {
     "Lost requests": losses(results),
     "All figures": [...allFigures(results), ...functions(results)],
   };
-  return Object.entries(sections)
-    .flatMap(([heading, parts]) => (parts.length > 0 ? [`## ${heading}`, ...parts] : []))
-    .join("\n\n");
+  const text = (level: string) =>
+    Object.entries(sections)
+      .flatMap(([heading, parts]) => (parts.length > 0 ? [`${level} ${heading}`, ...parts] : []))
+      .join("\n\n");
+  if (results.api === "ingress") return text("##");
+  return `## Gateway API\n\n${text("###").replace(/Ingress(e(?=s))?/g, "HTTPRoute")}`;
 }
 
 export function failuresOf(results): string[] {
   return runsOf(results)
     .filter(({ figures }) => figures.failed)
-    .map(({ size, subject, step, figures }) => `FAILED ${subject}, ${size} Ingresses, ${step}: ${figures.failed}`);
+    .map(
+      ({ size, subject, step, figures }) => `FAILED ${subject}, ${results.api}, ${size}, ${step}: ${figures.failed}`,
+    );
 }

@@ -57,15 +57,9 @@ function certificateOf(n: number) {
   return issue(hostOf(n));
 }
 
-function ingressOf(n: number, turns = 0) {
-  const { namespace, name } = keyOf(n);
-  const paths = servicesOf(n, turns).map((number, at) => [PATHS[at], `service-${number}:${PORT}`]);
-  return ingress(name, Object.fromEntries(paths), { namespace, tls: name });
-}
-
 /** Application `n`'s objects, in groups for the seeder. `more` joins the last group. */
-function groupsOf(n: number, ...more: object[]): object[][] {
-  const { namespace, name } = keyOf(n);
+function groupsOf(n: number, more: object[]): object[][] {
+  const { namespace } = keyOf(n);
   const groups = ownServices(n).map((number) => {
     const spec = { clusterIP: addressOf("127.96", number) };
     return [
@@ -73,26 +67,40 @@ function groupsOf(n: number, ...more: object[]): object[][] {
       slice(`service-${number}`, podsOf(number), { namespace, port: PORT }),
     ];
   });
-  groups.at(-1).push(tlsSecret(name, certificateOf(n), { namespace }), ...more);
+  groups.at(-1).push(...more);
   return groups;
 }
 
-/** The applications in one cluster. */
+/** The applications in one cluster, as Ingresses. */
 export class Workload {
+  resource = ingresses;
+  status: object = { loadBalancer: { ingress: [{ ip: "127.0.0.1" }] } };
   size = 0;
   #nextNewcomer = LARGEST_SIZE;
   readonly #turns = new Map<number, number>();
+  readonly #serials = new Map<number, string>();
 
   constructor(plane) {
     this.kube = plane.kube;
     this.seeder = new Seeder(plane);
   }
 
-  /** The Ingresses come with their status, as in a cluster that has run for a while. */
+  objectOf(n: number, turns = 0) {
+    const { namespace, name } = keyOf(n);
+    const paths = servicesOf(n, turns).map((number, at) => [PATHS[at], `service-${number}:${PORT}`]);
+    return ingress(name, Object.fromEntries(paths), { namespace, tls: name });
+  }
+
+  secretsOf(n: number) {
+    const { namespace, name } = keyOf(n);
+    return [tlsSecret(name, certificateOf(n), { namespace })];
+  }
+
+  /** The objects come with their status, as in a cluster that has run for a while. */
   async growTo(size: number) {
-    const status = { loadBalancer: { ingress: [{ ip: "127.0.0.1" }] } };
+    const { status } = this;
     const added = range(this.size, size).values();
-    await this.seeder.write(added.flatMap((n) => groupsOf(n, { ...ingressOf(n), status })));
+    await this.seeder.write(added.flatMap((n) => groupsOf(n, [...this.secretsOf(n), { ...this.objectOf(n), status }])));
     this.size = size;
   }
 
@@ -100,23 +108,23 @@ export class Workload {
   async newcomers(count: number): Promise<number[]> {
     const numbers = range(this.#nextNewcomer, this.#nextNewcomer + count);
     this.#nextNewcomer += count;
-    await this.seeder.write(numbers.flatMap((n) => groupsOf(n)));
+    await this.seeder.write(numbers.flatMap((n) => groupsOf(n, this.secretsOf(n))));
     return numbers;
   }
 
   create(n: number) {
-    return this.kube.create(ingresses, ingressOf(n));
+    return this.kube.create(this.resource, this.objectOf(n));
   }
 
   delete(n: number) {
-    return this.kube.delete(ingresses, keyOf(n));
+    return this.kube.delete(this.resource, keyOf(n));
   }
 
   /** Points each path at another of the application's Services. Returns the pods that `/api` then has. */
   async move(n: number): Promise<string[]> {
     const turns = (this.#turns.get(n) ?? 0) + 1;
     this.#turns.set(n, turns);
-    await this.kube.patch(ingresses, keyOf(n), { spec: ingressOf(n, turns).spec });
+    await this.kube.patch(this.resource, keyOf(n), { spec: this.objectOf(n, turns).spec });
     return this.podsOfApi(n);
   }
 
@@ -124,11 +132,15 @@ export class Workload {
     return podsOf(servicesOf(n, this.#turns.get(n))[PATHS.indexOf("/api")]);
   }
 
-  /** Returns the new certificate's serial. */
-  async renew(n: number): Promise<string> {
+  async renew(n: number) {
     const renewed = certificateOf(n);
     await this.kube.patch(secrets, keyOf(n), { data: tlsSecret(nameOf(n), renewed).data });
-    return renewed.serial;
+    this.#serials.set(n, renewed.serial);
+  }
+
+  /** Of the certificate that `renew` last gave application `n`. */
+  serialOf(n: number): string {
+    return this.#serials.get(n);
   }
 }
 
