@@ -7,12 +7,12 @@ import { secrets } from "../../../shared/kube/objects.ts";
 import { watch } from "../../../shared/kube/watch.ts";
 import { tlsSecret } from "../../support/builders.ts";
 import { certificate } from "../../support/certificates.ts";
+import { gateway, gatewayClass, httpRoute, listener } from "../../support/gateway-objects.ts";
 import { eventually } from "../../support/probe.ts";
 import { tool } from "../../support/programs.ts";
-import { hostOf, keyOf, PATHS, PORT, servicesOf, Workload } from "./workload.ts";
+import { backendsOf, keyOf, Workload } from "./workload.ts";
 
-export const GATEWAY = { namespace: "edge", name: "edge" };
-const apiVersion = "gateway.networking.k8s.io/v1";
+const GATEWAY = { namespace: "edge", name: "edge" };
 
 /** The real CRDs of the standard channel. */
 export async function installCrds(kube) {
@@ -35,25 +35,19 @@ export class GatewayWorkload extends Workload {
   #serial: string;
 
   async createGateway(controllerName: string, { http, https }) {
-    const allowedRoutes = { namespaces: { from: "All" } };
-    const tls = { certificateRefs: [{ name: GATEWAY.name }] };
     const listeners = [
-      { name: "http", protocol: "HTTP", port: http, allowedRoutes },
-      { name: "https", protocol: "HTTPS", port: https, allowedRoutes, tls },
+      listener("http", { port: http, from: "All" }),
+      listener("https", { port: https, from: "All", secret: GATEWAY.name }),
     ];
     await this.seeder.namespace(GATEWAY.namespace);
     await this.kube.create(secrets, this.#newSecret());
-    await this.kube.create(gatewayClasses, { metadata: { name: "bench" }, spec: { controllerName } });
-    await this.kube.create(gateways, { metadata: GATEWAY, spec: { gatewayClassName: "bench", listeners } });
+    await this.kube.create(gatewayClasses, gatewayClass("caddy", { controllerName }));
+    await this.kube.create(gateways, gateway(GATEWAY.name, listeners, GATEWAY));
   }
 
   objectOf(n: number, turns = 0) {
-    const rules = servicesOf(n, turns).map((number, at) => ({
-      matches: [{ path: { type: "PathPrefix", value: PATHS[at] } }],
-      backendRefs: [{ name: `service-${number}`, port: PORT }],
-    }));
-    const spec = { parentRefs: [GATEWAY], hostnames: [hostOf(n)], rules };
-    return { apiVersion, kind: "HTTPRoute", metadata: keyOf(n), spec };
+    const { namespace, name } = keyOf(n);
+    return httpRoute(name, [GATEWAY], backendsOf(n, turns), { namespace });
   }
 
   secretsOf() {

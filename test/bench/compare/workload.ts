@@ -36,6 +36,11 @@ export function servicesOf(n: number, turns = 0): number[] {
   return PATHS.map((_, at) => all[(at + turns) % PATHS.length]);
 }
 
+/** By path, as the builders take them. */
+export function backendsOf(n: number, turns: number): Record<string, string> {
+  return Object.fromEntries(servicesOf(n, turns).map((number, at) => [PATHS[at], `service-${number}:${PORT}`]));
+}
+
 export const podsOf = (number: number) => [2 * number, 2 * number + 1].map((pod) => addressOf("10.244", pod));
 
 /** One nginx answers on every pod address and ClusterIP, with the address that it was reached on. */
@@ -87,8 +92,7 @@ export class Workload {
 
   objectOf(n: number, turns = 0) {
     const { namespace, name } = keyOf(n);
-    const paths = servicesOf(n, turns).map((number, at) => [PATHS[at], `service-${number}:${PORT}`]);
-    return ingress(name, Object.fromEntries(paths), { namespace, tls: name });
+    return ingress(name, backendsOf(n, turns), { namespace, tls: name });
   }
 
   secretsOf(n: number) {
