@@ -24,6 +24,7 @@ async function view(cluster: Cluster, asked: ClusterRequest, signal: AbortSignal
     const access = await readAccess(cluster);
     return !access.installed && (await isAwaited(cluster, signal)) ? { ...access, awaitsChart: true } : access;
   }
+  if (asked.view !== "status" && asked.view !== "explain") throw new Error(`There is no view "${asked.view}" yet`);
   const { installed, error, timedOut } = await checkChart(cluster);
   if (!installed && (await isAwaited(cluster, signal))) {
     const wait = describeWait(error);

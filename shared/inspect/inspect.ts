@@ -2,9 +2,15 @@ import * as z from "zod";
 import type { Cluster } from "../kube/cluster.ts";
 import { type Access, readAccess } from "./access.ts";
 import { type Explanation, explainUrl } from "./explain.ts";
+import type { DiffView, HistoryView } from "./history.ts";
+import { type RoutesView, routeFilter } from "./route-entry.ts";
 import { type ClusterStatus, survey } from "./status.ts";
 
 export const clusterRequest = z.discriminatedUnion("view", [
+  z.strictObject({ view: z.literal("routes"), filter: routeFilter.optional() }),
+  z.strictObject({ view: z.literal("history") }),
+  // Digests may be shortened. `to` is the published config by default, and `from` the one before `to`.
+  z.strictObject({ view: z.literal("diff"), from: z.string().optional(), to: z.string().optional() }),
   z.strictObject({ view: z.literal("access") }),
   z.strictObject({ view: z.literal("status") }),
   z.strictObject({ view: z.literal("explain"), url: z.url({ protocol: /^https?$/ }) }),
@@ -17,6 +23,9 @@ export interface Views {
   access: Access;
   status: ClusterStatus;
   explain: Explanation;
+  routes: RoutesView;
+  history: HistoryView;
+  diff: DiffView;
 }
 
 export type View = Views[keyof Views];

@@ -1,0 +1,42 @@
+import type { Cluster } from "../kube/cluster.ts";
+import { compareText, configMaps } from "../kube/objects.ts";
+import { wildcardOf } from "../options/addresses.ts";
+import { decodePart, INVENTORY_LABEL, type InventoryEntry, OPTION } from "../protocol/inventory.ts";
+
+export interface HostCertificate {
+  host: string;
+  /** Where the host's certificate should come from. */
+  source: InventoryEntry["source"];
+  /** Its own is not there yet, or cannot be used. The further fields then describe the default one. */
+  missing?: true;
+  /** `namespace/name`. This and the rest are absent for the pods' self-signed certificate. */
+  secret?: string;
+  issuer?: string;
+  expiresAt?: string;
+}
+
+export type Inventory = ReadonlyMap<string, InventoryEntry>;
+
+/** Empty under the first release's chart, whose sidecars write none. */
+export async function readInventory({ kube, namespace }: Cluster): Promise<Inventory> {
+  return new Map((await kube.list(configMaps, { namespace, labelSelector: INVENTORY_LABEL })).flatMap(decodePart));
+}
+
+/** What a handshake for this name gets. Undefined if nothing but the self-signed certificate is meant for it. */
+export function certificateOf(host: string, inventory: Inventory, namespace?: string): HostCertificate | undefined {
+  const own = inventory.get(host) ?? inventory.get(wildcardOf(host) ?? host);
+  // An Ingress's default certificate is not for other namespaces' hosts that ask for their own.
+  const catchAll = !own || inventory.get("")?.secret?.startsWith(`${namespace}/`) ? inventory.get("") : undefined;
+  const served = [own, inventory.get(OPTION), catchAll].find((entry) => entry?.notAfter !== undefined);
+  if (!own && !served) return undefined;
+  const source = own?.source ?? "default";
+  const missing = (source !== "default" && served !== own) || undefined;
+  const { secret, issuer, notAfter } = served ?? {};
+  return { host, source, missing, secret, issuer, expiresAt: notAfter ? new Date(notAfter).toISOString() : undefined };
+}
+
+/** For the hosts of the routes, each with its owner, and for the names that got a certificate on demand. */
+export function listCertificates(owners: Map<string, string | undefined>, inventory: Inventory): HostCertificate[] {
+  const hosts = [...new Set([...owners.keys(), ...inventory.keys()])].filter((host) => host !== "" && host !== OPTION);
+  return hosts.sort(compareText).flatMap((host) => certificateOf(host, inventory, owners.get(host)) ?? []);
+}
