@@ -1,5 +1,6 @@
 import { basisOf, readWhole } from "../../shared/installation/build-state.ts";
 import { compile } from "../../shared/installation/compile.ts";
+import { encodePorts, PORTS_KEY } from "../../shared/installation/gateway/port-record.ts";
 import { encodeSelection } from "../../shared/installation/hold.ts";
 import { ownerChanges } from "../../shared/installation/host-record.ts";
 import { type Inputs, readInputs } from "../../shared/installation/inputs.ts";
@@ -27,12 +28,15 @@ export async function planWhole(cluster: Cluster, reading: Reading, resume: bool
   const hostShards = pin ? [] : await unwritten(cluster, HOSTS, published?.hosts ?? [], draft.hosts);
 
   const owners = ownerChanges(inputs.stored.record, inputs.owners.record);
+  const ports = inputs.gateway && encodePorts(inputs.gateway.frame.ports);
+  const portsDiffer = ports !== undefined && ports !== settings.hostRecord?.object?.data?.[PORTS_KEY];
   return {
     ...reading,
     built,
     digest: draft.digest,
     revision: pin ? undefined : revisionFor(reading, built, [...hostShards, ...(stored?.shards ?? [])]),
-    owners: settings.hostRecord && (owners.size > 0 || !settings.hostRecord.object) ? owners : undefined,
+    owners: settings.hostRecord && (owners.size > 0 || portsDiffer || !settings.hostRecord.object) ? owners : undefined,
+    ports: portsDiffer ? ports : undefined,
     touched: stored?.touched ?? new Map(),
     problems: [...inputs.problems, ...problems],
     whole: { config: { document, hosts }, shards: draft.hosts.shards },
@@ -50,7 +54,7 @@ async function planState(
   const { map, entries } = await readWhole(settings.state.index);
   const changes = changesBetween(entries, wanted);
   const [index, ledger] = await Promise.all([map.update(changes), stored.ledger.map.update(ledgerChanges)]);
-  const basis = hold ? undefined : basisOf(settings.options, settings.wanted);
+  const basis = hold || settings.options.gatewayApi ? undefined : basisOf(settings.options, settings.wanted);
   return {
     built: { state: { index: index.map, ledger: ledger.map }, basis },
     shards: [...index.shards, ...ledger.shards],

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { isStateKey } from "../../shared/installation/build-state.ts";
+import { PORTS_KEY } from "../../shared/installation/gateway/port-record.ts";
 import { readRecord, type StoredRecord } from "../../shared/installation/host-record.ts";
 import { type Cluster, readConfigMap } from "../../shared/kube/cluster.ts";
 import { ignoreStatus } from "../../shared/kube/errors.ts";
@@ -27,7 +28,7 @@ export interface Revision {
 
 /**
  * - `conflict`: another invocation wrote the manifest first. Our shards and owners are written.
- * - `contested`: another invocation gave a host to someone else first.
+ * - `contested`: another invocation gave a host or a port to someone else first.
  */
 export type WriteResult = { status: "conflict" | "contested" } | { status: "written"; manifest: ConfigMap | undefined };
 
@@ -41,7 +42,7 @@ type Draft = Omit<ConfigMap, "metadata"> & { metadata?: Partial<ConfigMap["metad
 export async function applyPlan(cluster: Cluster, plan: Plan): Promise<WriteResult> {
   const { current, revision, owners, settings } = plan;
   const [hasOwners] = await Promise.all([
-    !owners || !settings.hostRecord || writeOwners(cluster, settings.hostRecord, owners),
+    !owners || !settings.hostRecord || writeOwners(cluster, settings.hostRecord, owners, plan.ports),
     writeShards(cluster, revision?.shards ?? []),
   ]);
   if (!hasOwners) return { status: "contested" };
@@ -52,27 +53,39 @@ export async function applyPlan(cluster: Cluster, plan: Plan): Promise<WriteResu
 }
 
 /** A conflict over other hosts is retried here. Returns false if another invocation has decided one of ours otherwise. */
-async function writeOwners(cluster: Cluster, read: StoredRecord, changes: Changes<Holding>): Promise<boolean> {
+async function writeOwners(
+  cluster: Cluster,
+  read: StoredRecord,
+  changes: Changes<Holding>,
+  ports?: string,
+): Promise<boolean> {
   const names = new Set([...changes.keys()].flatMap((host) => [host, wildcardOf(host) ?? host]));
   const tenants = (holding?: Holding): string | undefined =>
     JSON.stringify(holding, (key, value) => (key === "absentSince" ? undefined : value));
   let [stored, draft] = [read, await read.map.update(changes)];
   for (const ours = new Map(changes); ; ) {
     await writeShards(cluster, draft.shards);
-    const record = { metadata: stored.object?.metadata, data: draft.map.data };
+    const data = { ...draft.map.data, [PORTS_KEY]: ports ?? portsIn(stored) } as Record<string, string>;
+    const record = { metadata: stored.object?.metadata, data };
     if (await writeIfUnchanged(cluster, HOSTS_NAME, record)) return true;
 
     const latest = await readRecord(cluster);
+    const lacksPorts = ports !== undefined && portsIn(latest) !== ports;
+    if (lacksPorts && portsIn(latest) !== portsIn(read)) return false;
     const theirs = await stored.map.changesTo(latest.map);
-    for (const [host, holding] of theirs) {
-      if (names.has(host) && (!ours.has(host) || tenants(holding) !== tenants(ours.get(host)))) return false;
-      ours.delete(host);
-    }
-    if (ours.size === 0 && latest.object) return true;
+    const isContested = ([host, holding]: [string, Holding | undefined]): boolean =>
+      names.has(host) && (!ours.has(host) || tenants(holding) !== tenants(ours.get(host)));
+    if ([...theirs].some(isContested)) return false;
+    for (const host of theirs.keys()) ours.delete(host);
+    if (ours.size === 0 && latest.object && !lacksPorts) return true;
     // Ours may be very many. While the shards under them stay the same, they need not be encoded again.
     const isSameRoot = isDeepStrictEqual(stored.map.journal.root, latest.map.journal.root);
     [stored, draft] = [latest, await (isSameRoot ? draft.map.update(theirs) : latest.map.update(ours))];
   }
+}
+
+function portsIn({ object }: StoredRecord): string | undefined {
+  return object?.data?.[PORTS_KEY];
 }
 
 export function revise(current: ConfigMap | undefined, { content, state, annotations: changes }: Revision): Draft {

@@ -6,13 +6,14 @@ import { ingresses, services } from "../kube/objects.ts";
 import { storedEntries } from "../protocol/published.ts";
 import { isAbandoned } from "../protocol/report.ts";
 import { readMapsOf } from "./config-maps.ts";
+import { readGateways } from "./gateway/read.ts";
 import { readReports } from "./reports.ts";
 import { howToConfirm, readStored, type Served, type Settings, serve } from "./served.ts";
 
 /** All that the config is made from. */
 export type Inputs = Served & { services: Service[] };
 
-/** Lists every Ingress and Service. Call this after reading `published`. */
+/** Lists every Ingress and Service, and Gateway API's objects. Call this after reading `published`. */
 export async function readInputs(
   cluster: Cluster,
   published: ConfigMap | undefined,
@@ -24,9 +25,13 @@ export async function readInputs(
       "A change of namespaces would drop most served hosts, which can no longer be read, so the config stays.";
     throw new Error(`${held} ${howToConfirm(settings.former, settings.wanted)} (${messageOf(cause)})`, { cause });
   });
-  const [objects, stored] = await Promise.all([listing, readStored(settings)]);
+  const [objects, stored, gateway] = await Promise.all([
+    listing,
+    readStored(settings),
+    readGateways(cluster, settings),
+  ]);
   const options = { ...settings.options, configFormats: await readableFormats(cluster, settings, published) };
-  return { ...serve(settings, objects.ingresses, stored), services: objects.services, options };
+  return { ...serve(settings, objects.ingresses, stored, gateway), services: objects.services, options };
 }
 
 /** The objects come without their `managedFields`, which would take most of the memory. */

@@ -8,11 +8,10 @@ import { HostOwners, type HostRecord, NO_OWNERS } from "../model/owners.ts";
 import type { Options } from "../options/options.ts";
 import { awaitsUpgrade } from "../options/upgrade.ts";
 import { ANNOTATIONS, storedEntries } from "../protocol/published.ts";
+import type { GatewayInputs } from "../translate/gateway/inputs.ts";
 import { mapsNamedIn, withOptionMaps } from "../translate/ingress/installation-headers.ts";
 import { parseOptions } from "../translate/ingress/options.ts";
-import { decideOwners } from "../translate/ingress/ownership/decide.ts";
 import { inheritedRecord } from "../translate/ingress/ownership/spanning.ts";
-import { parseIngresses } from "../translate/ingress/parse.ts";
 import {
   foreignClasses,
   type Selection,
@@ -24,8 +23,10 @@ import { type Admission, admit } from "./budget/admit.ts";
 import type { LedgerEntry } from "./budget/ledger.ts";
 import { type BuildState, basisOf, hasIndex, openState, readWhole, type WholeMap } from "./build-state.ts";
 import { readMaps, readMapsOf } from "./config-maps.ts";
+import { readGateways } from "./gateway/read.ts";
 import { changeSelection, confirmationToken, decodeSelection, formerSelection, type Hold, withCounts } from "./hold.ts";
 import { readHoldings, readRecord, type StoredRecord } from "./host-record.ts";
+import { type Admitted, ownersAfter } from "./owners.ts";
 
 /** What the options and IngressClasses say. */
 export interface Settings {
@@ -54,6 +55,8 @@ export interface Served extends Settings {
   ingresses: Ingress[];
   /** With what their namespaces' budgets refuse. */
   served: ServedIngress[];
+  /** Absent if Gateway API is switched off, or its objects were not read. */
+  gateway?: GatewayInputs;
   /** The selection in force. */
   selection: Selection;
   hold?: Hold;
@@ -115,11 +118,15 @@ export async function readCurrentSettings(cluster: Cluster): Promise<Settings> {
   return readSettings(cluster, await readPublished(cluster));
 }
 
-/** Lists every Ingress. */
+/** Lists every Ingress, and Gateway API's objects. */
 export async function readServed(cluster: Cluster, known?: Settings): Promise<Served> {
   const settings = known ?? (await readCurrentSettings(cluster));
-  const [all, stored] = await Promise.all([listIngresses(cluster, settings), readStored(settings)]);
-  return serve(settings, all, stored);
+  const [all, stored, gateway] = await Promise.all([
+    listIngresses(cluster, settings),
+    readStored(settings),
+    readGateways(cluster, settings),
+  ]);
+  return serve(settings, all, stored, gateway);
 }
 
 /** Every Ingress, with the ConfigMaps that it names. */
@@ -133,16 +140,17 @@ export async function readStored({ hostRecord, state }: Settings): Promise<Store
 }
 
 /** Picks the served Ingresses out of `all`, holds them to their budgets, and decides the owners of their hosts. */
-export function serve(settings: Settings, all: Ingress[], stored: Stored): Served {
+export function serve(settings: Settings, all: Ingress[], stored: Stored, attached?: GatewayInputs): Served {
   const { former, wanted, options, inherits } = settings;
   const { served: selected, hold } = former ? changeSelection(former, wanted, all) : { served: select(wanted, all) };
   const view = { ledger: stored.ledger.entries, isWhole: () => stored.isWhole, inherits };
-  const { served, changes: ledgerChanges } = admit(selected, options, view);
+  const { served, gateway, changes: ledgerChanges } = admit(selected, options, view, attached);
   const found = {
     ...settings,
     ingresses: all,
     served,
-    owners: ownersOf(served, settings, stored),
+    gateway,
+    owners: ownersOf({ served, gateway }, settings, stored),
     stored,
     ledgerChanges,
   };
@@ -155,12 +163,12 @@ export function serve(settings: Settings, all: Ingress[], stored: Stored): Serve
   return { ...found, selection: former, hold, problems: [...settings.problems, problem] };
 }
 
-function ownersOf(served: ServedIngress[], { hostRecord, inherits, options }: Settings, stored: Stored): HostOwners {
+function ownersOf(admitted: Admitted, { hostRecord, inherits, options }: Settings, stored: Stored): HostOwners {
   if (!hostRecord) return NO_OWNERS;
   if (!stored.isWhole) return new HostOwners(stored.record, options.sharedHosts);
   // Format 2 is published only after the record has been written, so only a config in format 1 can predate it.
-  const record = inherits && !hostRecord.object ? inheritedRecord(served, options) : stored.record;
-  return decideOwners(record, parseIngresses(served, options), options, new Date());
+  const record = inherits && !hostRecord.object ? inheritedRecord(admitted.served, options) : stored.record;
+  return ownersAfter(record, admitted, options, new Date());
 }
 
 export function howToConfirm(former: Selection, wanted: Selection): string {

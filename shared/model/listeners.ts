@@ -46,6 +46,8 @@ export interface ListenerHost {
   host: string;
   /** In the order in which they are tried. With no match, the answer is 404. */
   routes: ListenerRoute[];
+  /** For a name on a listener with automatic certificates: it is to get one, for this object. */
+  certificate?: { object: ObjectReference };
 }
 
 /** The hostnames that cover a name or a wildcard, most specific first. Here a wildcard stands for one label or many. */

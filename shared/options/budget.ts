@@ -2,7 +2,7 @@ import * as z from "zod";
 import { namespaceName } from "./installation.ts";
 import { structured } from "./row.ts";
 
-/** What one namespace's Ingresses may use in all. See "Limits" in docs/routing.md for what each measure counts. */
+/** What one namespace's objects may use in all. See "Limits" in docs/routing.md for what each measure counts. */
 export const DEFAULT_BUDGET = {
   hosts: 10_000,
   rows: 20_000,
@@ -12,6 +12,8 @@ export const DEFAULT_BUDGET = {
   expressions: 2000,
   expressionSteps: 200_000,
   addressRanges: 50_000,
+  listeners: 1000,
+  ports: 200,
 };
 
 export type Measure = keyof typeof DEFAULT_BUDGET;
@@ -25,7 +27,7 @@ const limits = z.partialRecord(z.enum(MEASURES), amount);
 export const budgetOptions = {
   budget: structured(
     limits.default({}),
-    `What each namespace's Ingresses may use in all, such as \`{hosts: 20000}\`. A measure that is left out keeps its default: ${MEASURES.map((name) => `\`${name}\` ${DEFAULT_BUDGET[name].toLocaleString("en")}`).join(", ")}.`,
+    `What each namespace's Ingresses, Gateways and routes may use in all, such as \`{hosts: 20000}\`. A measure that is left out keeps its default: ${MEASURES.map((name) => `\`${name}\` ${DEFAULT_BUDGET[name].toLocaleString("en")}`).join(", ")}.`,
   ),
   namespaceBudgets: structured(
     z.record(namespaceName, limits).default({}),

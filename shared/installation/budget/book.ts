@@ -1,14 +1,15 @@
 import { isDeepStrictEqual } from "node:util";
-import type { Options } from "../../options/options.ts";
 import { keptPart } from "../../translate/ingress/refusal.ts";
 import type { Draft } from "../../translate/ingress/rules.ts";
 import { Account, type Usage } from "./account.ts";
-import { decide, wholeEntry } from "./decide.ts";
 import type { LedgerEntry, Tally } from "./ledger.ts";
 import { shutFor } from "./shut.ts";
 
 /** A tenant could arrange for each round to make room for just one more Ingress. The next call goes on from there. */
 const MOST_ROUNDS = 10;
+
+/** Decides the entry of an Ingress or a route. `account` includes `stored`. */
+export type Member = (stored: LedgerEntry | undefined, account: Account) => LedgerEntry;
 
 /** One namespace's part of the ledger, while it is brought up to date. */
 export class Book {
@@ -38,16 +39,16 @@ export class Book {
     return (hasRoom && now.waiting > waitingInView) || (mayShut && before.unclosed + now.unclosed > 0);
   }
 
-  /** `drafts` is oldest first. An entry that has no draft is deleted. */
-  update(drafts: Map<string, Draft>, options: Options, admitsAll: boolean): void {
-    for (const key of this.entries.keys()) if (!drafts.has(key)) this.#set(key, undefined);
+  /** `members` is oldest first. An entry that has no member is deleted. */
+  update(members: Map<string, Member>): void {
+    for (const key of this.entries.keys()) if (!members.has(key)) this.#set(key, undefined);
     const isNew = (key: string): number => Number(!this.entries.get(key)?.marks);
-    const servedFirst = [...drafts].sort(([a], [b]) => isNew(a) - isNew(b));
+    const servedFirst = [...members].sort(([a], [b]) => isNew(a) - isNew(b));
     // One Ingress's shrinking can make room for another that was looked at before it.
     for (let round = 0; round < MOST_ROUNDS; round++) {
-      const changed = servedFirst.filter(([key, draft]) => {
+      const changed = servedFirst.filter(([key, decide]) => {
         const old = this.entries.get(key);
-        const entry = admitsAll ? wholeEntry(draft) : decide(draft, old, this.account, options);
+        const entry = decide(old, this.account);
         return this.#set(key, old?.shut ? { ...entry, shut: old.shut } : entry);
       });
       if (changed.length === 0 || this.account.usage.waiting === 0) return;

@@ -26,9 +26,9 @@ import { inheritedBy, repeatedHeaderCharacters, type ServerRoute, serverRoutesOf
 /** A row that is repeated, or closed, counts once for each this many characters. */
 const ROW_CHARACTERS = 200;
 const PLAIN_DEPTH = 4;
-const LIST_DISCOUNT = 8;
+export const LIST_DISCOUNT = 8;
 /** A filter's JSON is about this many times as long as the values that it puts into a row. */
-const JSON_OVERHEAD = 2;
+export const JSON_OVERHEAD = 2;
 /** What a row may inherit from a `server-snippet` before that counts as repeated rows. */
 const FREE_INHERITED = 1000;
 const RANGE_LISTS = /-source-range$|\/trusted-proxies$/;
@@ -141,6 +141,6 @@ function addTaker(tally: Tally, host: string): void {
   if (wildcard && wildcard !== host) add(tally, `takes:${groupOf(wildcard)}`, 1);
 }
 
-function weightOf(characters: number): number {
+export function weightOf(characters: number): number {
   return Math.max(1, Math.ceil(characters / ROW_CHARACTERS));
 }

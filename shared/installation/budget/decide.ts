@@ -19,6 +19,8 @@ const UNITS: Record<Measure, string> = {
   expressions: "expressions",
   expressionSteps: "steps of compiled expressions",
   addressRanges: "address ranges",
+  listeners: "listeners",
+  ports: "ports",
 };
 
 const costs = new WeakMap<Draft, Tally>();
@@ -40,16 +42,8 @@ export function decide(draft: Draft, stored: LedgerEntry | undefined, account: A
   if (stored && !stored.refusal && isDeepStrictEqual(stored.tally, wholeEntry(draft).tally)) return wholeEntry(draft);
   const { namespace } = draft.parsed.object;
   const budget = budgetOf(options, namespace);
-  const excess = (tally: Tally, limits: Budget): Measure[] => {
-    const usage = account.usageWith(stored?.tally ?? {}, tally);
-    return MEASURES.filter((measure) => usage[measure] > Math.max(limits[measure], account.usage[measure]));
-  };
-  const reasons = excess(remembered(costs, draft, costOf), budget).map(
-    (measure) =>
-      `namespace "${namespace}" would pass its budget of ${budget[measure]} ${UNITS[measure]}. Use fewer, or have the operator raise "${measure}" in the option budget or namespaceBudgets.`,
-  );
-  // Each new message is a new Event, so a reason is kept for as long as it holds.
-  const why = reasons.find((reason) => reason === stored?.refusal?.why) ?? reasons[0];
+  const excess = (tally: Tally, limits: Budget): Measure[] => excessOf(tally, stored, account, limits);
+  const why = reasonFor(excess(remembered(costs, draft, costOf), budget), stored, namespace, budget);
   if (!why) return wholeEntry(draft);
 
   const kept = keptOf(draft, stored?.marks ?? "", (tally) => excess(tally, ceilingOf(budget)).length === 0);
@@ -68,6 +62,26 @@ export function decide(draft: Draft, stored: LedgerEntry | undefined, account: A
     repeatedRows <= Math.max(ceilingOf(budget).repeatedRows, account.usage.repeatedRows);
   if (canClose) return { tally: closing, marks: keeps, refusal: { ...refusal, closes: true } };
   return { tally: sumOf(tally, { unclosed: 1 }), marks: keeps, refusal };
+}
+
+/** The measures that would grow past their limits if `tally` took the place of the stored one. */
+export function excessOf(tally: Tally, stored: LedgerEntry | undefined, account: Account, limits: Budget): Measure[] {
+  const usage = account.usageWith(stored?.tally ?? {}, tally);
+  return MEASURES.filter((measure) => usage[measure] > Math.max(limits[measure], account.usage[measure]));
+}
+
+/** Each new message is a new Event, so a reason is kept for as long as it holds. */
+export function reasonFor(
+  excess: Measure[],
+  stored: LedgerEntry | undefined,
+  namespace: string,
+  budget: Budget,
+): string | undefined {
+  const reasons = excess.map(
+    (measure) =>
+      `namespace "${namespace}" would pass its budget of ${budget[measure]} ${UNITS[measure]}. Use fewer, or have the operator raise "${measure}" in the option budget or namespaceBudgets.`,
+  );
+  return reasons.find((reason) => reason === stored?.refusal?.why) ?? reasons[0];
 }
 
 /** What stays of what the Ingress served: that part as it is now written, or else closed, or else nothing. */
@@ -89,7 +103,7 @@ function keptOf(
  * The limits for an edit that adds no host and no path, such as a new guard on a served path. Refusing that would take
  * the path down, so it may go past the budget.
  */
-function ceilingOf(budget: Budget): Budget {
+export function ceilingOf(budget: Budget): Budget {
   return Object.fromEntries(MEASURES.map((name) => [name, 2 * Math.max(budget[name], DEFAULT_BUDGET[name])])) as Budget;
 }
 

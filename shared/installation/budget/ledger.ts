@@ -5,7 +5,7 @@ import * as z from "zod";
 /** Counters by name: see cost.ts. A namespace's tally is the sum of its Ingresses'. No counter is 0. */
 const tally = z.record(z.string(), z.number());
 
-/** The key is `namespace/name` for an Ingress, and `namespace` for a namespace. */
+/** The key is `namespace/name` for an Ingress, `namespace/name/Kind` for a route, and `namespace` for a namespace. */
 export const ledgerEntry = z.object({
   tally,
   /** The names and paths that the Ingress serves. */

@@ -148,5 +148,6 @@ function indexResults(draft: IndexDraft, { certificates, verdicts }: Model): voi
     if (typeof source !== "object") continue;
     draft.set(indexKey("host", host), { chosen: keyOfParsed({ object }), certificate: fingerprint([object, source]) });
   }
-  for (const verdict of verdicts) draft.set(keyOfParsed(verdict), { warnings: warningsDigest(verdict.problems) });
+  for (const verdict of verdicts.filter(({ object }) => !object.apiVersion.startsWith("gateway")))
+    draft.set(keyOfParsed(verdict), { warnings: warningsDigest(verdict.problems) });
 }

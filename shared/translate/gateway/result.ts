@@ -36,7 +36,7 @@ export interface ClassResult extends Result<GatewayClass> {
 }
 
 export interface GatewayResult extends Result<Gateway> {
-  /** `Accepted` and `ResolvedRefs`, and `InsecureFrontendValidationMode` where it applies. */
+  /** `Accepted` and `ResolvedRefs`. Where they apply, `InsecureFrontendValidationMode` and a false `Programmed`. */
   conditions: Condition[];
   /** Its own, in the order of its spec. */
   listeners: ListenerResult[];
@@ -75,6 +75,8 @@ export interface ListenerResult {
   isServed: boolean;
   /** As in `GatewayPort`. */
   podPort?: number;
+  /** What the pods call it in their reports, once they serve it as it is now. Absent without a `podPort`. */
+  id?: string;
   /** The Secrets of its certificates, where the reference is allowed. Only the sidecars know whether they are usable. */
   secrets: Required<ObjectKey>[];
 }
@@ -82,6 +84,8 @@ export interface ListenerResult {
 export interface RouteResult extends Result<GatewayRoute> {
   /** One for each `parentRef` that names a Gateway or ListenerSet of ours. */
   parents: ParentResult[];
+  /** It is cert-manager's route for one challenge, and asks for no DNS record. */
+  isSolver: boolean;
 }
 
 export interface ParentResult {
@@ -90,7 +94,7 @@ export interface ParentResult {
   gateway: ObjectReference;
   /** `Accepted` and `ResolvedRefs`, and `PartiallyInvalid` where it applies. */
   conditions: Condition[];
-  /** Empty unless the route is accepted. */
+  /** Empty if the parent refuses the route. A route that is refused for its own rules stays attached, and answers 500. */
   attachments: Attachment[];
 }
 

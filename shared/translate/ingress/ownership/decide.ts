@@ -8,29 +8,51 @@ import { ALL } from "../../../options/ownership.ts";
 import { isOverLimit, type ParsedIngress } from "../rules.ts";
 import { claimedNames, routedNames, usedNames } from "./names.ts";
 
+/** The names that an object asks a namespace to hold. */
+export interface Claim {
+  namespace: string;
+  names: string[];
+  sharesWith: string[];
+  creationTimestamp?: string;
+}
+
 /**
- * Brings the record up to date with the served Ingresses, which come oldest first.
+ * Brings the record up to date with the served Ingresses and with other objects' claims, which both come oldest first.
  *
  * An owner whose absence is noticed only now keeps its hosts in this decision, whatever the grace period. So a caller
  * that has read only some of the Ingresses is never told that a recorded host is free.
  */
-export function decideOwners(stored: HostRecord, ingresses: ParsedIngress[], options: Options, now: Date): HostOwners {
-  const decision = new Decision(ingresses, options, now);
+export function decideOwners(
+  stored: HostRecord,
+  ingresses: ParsedIngress[],
+  options: Options,
+  now: Date,
+  others: Claim[] = [],
+): HostOwners {
+  const claims: (Claim & { parsed?: ParsedIngress })[] = [...ingresses.map(claimOf), ...others];
+  if (others.length > 0) claims.sort((a, b) => compareText(a.creationTimestamp ?? "~", b.creationTimestamp ?? "~"));
+  const decision = new Decision(ingresses, claims, options, now);
   const surplus = surplusOf(stored, options);
   for (const [name, holding] of stored) decision.review(name, holding, surplus.has(name));
   for (const [name, namespace] of Object.entries(options.hostOwners))
     decision.assign(name, namespace, stored.get(name));
   decision.endUnsharedHoldings();
   // Routed names are granted first: a rule gets the host's requests, so it beats an older `hostname` annotation.
-  const ordered = sharersFirst(ingresses);
+  const ordered = sharersFirst(claims);
   for (const namesOf of [routedNames, claimedNames]) {
-    for (const parsed of ordered) {
-      for (const name of namesOf(parsed)) {
-        if (!isUnservedAlias(name, parsed, decision.owners)) decision.grant(name, parsed.object.namespace);
+    for (const { namespace, names, parsed } of ordered) {
+      for (const name of parsed ? namesOf(parsed) : names) {
+        if (!parsed || !isUnservedAlias(name, parsed, decision.owners)) decision.grant(name, namespace);
       }
     }
   }
   return decision.owners;
+}
+
+function claimOf(parsed: ParsedIngress): Claim & { parsed: ParsedIngress } {
+  const { object, ingress, sharesWith } = parsed;
+  const { creationTimestamp } = ingress.metadata;
+  return { namespace: object.namespace, names: keptNames(parsed), sharesWith, creationTimestamp, parsed };
 }
 
 /**
@@ -48,9 +70,9 @@ function surplusOf(stored: HostRecord, options: Options): Set<string> {
 }
 
 /** One `kubectl apply` creates Ingresses in the same second. Of those, any that share hosts go first, as owners. */
-function sharersFirst(ingresses: ParsedIngress[]): ParsedIngress[] {
-  const bySecond = Map.groupBy(ingresses, ({ ingress }) => ingress.metadata.creationTimestamp);
-  const shares = ({ sharesWith }: ParsedIngress): number => Math.min(1, sharesWith.length);
+function sharersFirst<T extends Claim>(claims: T[]): T[] {
+  const bySecond = Map.groupBy(claims, ({ creationTimestamp }) => creationTimestamp);
+  const shares = ({ sharesWith }: Claim): number => Math.min(1, sharesWith.length);
   return [...bySecond.values()].flatMap((group) => group.sort((a, b) => shares(b) - shares(a)));
 }
 
@@ -71,20 +93,20 @@ export function keptNames(parsed: ParsedIngress): string[] {
 class Decision {
   readonly owners: HostOwners;
   readonly #record = new Map<string, Holding>();
-  /** By name: the Ingresses that ask to hold it, oldest first. */
-  readonly #askers = new Map<string, ParsedIngress[]>();
+  /** By name: the claims on it, oldest first. */
+  readonly #askers = new Map<string, Claim[]>();
   readonly #ingresses: ParsedIngress[];
   readonly #options: Options;
   readonly #now: Date;
   #uses: Set<string> | undefined;
 
-  constructor(ingresses: ParsedIngress[], options: Options, now: Date) {
+  constructor(ingresses: ParsedIngress[], claims: Claim[], options: Options, now: Date) {
     this.owners = new HostOwners(this.#record, options.sharedHosts);
     this.#ingresses = ingresses;
     this.#options = options;
     this.#now = now;
-    for (const parsed of ingresses) {
-      for (const name of keptNames(parsed)) this.#askers.set(name, [...(this.#askers.get(name) ?? []), parsed]);
+    for (const claim of claims) {
+      for (const name of claim.names) this.#askers.set(name, [...(this.#askers.get(name) ?? []), claim]);
     }
   }
 
@@ -95,7 +117,7 @@ class Decision {
       return;
     }
     const before = new HostOwners(new Map([[name, holding]]), this.#options.sharedHosts);
-    const askers = new Set(this.#askers.get(name)?.map(({ object }) => object.namespace));
+    const askers = new Set(this.#askers.get(name)?.map(({ namespace }) => namespace));
     const [successor, ...guests] = [...askers].filter((namespace) => before.admitsRules(name, namespace));
     const unconfirmed = guests.map((namespace) => ({ namespace }));
     if (successor) this.#keep(name, { namespace: successor, unconfirmed, lent: holding.lent });
@@ -130,7 +152,7 @@ class Decision {
   }
 
   #keep(name: string, holding: Holding): void {
-    const own = this.#askers.get(name)?.filter(({ object }) => object.namespace === holding.namespace) ?? [];
+    const own = this.#askers.get(name)?.filter(({ namespace }) => namespace === holding.namespace) ?? [];
     const sharedWith = own.length > 0 ? [...new Set(own.flatMap((it) => it.sharesWith))].sort() : holding.sharedWith;
     const kept = { ...this.#seen(holding, own.length > 0), sharedWith: sharedWith?.length ? sharedWith : undefined };
     const unconfirmed = this.#stillUnconfirmed(name, kept);
@@ -151,7 +173,7 @@ class Decision {
   }
 
   #asks(name: string, namespace: string): boolean {
-    return this.#askers.get(name)?.some(({ object }) => object.namespace === namespace) ?? false;
+    return this.#askers.get(name)?.some((claim) => claim.namespace === namespace) ?? false;
   }
 
   #isUsing(name: string, namespace: string): boolean {

@@ -2,7 +2,7 @@
 // external-dns's, because a name from `hostname` is held like a rule's host.
 import * as z from "zod";
 import { PREFIX } from "../../../kube/names.ts";
-import type { Ingress } from "../../../kube/objects.ts";
+import type { KubeObject } from "../../../kube/objects.ts";
 import { parseHost } from "../../../options/addresses.ts";
 
 export const DNS_OPT_OUT = `${PREFIX}/dns`;
@@ -18,11 +18,11 @@ export interface Hostnames {
 }
 
 /** The key under which an Ingress has one of external-dns's annotations, or "" if it has none. */
-export function externalDnsKey({ metadata: { annotations = {} } }: Ingress, name: string): string {
+export function externalDnsKey({ metadata: { annotations = {} } }: KubeObject, name: string): string {
   return EXTERNAL_DNS.map((prefix) => prefix + name).find((key) => annotations[key]?.trim()) ?? "";
 }
 
-export function readHostnames(ingress: Ingress): Hostnames {
+export function readHostnames(ingress: KubeObject): Hostnames {
   const all = ingress.metadata.annotations ?? {};
   const read = (name: string): string | undefined => all[externalDnsKey(ingress, name)]?.trim();
   const enabled = all[DNS_OPT_OUT] === undefined || z.stringbool().safeParse(all[DNS_OPT_OUT].trim()).data;
