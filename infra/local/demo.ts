@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import http from "node:http";
 import { join } from "node:path";
+import { GATEWAY_API_VERSION, GATEWAY_CONTROLLER_NAME } from "../../shared/kube/gateway.ts";
 import { ingresses, services } from "../../shared/kube/objects.ts";
 import { install, type Manifest } from "./chart.ts";
 import type { LocalCluster } from "./cluster.ts";
@@ -12,9 +13,13 @@ export interface Demo {
   port: number;
   /** Adds the record that serves the host from every cluster. */
   federated: boolean;
+  /** Adds a Gateway with a route to the same application. */
+  gatewayApi?: boolean;
 }
 
 const metadata = { namespace: "default", name: "demo" };
+/** Port 80 would need root. */
+export const DEMO_GATEWAY_PORT = 8080;
 
 /**
  * Applies a sample Service and Ingress. The application listens on the Service's own address, which is on loopback,
@@ -43,7 +48,7 @@ export async function demoAnswers(cluster: LocalCluster, host: string, signal: A
   await ready([...cluster.caddyPod.containers.values()], check, signal);
 }
 
-function manifests({ host, port, federated }: Demo): Manifest[] {
+function manifests({ host, port, federated, gatewayApi }: Demo): Manifest[] {
   const backend = { service: { name: metadata.name, port: { name: "http" } } };
   const rules = [{ host, http: { paths: [{ path: "/", pathType: "Prefix", backend }] } }];
   const record = { apiVersion: "multiclusterdns.kubefed.io/v1alpha1", kind: "IngressDNSRecord", metadata };
@@ -51,5 +56,22 @@ function manifests({ host, port, federated }: Demo): Manifest[] {
     { apiVersion: "v1", kind: "Service", metadata, spec: { ports: [{ name: "http", port }] } },
     { apiVersion: ingresses.apiVersion, kind: "Ingress", metadata, spec: { ingressClassName: "caddy", rules } },
     ...(federated ? [{ ...record, spec: { hosts: [host] } }] : []),
+    ...(gatewayApi ? gatewayManifests(port) : []),
+  ];
+}
+
+function gatewayManifests(port: number): Manifest[] {
+  const [apiVersion, { name }] = [GATEWAY_API_VERSION, metadata];
+  const listeners = [{ name: "http", protocol: "HTTP", port: DEMO_GATEWAY_PORT }];
+  const rules = [{ backendRefs: [{ name, port }] }];
+  return [
+    {
+      apiVersion,
+      kind: "GatewayClass",
+      metadata: { name: "caddy" },
+      spec: { controllerName: GATEWAY_CONTROLLER_NAME },
+    },
+    { apiVersion, kind: "Gateway", metadata, spec: { gatewayClassName: "caddy", listeners } },
+    { apiVersion, kind: "HTTPRoute", metadata, spec: { parentRefs: [{ name }], rules } },
   ];
 }

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { pause } from "../../shared/runtime/backoff.ts";
 import { programPath } from "../tooling/programs.mjs";
 import { callControl } from "./cloud/client.ts";
-import { demoAnswers, startDemo } from "./demo.ts";
+import { DEMO_GATEWAY_PORT, demoAnswers, startDemo } from "./demo.ts";
 import { LOOPBACK } from "./ports.ts";
 import { Stack, type StackSettings } from "./stack.ts";
 
@@ -29,7 +29,7 @@ export async function runSession(session: Session): Promise<void> {
     await firstResync(stack, signal);
     withdraw = await session.announce(stack.dir);
     stack.publish();
-    console.log(greeting(stack, session.cli, host));
+    console.log(greeting(stack, session, host));
     if (!signal.aborted) await once(signal, "abort");
   } catch (error) {
     if (!signal.aborted) throw error;
@@ -49,20 +49,21 @@ async function firstResync({ awsEndpoint }: Stack, signal: AbortSignal): Promise
   }
 }
 
-async function runDemo(stack: Stack, { dnsZones = [] }: Session, signal: AbortSignal): Promise<string> {
+async function runDemo(stack: Stack, { dnsZones = [], gatewayApi }: Session, signal: AbortSignal): Promise<string> {
   const host = `demo.${dnsZones[0]?.replace(/:private$/, "") ?? "example.com"}`;
   const { clusters } = stack;
   for (const [index, cluster] of clusters.entries()) {
     const port = await stack.port(`${cluster.name}.demo`);
-    await startDemo(cluster, { host, port, federated: index === 0 && clusters.length > 1 });
+    await startDemo(cluster, { host, port, gatewayApi, federated: index === 0 && clusters.length > 1 });
   }
   await Promise.all(clusters.map((cluster) => demoAnswers(cluster, host, signal)));
   return host;
 }
 
-function greeting(stack: Stack, cli: string, host: string | undefined): string {
+function greeting(stack: Stack, { cli, gatewayApi }: Session, host: string | undefined): string {
   const { kubeconfig, http, https, awsEndpoint, route53Endpoint, members } = stack.describe();
   const kubectl = `${quoted(programPath("kubectl"))} --kubeconfig ${quoted(kubeconfig)}`;
+  const gatewayAddress = `$(${kubectl} get gateway demo -o jsonpath='{.status.addresses[0].value}')`;
   const facts = [
     ["Caddy", `http://${LOOPBACK}:${http} and https://${LOOPBACK}:${https}`],
     ...members.map((member) => [member.name, `http://${LOOPBACK}:${member.http}, ${member.kubeconfig}`]),
@@ -75,7 +76,8 @@ function greeting(stack: Stack, cli: string, host: string | undefined): string {
     ...facts.map(([name = "", value]) => `  ${name.padEnd(12)} ${value}`),
     "\nTry:\n",
     ...(host ? [`  curl -H 'Host: ${host}' http://${LOOPBACK}:${http}/`] : []),
-    `  ${kubectl} get ingress`,
+    ...(host && gatewayApi ? [`  curl "http://${gatewayAddress}:${DEMO_GATEWAY_PORT}/"`] : []),
+    `  ${kubectl} get ingress${gatewayApi ? ",gateway,httproute" : ""}`,
     `  ${cli} status\n`,
   ].join("\n");
 }

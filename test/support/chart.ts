@@ -26,14 +26,14 @@ export const ACM_VALUES = {
  * `helm template` with the required values, then the chart's values files, then `values`, which may be YAML text.
  * Throws Helm's message.
  */
-export async function renderChart(values = {}, { namespace = "forecaddie", files = [] } = {}) {
+export async function renderChart(values = {}, { namespace = "forecaddie", files = [], flags = [] } = {}) {
   const required = Object.entries(REQUIRED).flatMap(([group, entries]) =>
     Object.entries(entries)
       .filter(([name]) => values[group]?.[name] === undefined)
       .map(([name, value]) => `--set=${group}.${name}=${value}`),
   );
-  const flags = [...files.map((file) => `--values=${join(CHART, file)}`), "--values=-", ...required];
-  const args = ["template", "forecaddie", CHART, "-n", namespace, ...flags];
+  const given = [...files.map((file) => `--values=${join(CHART, file)}`), "--values=-", ...required];
+  const args = ["template", "forecaddie", CHART, "-n", namespace, ...given, ...flags];
   const input = typeof values === "string" ? values : JSON.stringify(values);
   const { code, stdout, stderr } = await run(tool("helm"), args, { input });
   if (code !== 0) throw new Error(stderr);

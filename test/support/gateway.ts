@@ -7,12 +7,17 @@ export * from "./gateway-objects.ts";
 
 export const test = testWith({ gatewayApi: true, dnsZones: ["example.com"] });
 
+export async function addressOf(cluster, target): Promise<string> {
+  const address = (await cluster.read(target))?.status?.addresses?.[0]?.value;
+  if (!address) throw new Error(`The Gateway ${target.metadata.name} has no address`);
+  return address;
+}
+
 /** A request to the address in a Gateway's status, on the URL's port. It reads like `cluster.get`. */
 export function through(cluster, target, url: string, options?: object) {
   const port = Number(/^(?:https?:\/\/)?[^/]*:(\d+)/.exec(url)?.[1]);
   return probe(async () => {
-    const address = (await cluster.read(target))?.status?.addresses?.[0]?.value;
-    if (!address) throw new Error(`The Gateway ${target.metadata.name} has no address`);
+    const address = await addressOf(cluster, target);
     return request({ address, http: port || 80, https: port || 443, caddyLog: () => cluster.caddyLog() }, url, options);
   });
 }

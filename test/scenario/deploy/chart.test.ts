@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { basename } from "node:path";
-import { KubeClient } from "../../../shared/kube/client.ts";
 import { configMaps } from "../../../shared/kube/objects.ts";
+import { callerAs } from "../../support/caller.ts";
 import { ACM_VALUES, CHART, renderChart } from "../../support/chart.ts";
 import { expect, run, secret, temporaryDirectory, test, tool } from "../../support/index.ts";
 import { succeeds } from "../../support/programs.ts";
@@ -137,18 +137,6 @@ test("with watched namespaces, no part reads anything in another", async ({ api 
     expect([await may(part, resource, "default", group), await may(part, resource, "", group)]).toEqual([false, false]);
   }
 });
-
-/** Returns a function that calls the core API as one of the chart's parts, and gives the status. */
-async function callerAs(cluster, part: string) {
-  const { agent } = await cluster.kube.endpoint.requestOptions();
-  const headers = { authorization: `Bearer ${await cluster.tokenFor("forecaddie", `forecaddie-${part}`)}` };
-  const kube = new KubeClient({ server: cluster.server, requestOptions: async () => ({ agent, headers }) });
-  return (path, query?, method = "GET", body = undefined) =>
-    kube.call({ method, path: `/api/v1${path}`, query, body }).then(
-      () => 200,
-      ({ status }) => status,
-    );
-}
 
 test.for([
   [
