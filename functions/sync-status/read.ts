@@ -15,16 +15,17 @@ import { readAddresses } from "./addresses.ts";
 
 /**
  * Reads the Ingresses first, and then the settings and addresses. In that order, a write that passes its precondition
- * is never based on older inputs than the status that it replaces. The settings are also read beforehand, to learn
- * which namespaces to read. An `earlier` view supplies the Ingresses. Returns undefined if status is switched off.
+ * is never based on older inputs than the status that it replaces. The `first` settings only tell which
+ * namespaces to read. An `earlier` view supplies the Ingresses. Returns undefined if status is switched off.
  */
 export async function readStatusInputs(
   cluster: Cluster,
   change: ChangeDetail | undefined,
+  first: Settings,
   earlier?: Served,
 ): Promise<{ view: Served; addresses: Address[] } | undefined> {
   const scopeOf = ({ namespaces, former }: Settings): string => JSON.stringify([namespaces, former]);
-  for (let settings = earlier ?? (await readCurrentSettings(cluster)); settings.options.updateStatus; ) {
+  for (let settings = earlier ?? first; settings.options.updateStatus; ) {
     const scope = scopeOf(settings);
     const { found, isWhole } =
       settings === earlier

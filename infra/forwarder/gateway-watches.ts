@@ -27,7 +27,7 @@ export function gatewayWatches({ namespace: own, watchNamespaces }: Flags): Gate
     {
       resource: leases,
       scope: { namespace: own, labelSelector: REPORT_KEY },
-      essence: (lease) => (decodeReport(lease, new Date()) as { gateway?: unknown }).gateway,
+      essence: (lease) => decodeReport(lease, new Date()).gateway,
     },
   ];
 }

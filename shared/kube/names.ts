@@ -4,8 +4,10 @@ export const CONFIG_NAME = "forecaddie-config";
 export const HOSTS_NAME = "forecaddie-hosts";
 export const LOADED_NAME = "forecaddie-loaded";
 export const PROBE_NAME = "forecaddie-probe";
+export const GATEWAYS_NAME = "forecaddie-gateways";
 export const BUILD_LEASE_NAME = "forecaddie-build";
 export const SERVICE_NAME = "forecaddie";
+export const GATEWAY_SERVICE_PREFIX = "forecaddie-gateway-";
 export const FORWARDER_NAME = "forecaddie-forwarder";
 export const DEFAULT_NAMESPACE = "forecaddie";
 

@@ -20,6 +20,15 @@ export function parsePortRange(value: string): PortRange {
   return { first, last };
 }
 
+/** No controller acts on a key without a prefix, or on one that describes the object. The rest only tune a health check. */
+const HARMLESS_ANNOTATIONS = [
+  "*",
+  ...["owner", "team", "contact", "description", "note", "cost-center"].map((name) => `*/${name}`),
+  ...["interval", "timeout", "*-threshold"].map(
+    (name) => `service.beta.kubernetes.io/aws-load-balancer-healthcheck-${name}`,
+  ),
+];
+
 const texts = z.record(z.string(), z.string()).default({});
 
 const serviceTemplate = z
@@ -54,7 +63,7 @@ export const gatewayOptions = {
     "How many of a namespace's Gateways get a Service of type LoadBalancer.",
   ),
   gatewayAnnotations: list(
-    z.array(z.string()).default([]),
-    "Further annotations that are copied from a Gateway's `infrastructure` to its Service, beside the harmless ones. A name may end in `*`.",
+    z.array(z.string()).default(HARMLESS_ANNOTATIONS),
+    "The annotations that are copied from a Gateway's `infrastructure` to its Service. `*` stands for any text without a slash.",
   ),
 };

@@ -30,21 +30,28 @@ spec:
       reason: Forbidden
       message: The functions may write only the Services of Gateways
     - expression: >-
-        object == null
-        || (has(object.spec.selector) && object.spec.selector == {{ include "forecaddie.selector" (list $ "caddy") | fromYaml | toJson }})
+        object == null || (has(object.spec.selector)
+        {{- range $label, $value := include "forecaddie.selector" (list $ "caddy") | fromYaml }}
+          && {{ quote $label }} in object.spec.selector && object.spec.selector[{{ quote $label }}] == {{ quote $value }}
+        {{- end }})
       reason: Forbidden
-      message: A Gateway's Service must select Caddy's pods
+      message: A Gateway's Service may select only Caddy's pods
     - expression: >-
         object == null || (has(object.spec.ports) && object.spec.ports.all(port,
           port.protocol == "TCP" && type(port.targetPort) == int
           && port.targetPort >= {{ int $ports.first }} && port.targetPort <= {{ int $ports.last }}))
       reason: Forbidden
       message: A Gateway's Service may lead only to the TCP ports from {{ int $ports.first }} to {{ int $ports.last }}
-    - expression: >-
-        object == null || (object.spec.type in ["ClusterIP", {{ quote $type }}]
-          && !has(object.spec.externalIPs) && !has(object.spec.loadBalancerIP))
+    - expression: object == null || object.spec.type in ["ClusterIP", {{ quote $type }}]
       reason: Forbidden
-      message: A Gateway's Service must be of type {{ $type }}, and may not name an address
+      message: A Gateway's Service must be of type {{ list $type "ClusterIP" | uniq | join " or " }}
+    {{- range list "externalIPs" "loadBalancerIP" }}
+    - expression: >-
+        object == null || !has(object.spec.{{ . }})
+        || (oldObject != null && has(oldObject.spec.{{ . }}) && oldObject.spec.{{ . }} == object.spec.{{ . }})
+      reason: Forbidden
+      message: The functions may not set a Service's {{ . }}
+    {{- end }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
