@@ -4,6 +4,7 @@ import { type KubeObject, keyOf, type Resource } from "../../../shared/kube/obje
 import type { Problem } from "../../../shared/kube/problem.ts";
 import { type Located, parseDocuments } from "./documents.ts";
 import { type FieldPath, type Finding, formatPath } from "./finding.ts";
+import { TWO_VERSIONS } from "./gateway-schemas.ts";
 import { SCHEMAS } from "./schemas.ts";
 import type { Source } from "./sources.ts";
 import { isSubdomain } from "./syntax.ts";
@@ -55,7 +56,7 @@ export class Manifests {
     // A kind that is mistyped must be reported, not passed over as some other kind.
     const letters = kind.normalize("NFKC").replace(/\W/g, "");
     const resource = this.wanted.find((wanted) => wanted.kind.toLowerCase() === letters.toLowerCase());
-    if (resource && !isOtherProject(apiVersion)) this.addObject(document, resource);
+    if (resource && !isOtherProject(apiVersion, resource)) this.addObject(document, resource);
     else if (Array.isArray(items)) {
       const itemKind = letters.replace(/list$/i, "");
       this.addItems(document, ["items"], items, itemKind ? { apiVersion, kind: itemKind } : {});
@@ -110,10 +111,17 @@ function groupOf(apiVersion: unknown): string {
   return (typeof apiVersion === "string" && apiVersion.split("/").slice(0, -1)[0]) || "";
 }
 
-/** Knative, for one, has kinds of its own called Service and Ingress. A group close to ours counts as a typo. */
-function isOtherProject(apiVersion: unknown): boolean {
+/** Knative has a Service and an Ingress of its own, and Istio a Gateway. A group close to ours counts as a typo. */
+function isOtherProject(apiVersion: unknown, resource: Resource): boolean {
   const group = groupOf(apiVersion);
-  return group.includes(".") && isSubdomain(group) && distance(group, "networking.k8s.io") > 4;
+  const ours = ["networking.k8s.io", groupOf(resource.apiVersion)];
+  return group.includes(".") && isSubdomain(group) && ours.every((it) => !it || distance(group, it) > 4);
+}
+
+/** A kind that routing does not read may come in any version of its group, as `autoscaling/v1` still does. */
+function isOtherVersion(apiVersion: unknown, { kind, apiVersion: usual }: Resource): boolean {
+  if (!apiVersion || groupOf(apiVersion) !== groupOf(usual)) return false;
+  return !SCHEMAS[kind] || (TWO_VERSIONS.includes(kind) && /\/v1(beta1)?$/.test(String(apiVersion)));
 }
 
 const anyObject = z.looseObject({ metadata: z.looseObject({ name: z.string() }) });
@@ -123,9 +131,9 @@ function admit(
   value: Record<string, unknown>,
   resource: Resource,
 ): { object?: KubeObject; faults: [FieldPath, string][] } {
-  // A kind that routing does not read may come in any version of its group, as `autoscaling/v1` still does.
-  const anyVersion = !SCHEMAS[resource.kind] && groupOf(value.apiVersion) === groupOf(resource.apiVersion);
-  for (const field of anyVersion && value.apiVersion ? (["kind"] as const) : (["apiVersion", "kind"] as const)) {
+  for (const field of isOtherVersion(value.apiVersion, resource)
+    ? (["kind"] as const)
+    : (["apiVersion", "kind"] as const)) {
     if (value[field] !== resource[field]) return { faults: [[[field], `${field}: must be "${resource[field]}"`]] };
   }
   const result = (SCHEMAS[resource.kind] ?? anyObject).safeParse(withoutNulls(value), { error: explainIssue });
@@ -156,7 +164,7 @@ function explainIssue(issue: z.core.$ZodRawIssue): string | undefined {
   return `must be ${TYPES[issue.expected] ?? "a map"}`;
 }
 
-const TEXT_MAPS = new Set(["annotations", "labels", "selector", "data"]);
+const TEXT_MAPS = new Set(["annotations", "labels", "matchLabels", "selector", "data"]);
 
 /** Reads nulls as the API server does: as an absent field, an empty item in a list, or "" in a map of strings. */
 function withoutNulls(value: unknown, field = ""): unknown {

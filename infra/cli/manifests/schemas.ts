@@ -3,6 +3,7 @@
 import { isIP } from "node:net";
 import * as z from "zod";
 import type { FieldPath } from "./finding.ts";
+import { GATEWAY_SCHEMAS } from "./gateway-schemas.ts";
 import {
   fields,
   isHost,
@@ -16,6 +17,7 @@ import {
   serviceName,
   subdomain,
   textThat,
+  withRules,
 } from "./syntax.ts";
 
 const ENVELOPE = "apiVersion kind status";
@@ -138,12 +140,7 @@ function* portFaults(ports: z.output<typeof port>[], type: string): Generator<[F
 const service = fields(
   {
     metadata: metadata(serviceName),
-    spec: serviceSpec
-      .superRefine((spec, context) => {
-        for (const [path, message] of serviceFaults(spec))
-          context.addIssue({ code: "custom", path: [...path], message });
-      })
-      .transform((spec) => ({ ...spec, type: spec.type ?? "ClusterIP" })),
+    spec: withRules(serviceSpec, serviceFaults).transform((spec) => ({ ...spec, type: spec.type ?? "ClusterIP" })),
   },
   ENVELOPE,
 );
@@ -158,4 +155,5 @@ export const SCHEMAS: Record<string, z.ZodType> = {
   IngressClass: ingressClass,
   Service: service,
   ConfigMap: configMap,
+  ...GATEWAY_SCHEMAS,
 };

@@ -1,5 +1,6 @@
 import { closest } from "fastest-levenshtein";
 import * as z from "zod";
+import type { FieldPath } from "./finding.ts";
 
 const LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?";
 const WORD = "[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?";
@@ -39,6 +40,30 @@ export function fields<Shape extends z.ZodRawShape>(shape: Shape, others = ""): 
     { ...Object.fromEntries(unchecked.map((name) => [name, z.unknown().optional()])), ...shape } as Shape,
     { error: (issue) => (issue.code === "unrecognized_keys" ? issue.keys.map(unknown).join(", ") : undefined) },
   );
+}
+
+export const upTo = <T extends z.ZodType>(most: number, item: T): z.ZodArray<T> =>
+  z.array(item).max(most, `must have at most ${most} items`);
+export const text = (most: number): z.ZodString => z.string().min(1, "must not be empty").max(most);
+
+type Faults<T> = (value: T) => Iterable<[FieldPath, string]>;
+
+/** Adds the rules that span several fields. */
+export function withRules<T extends z.ZodType>(schema: T, faultsOf: Faults<z.output<T>>): T {
+  return schema.superRefine((value, context) => {
+    for (const [path, message] of faultsOf(value)) context.addIssue({ code: "custom", path: [...path], message });
+  });
+}
+
+/** A list in which no two items may have the same key. Items with no key are exempt. */
+export function distinct<T extends z.ZodType>(
+  list: z.ZodArray<T>,
+  keyOf: (item: z.output<T>) => string | undefined,
+): z.ZodArray<T> {
+  return withRules(list, function* (items) {
+    const keys = items.map(keyOf);
+    for (const [index, key] of keys.entries()) if (key && keys.indexOf(key) < index) yield [[index], `repeats ${key}`];
+  });
 }
 
 export const subdomain = textThat(isSubdomain, "must be lower-case letters, digits, inner hyphens and dots, up to 253");
