@@ -1,7 +1,9 @@
 import { type Command, Option } from "commander";
+import type { Cluster } from "../../../shared/kube/cluster.ts";
+import { DEFAULT_NAMESPACE, NAMESPACE_NAME, OPTIONS_NAME } from "../../../shared/kube/names.ts";
 import { keyOf } from "../../../shared/kube/objects.ts";
 import { classOf } from "../../../shared/translate/ingress/selection.ts";
-import { repeatable, wholeNumberUpTo } from "../arguments.ts";
+import { matching, repeatable, wholeNumberUpTo } from "../arguments.ts";
 import { finish } from "../context.ts";
 import { CliError, EXIT } from "../errors.ts";
 import { formatFinding, inFileOrder, isError } from "../manifests/finding.ts";
@@ -11,6 +13,8 @@ import { readSources } from "../manifests/sources.ts";
 import { parseAddress } from "../migrate/compare/address.ts";
 import { compare, comparisonLines } from "../migrate/compare/compare.ts";
 import { findControllers, type OldController } from "../migrate/controllers.ts";
+import { type GatewayFlags, printGateway } from "../migrate/gateway/command.ts";
+import { fromController, fromInstallation, fromOptions, type Starting } from "../migrate/gateway/starting.ts";
 import { type Migration, planMigration } from "../migrate/migration.ts";
 import { MIGRATED_KINDS, type Objects, objectsInCluster, objectsInFiles } from "../migrate/objects.ts";
 import { migrationLines, noteLine, totalLines } from "../migrate/report.ts";
@@ -18,16 +22,20 @@ import { serves } from "../migrate/scope.ts";
 import { blocks, bold, indent, note, toYaml } from "../output.ts";
 import { type KubeOptions, kubeClientOf } from "../target/kubeconfig.ts";
 
-interface MigrateOptions extends KubeOptions {
+interface MigrateOptions extends KubeOptions, GatewayFlags {
+  to?: "gateway";
+  installation: string;
   namespace: string;
   controller?: string;
   option?: string[];
   values?: boolean;
-  strict?: boolean;
   compare?: string[];
   ignoreHeader?: string[];
   timeout: number;
 }
+
+const NAME = /^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$/;
+const GATEWAY_KEY = new RegExp(`${NAMESPACE_NAME.source.slice(0, -1)}/${NAME.source.slice(1)}`);
 
 const EXAMPLES = `
 Examples:
@@ -35,13 +43,16 @@ Examples:
   forecaddie migrate k8s/ ingress-nginx.yaml  files, with the controller's own manifests
   forecaddie migrate --values > migrated.yaml
   forecaddie migrate --compare old.elb.example.com new.elb.example.com
+  forecaddie migrate --to gateway > gateway.yaml
 
 An address for --compare is HOST (ports 80 and 443), HOST:HTTP_PORT:HTTPS_PORT, http://HOST:PORT or https://HOST:PORT.`;
 
 export function register(program: Command): void {
   program
     .command("migrate")
-    .description("report what moving from ingress-nginx or caddyserver/ingress takes, and change nothing")
+    .description(
+      "report what moving from ingress-nginx or caddyserver/ingress, or to Gateway API, takes, and change nothing",
+    )
     .argument("[file...]", "YAML or JSON files, folders, or - for standard input; with none, a live cluster")
     .option("--kubeconfig <file>", "the live cluster's kubeconfig")
     .option("--context <name>", "the kubeconfig's context")
@@ -58,10 +69,51 @@ export function register(program: Command): void {
     )
     .option("--ignore-header <name>", "with --compare, a further header to leave out", repeatable)
     .option("--timeout <seconds>", "with --compare, how long to wait for each answer", wholeNumberUpTo(300), 10)
+    .addOption(
+      new Option("--to <api>", "print a Gateway and HTTPRoutes for the Ingresses, and name what has no counterpart")
+        .choices(["gateway"])
+        .conflicts(["values", "compare"]),
+    )
+    .option("--gateway <namespace/name>", "with --to, the Gateway to print", matching(GATEWAY_KEY, "NAMESPACE/NAME"))
+    .option("--gateway-class <name>", "with --to, its GatewayClass", matching(NAME, "a name"), "caddy")
+    .option(
+      "--installation <namespace>",
+      "with --to and a live cluster, where the chart is installed",
+      DEFAULT_NAMESPACE,
+    )
     .addHelpText("after", EXAMPLES)
     .action((paths: string[], flags: MigrateOptions, command: Command) =>
-      (flags.compare ? compareBalancers : migrate)(paths, command),
+      (flags.to ? toGateway : flags.compare ? compareBalancers : migrate)(paths, command),
     );
+}
+
+async function toGateway(paths: string[], command: Command): Promise<void> {
+  const flags = command.optsWithGlobals<MigrateOptions>();
+  const client = paths.length === 0 ? await kubeClientOf(flags) : undefined;
+  const objects = await (client ? objectsInCluster(client.kube) : readObjects(paths, flags));
+  printGateway(await startingPoint(objects, flags, client), objects, flags, command);
+}
+
+/** Forecaddie's own Ingresses if it is installed, unless `--controller` names an old controller. */
+async function startingPoint(
+  objects: Objects,
+  flags: MigrateOptions,
+  client?: Omit<Cluster, "namespace">,
+): Promise<Starting> {
+  const overrides = overridesOf(flags.option);
+  const namespace = flags.installation;
+  if (!flags.controller) {
+    if (client && (await objects.configMap({ namespace, name: OPTIONS_NAME })))
+      return fromInstallation({ ...client, namespace }, objects, overrides);
+    if (objects.configMaps.some(({ metadata }) => metadata.name === OPTIONS_NAME))
+      return fromOptions(overrides, objects);
+  }
+  // The class `caddy` is ours too, so it takes more than that to point to caddyserver/ingress.
+  const found = (await findControllers(objects, overrides)).filter(
+    (it) => it.product === "ingress-nginx" || it.workload || it.flags.size > 0 || it.name === flags.controller,
+  );
+  const [controller] = found.length > 0 || flags.controller ? choose(found, flags) : [];
+  return controller ? fromController(controller, objects, overrides) : fromOptions(overrides, objects);
 }
 
 async function compareBalancers(paths: string[], command: Command): Promise<void> {
@@ -121,9 +173,9 @@ async function readObjects(paths: string[], flags: MigrateOptions): Promise<Obje
   return objectsInFiles(manifests);
 }
 
-function choose(controllers: OldController[], { controller, values, compare }: MigrateOptions): OldController[] {
+function choose(controllers: OldController[], { controller, values, compare, to }: MigrateOptions): OldController[] {
   const chosen = controllers.filter((it) => !controller || it.name === controller);
-  if (chosen.length === 1 || (!controller && !values && !compare)) return chosen;
+  if (chosen.length === 1 || (!controller && !values && !compare && !to)) return chosen;
   if (controllers.length === 0) throw new CliError("Found nothing of ingress-nginx or caddyserver/ingress", EXIT.usage);
   const message = controller
     ? `There is no controller "${controller}"`

@@ -84,7 +84,7 @@ function notesOnVerdict(problems: Judged[], findings: Finding[]): Note[] {
   ];
 }
 
-function noteOnProblem({ reason, message, severity, finding }: Judged): Note[] {
+export function noteOnProblem({ reason, message, severity, finding }: Judged): Note[] {
   const subject = finding?.annotation ?? reason;
   if (severity === "warning") {
     // An object that may be elsewhere is no difference, nor an annotation that lacked its companion before too.

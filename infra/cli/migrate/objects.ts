@@ -1,6 +1,7 @@
 import pMap from "p-map";
 import type { KubeClient } from "../../../shared/kube/client.ts";
 import { hasStatus } from "../../../shared/kube/errors.ts";
+import { namespaces } from "../../../shared/kube/gateway.ts";
 import { LEGACY_CLASS } from "../../../shared/kube/ingress-class.ts";
 import {
   type ConfigMap,
@@ -45,7 +46,6 @@ const WORKLOADS: Resource[] = [deployments, daemonSets];
 export const autoscalers = resource("autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers");
 export const disruptionBudgets = resource("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets");
 export const networkPolicies = resource("networking.k8s.io/v1", "NetworkPolicy", "networkpolicies");
-export const namespaces = { ...resource("v1", "Namespace", "namespaces"), namespaced: false };
 
 export const MIGRATED_KINDS: Resource[] = [
   ...[ingresses, ingressClasses, services, configMaps, ...WORKLOADS],

@@ -1,4 +1,6 @@
 // Which Ingresses an old controller serves, by its own rules, and the options that select the same ones.
+
+import { namespaces } from "../../../shared/kube/gateway.ts";
 import { LEGACY_CLASS } from "../../../shared/kube/ingress-class.ts";
 import { DEFAULT_NAMESPACE, NAMESPACE_NAME } from "../../../shared/kube/names.ts";
 import type { Ingress } from "../../../shared/kube/objects.ts";
@@ -6,7 +8,7 @@ import { classOf, hasNginxClass } from "../../../shared/translate/ingress/select
 import { optionsFrom } from "../manifests/options.ts";
 import type { OldController } from "./controllers.ts";
 import { type Flags, isOn } from "./flags.ts";
-import { namespaces, type Objects } from "./objects.ts";
+import type { Objects } from "./objects.ts";
 import type { Note, Plan } from "./plan.ts";
 import { nameLabel, parseSelector, selects } from "./selectors.ts";
 

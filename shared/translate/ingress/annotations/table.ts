@@ -1,5 +1,6 @@
 import { PREFIX } from "../../../kube/names.ts";
-import { filterRows } from "../filters/index.ts";
+import type { FilterType } from "../../../model/filters.ts";
+import { filterRows, rowsOfFilter } from "../filters/index.ts";
 import { rows as snippetRows } from "../snippets/rows.ts";
 import { rows as routingRows } from "./routing.ts";
 import type { AnnotationRow, AnyValues, Dialect, Rows } from "./row.ts";
@@ -15,16 +16,27 @@ export const SHARE_HOSTS = `${PREFIX}/share-hosts`;
 
 const ALL_ROWS: Rows[] = [routingRows, ...filterRows, snippetRows, { nginx: unsupportedRows }];
 
-function rowsOf(dialect: Dialect, prefix: string): [string, AnnotationRow][] {
-  return ALL_ROWS.flatMap((rows) => Object.entries(rows[dialect] ?? {})).map(([name, row]) => [prefix + name, row]);
+const PREFIXES: [Dialect, string][] = [
+  ["nginx", NGINX],
+  ["caddy", CADDY],
+  ["own", OWN],
+];
+
+function byWholeKey(all: Rows[]): [string, AnnotationRow][] {
+  return PREFIXES.flatMap(([dialect, prefix]) =>
+    all
+      .flatMap((rows) => Object.entries(rows[dialect] ?? {}))
+      .map(([name, row]): [string, AnnotationRow] => [prefix + name, row]),
+  );
 }
 
 /** Every annotation, by its whole key. It drives parsing, the reference page and the migration report. */
-export const annotationTable: ReadonlyMap<string, AnnotationRow> = new Map([
-  ...rowsOf("nginx", NGINX),
-  ...rowsOf("caddy", CADDY),
-  ...rowsOf("own", OWN),
-]);
+export const annotationTable: ReadonlyMap<string, AnnotationRow> = new Map(byWholeKey(ALL_ROWS));
+
+/** The whole keys of the annotations that ask for a filter. */
+export function annotationsBehind(type: FilterType): string[] {
+  return byWholeKey([rowsOfFilter(type)]).map(([key]) => key);
+}
 
 /** Sorts parsed values, which are by whole key, into their dialects. */
 export function byDialect(values: Map<string, unknown>): AnyValues {

@@ -78,6 +78,10 @@ const LOWERINGS = ALL.flatMap(({ lower }) => lower ?? []);
 
 export const filterRows = ALL.flatMap(({ rows }) => rows ?? []);
 
+export function rowsOfFilter(type: FilterType): Rows {
+  return FILES[type].rows ?? {};
+}
+
 export function lowerFilters(values: AnyValues, options: Options): Filter[] {
   return LOWERINGS.map((lower) => lower(values, options)).filter((filter) => filter !== undefined);
 }
