@@ -3,16 +3,18 @@ import type { Answer, Answers, HostAnswer } from "../../shared/federation/member
 import type { RecordCopy } from "../../shared/federation/record.ts";
 import { sortedAddresses } from "../../shared/installation/addresses.ts";
 import { keyOf } from "../../shared/kube/objects.ts";
-import { decidingRequest, type IngressDns, servingOf } from "../../shared/translate/ingress/dns/desired.ts";
-import type { DnsRequest } from "../../shared/translate/ingress/dns/requests.ts";
+import { type ClusterDns, decidingRequest, servingOf } from "../../shared/translate/dns/desired.ts";
+import type { DnsRequest } from "../../shared/translate/dns/request.ts";
 
-export function answersTo(records: RecordCopy[], dns: IngressDns): Answers {
-  const requests = new Map(dns.requests.map((request) => [keyOf(request.object), request]));
+export function answersTo(records: RecordCopy[], dns: ClusterDns): Answers {
+  const requests = new Map(
+    dns.requests.filter(({ claimant }) => claimant).map((request) => [keyOf(request.object), request]),
+  );
   const answerTo = (record: RecordCopy): Answer | null => {
     const request = requests.get(keyOf(record));
     if (!request) return null;
     return {
-      status: sortedAddresses(request.claimant.ingress.status?.loadBalancer?.ingress ?? []),
+      status: sortedAddresses(request.claimant?.ingress.status?.loadBalancer?.ingress ?? []),
       hosts: Object.fromEntries(record.hosts.map((host) => [host, hostAnswerOf(request, host, dns)])),
     };
   };
@@ -20,10 +22,11 @@ export function answersTo(records: RecordCopy[], dns: IngressDns): Answers {
 }
 
 /** If several Ingresses name the host, the one that decides for the cluster's own sync also decides here. */
-function hostAnswerOf(own: DnsRequest, host: string, dns: IngressDns): HostAnswer {
+function hostAnswerOf(own: DnsRequest, host: string, dns: ClusterDns): HostAnswer {
   const serving = servingOf(own, host, dns);
   if (serving !== "serves") return { out: serving };
-  const sharing = dns.named.get(host)?.filter(({ object }) => object.namespace === own.object.namespace) ?? [];
+  const sharing =
+    dns.named.get(host)?.filter(({ object, claimant }) => claimant && object.namespace === own.object.namespace) ?? [];
   const { unclear, targets, alias, weighting } = (own.weighting ? own : decidingRequest([...sharing, own])) ?? own;
   if (unclear) return { unclear };
   return {

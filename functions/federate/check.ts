@@ -10,8 +10,8 @@ import { type Cluster, readCaddyEndpoints } from "../../shared/kube/cluster.ts";
 import { hasStatus, KubeError, messageOf } from "../../shared/kube/errors.ts";
 import { NO_OWNERS } from "../../shared/model/owners.ts";
 import { within } from "../../shared/runtime/within.ts";
-import { translateDns } from "../../shared/translate/ingress/dns/desired.ts";
-import type { ClusterInputs } from "../../shared/translate/ingress/dns/requests.ts";
+import { translateDns } from "../../shared/translate/dns/desired.ts";
+import type { ClusterInputs } from "../../shared/translate/dns/requests.ts";
 import { answersTo } from "./answers.ts";
 import type { Check } from "./readiness.ts";
 

@@ -4,10 +4,10 @@ import type { DnsRecord } from "../../shared/dns/records.ts";
 import { allowsChange, allowsDeletion, type DnsSettings, usesZone } from "../../shared/dns/settings.ts";
 import type { Claim, Disposal, Task } from "../../shared/dns/task.ts";
 import { isInScope, namespaceOf } from "../../shared/model/dns.ts";
-import { type IngressDns, servingOf } from "../../shared/translate/ingress/dns/desired.ts";
+import { type ClusterDns, servingOf } from "../../shared/translate/dns/desired.ts";
 
 /** A cluster's current DNS options, and what its Ingresses ask of DNS. */
-type Reply = DnsSettings & { dns: IngressDns };
+type Reply = DnsSettings & { dns: ClusterDns };
 
 export interface AskedCluster {
   cluster: string;

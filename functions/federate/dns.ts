@@ -15,8 +15,8 @@ import { compareText } from "../../shared/kube/objects.ts";
 import type { Run } from "../../shared/lambda/run.ts";
 import { type DesiredRecords, normaliseAddresses, resourceOf } from "../../shared/model/dns.ts";
 import { DELETION_DEFAULTS, LISTING_SECONDS } from "../../shared/options/dns.ts";
-import { translateDns } from "../../shared/translate/ingress/dns/desired.ts";
-import type { ClusterInputs } from "../../shared/translate/ingress/dns/requests.ts";
+import { translateDns } from "../../shared/translate/dns/desired.ts";
+import type { ClusterInputs } from "../../shared/translate/dns/requests.ts";
 import { type AskedCluster, chooseDisposal } from "./disposal.ts";
 
 /** What federation's DNS sync reads. */

@@ -16,7 +16,7 @@ import { namespaceOf, resourceOf } from "../../shared/model/dns.ts";
 import { NO_OWNERS } from "../../shared/model/owners.ts";
 import type { JournaledMap } from "../../shared/shards/journal.ts";
 import { ifDamaged } from "../../shared/shards/stored.ts";
-import { type ClusterInputs, requestsOf, TARGETS_PER_NAME } from "../../shared/translate/ingress/dns/requests.ts";
+import { type ClusterInputs, requestsOf, TARGETS_PER_NAME } from "../../shared/translate/dns/requests.ts";
 import { select } from "../../shared/translate/ingress/selection.ts";
 
 /** `looked` has the Ingresses that were looked for, if that was not all of them. */

@@ -19,8 +19,8 @@ import {
 } from "../../shared/dns/store/name-index.ts";
 import type { Run } from "../../shared/lambda/run.ts";
 import { resourceOf } from "../../shared/model/dns.ts";
-import { type IngressDns, translateDns } from "../../shared/translate/ingress/dns/desired.ts";
-import type { ClusterInputs } from "../../shared/translate/ingress/dns/requests.ts";
+import { type ClusterDns, translateDns } from "../../shared/translate/dns/desired.ts";
+import type { ClusterInputs } from "../../shared/translate/dns/requests.ts";
 
 /** A cluster as a source of desired records. */
 export function clusterSource<Inputs extends ClusterInputs>(
@@ -29,10 +29,10 @@ export function clusterSource<Inputs extends ClusterInputs>(
   readInputs: () => Promise<Inputs>,
   { signal, trigger }: Run,
   readPart?: (index: NameIndex) => Promise<(Inputs & Pick<View, "covers">) | undefined>,
-): Source<View & IngressDns & { inputs: Inputs }> {
-  // A name that has a problem is tried again when its Ingress is edited.
-  const objects = trigger.change?.kind === "Ingress" && !trigger.change.statusOnly ? trigger.change.objects : [];
-  const edited = new Set(objects.map((key) => resourceOf({ kind: "Ingress", ...key })));
+): Source<View & ClusterDns & { inputs: Inputs }> {
+  // A name that has a problem is tried again when an object that asks for it is edited.
+  const { kind = "", statusOnly, objects = [] } = trigger.change ?? {};
+  const edited = new Set(statusOnly ? [] : objects.map((key) => resourceOf({ kind, ...key })));
 
   return {
     key: cluster,
@@ -67,19 +67,21 @@ export function clusterSource<Inputs extends ClusterInputs>(
   };
 }
 
-function viewOf(stack: DnsStack, cluster: string, inputs: ClusterInputs, dryRun: boolean): View & IngressDns {
+function viewOf(stack: DnsStack, cluster: string, inputs: ClusterInputs, dryRun: boolean): View & ClusterDns {
   const { options } = inputs;
   checkOptions(options, stack.zoneIds);
   const { sync, owner, policy, domains, excluded, zoneIds, deletion } = dnsSettingsOf(stack.name, cluster, options);
   // While `dnsSync` is off, a dry run shows what turning it on would do.
   const isOn = sync || dryRun;
-  const dns = translateDns(isOn ? inputs : { ...inputs, served: [] });
+  const isTakenOver = owner.id !== clusterOwner(stack.name, cluster).id;
+  const dns = translateDns(isOn ? inputs : { ...inputs, served: [], routes: undefined });
   return {
     ...dns,
     setup: { owner, policy, domains, excluded },
     zoneIds: isOn ? (zoneIds.length > 0 ? zoneIds : stack.zoneIds) : [],
     desiredIn: () => dns.desiredByHost,
-    isTakenOver: owner.id !== clusterOwner(stack.name, cluster).id,
+    isTakenOver,
+    leavesRoutes: isTakenOver && !options.gatewayApi,
     deletion,
     listingSeconds: options.dnsListingSeconds,
   };

@@ -38,6 +38,8 @@ export interface View {
   namespaceUsing?(host: string): string | undefined;
   /** The owner id was taken over from external-dns, so it may also mark records that are not ours. */
   isTakenOver: boolean;
+  /** It may also mark the records of routes that another controller serves, since this cluster serves no Gateways. */
+  leavesRoutes?: boolean;
   deletion: DnsSettings["deletion"];
   listingSeconds: number;
   /** By host: the objects that get its Warnings. */

@@ -13,6 +13,8 @@ export interface Task extends HostInZone {
    * sets that our Ingresses have asked for ("" for a simple set). Only those may be changed.
    */
   asked?: string[];
+  /** Records that are marked for Gateway API's kinds are not ours. */
+  leavesRoutes?: boolean;
   /** If this name is where another host's mark goes: the namespace that owns or wants that host. */
   markedHostOwner?: string;
   /** Another namespace has the name's records and still serves it, so `disposal` applies in place of `desired`. */

@@ -4,7 +4,7 @@ import { type Resolved, recordsFor } from "../desired/records.ts";
 import { type DnsRecord, isAddressRecord, type Lookup } from "../records.ts";
 import type { Claim, Task } from "../task.ts";
 import { DEFAULT_NAMING, type Mark, markName, markOf, marksIn, type Owner } from "./marks.ts";
-import type { Owned } from "./owned.ts";
+import { GATEWAY_KINDS, type Owned } from "./owned.ts";
 import { whyReserved } from "./reserved.ts";
 
 export function allowedRecords(task: Task, claim: Claim, owned: Owned, lookup: Lookup): Resolved {
@@ -60,8 +60,11 @@ export function namingsFor({ owner, peers = [], desired }: Task): Owner[] {
  */
 function mayShare(task: Task, { owner, desired }: Claim, owned: Owned, others: DnsRecord[], lookup: Lookup): boolean {
   if (owner.weighted) return false;
-  const isSibling = (other: DnsRecord): boolean =>
-    anyMarkOf(other, task, lookup)?.resource?.startsWith(`ingress/${namespaceOf(desired.resource)}/`) ?? false;
+  const isSibling = (other: DnsRecord): boolean => {
+    const { resource = "" } = anyMarkOf(other, task, lookup) ?? {};
+    const isRouting = resource.startsWith("ingress/") || GATEWAY_KINDS.test(resource);
+    return isRouting && namespaceOf(resource) === namespaceOf(desired.resource);
+  };
   return owned.records.length > 0 || others.filter(isAddressRecord).every(isSibling);
 }
 

@@ -15,6 +15,7 @@ export interface Owned {
 
 /** An owner id taken over from external-dns may also mark the records of Services and other kinds. */
 const OUR_KINDS = /^ingress(dnsrecord)?\//;
+export const GATEWAY_KINDS = /^(httproute|grpcroute|gateway|listenerset)\//;
 
 export function ownedAt(task: Task, owners: Owner[], lookup: Lookup): Owned {
   const isBy = (owner: Owner, set: DnsRecord, mark: Mark | undefined): boolean =>
@@ -42,9 +43,8 @@ export function ownedAt(task: Task, owners: Owner[], lookup: Lookup): Owned {
 function isMarkOf(task: Task, owner: Owner, { owner: id, resource }: Mark): boolean {
   if (id !== owner.id) return false;
   if (!resource) return true;
-  return (
-    OUR_KINDS.test(resource) && (owner === task.owner || namespaceOf(resource) === namespaceOf(task.desired?.resource))
-  );
+  const isOurKind = OUR_KINDS.test(resource) || (!task.leavesRoutes && GATEWAY_KINDS.test(resource));
+  return isOurKind && (owner === task.owner || namespaceOf(resource) === namespaceOf(task.desired?.resource));
 }
 
 function mayHold({ owner: own, asked, desired }: Task, owner: Owner, { setId, weight }: DnsRecord): boolean {

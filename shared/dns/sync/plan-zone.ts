@@ -56,6 +56,7 @@ function taskFor(host: string, { zone, desiredByHost, known }: ZoneWork, view: V
     policy,
     desired,
     asked: view.isTakenOver ? askedOf(known.get(host)) : undefined,
+    leavesRoutes: view.leavesRoutes,
     markedHostOwner: marked && (view.namespaceUsing?.(marked) ?? namespaceOf(desiredByHost.get(marked)?.resource)),
     peers: transfers.peers?.(zone.id, host),
   };

@@ -14,7 +14,7 @@ import { INDEX_PARTITION, loadIndex } from "../../../shared/dns/store/name-index
 import { Table } from "../../../shared/dns/store/table.ts";
 import { syncRecords } from "../../../shared/dns/sync/sync.ts";
 import { assignments, federatedView } from "../../../shared/federation/plan.ts";
-import { translateDns } from "../../../shared/translate/ingress/dns/desired.ts";
+import { translateDns } from "../../../shared/translate/dns/desired.ts";
 import { inputsOf } from "./builders.ts";
 import { clientConfig, listen, standInZones, zoneAt } from "./zones.ts";
 

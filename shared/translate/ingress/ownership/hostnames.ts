@@ -17,17 +17,22 @@ export interface Hostnames {
   invalid: string[];
 }
 
-/** The key under which an Ingress has one of external-dns's annotations, or "" if it has none. */
+/** The key under which an object has one of external-dns's annotations, or "" if it has none. */
 export function externalDnsKey({ metadata: { annotations = {} } }: KubeObject, name: string): string {
   return EXTERNAL_DNS.map((prefix) => prefix + name).find((key) => annotations[key]?.trim()) ?? "";
 }
 
-export function readHostnames(ingress: KubeObject): Hostnames {
-  const all = ingress.metadata.annotations ?? {};
-  const read = (name: string): string | undefined => all[externalDnsKey(ingress, name)]?.trim();
+/** The annotation that says whether the spec's hosts count, those in `hostname`, or both. */
+export function hostSourceOf({ kind }: { kind?: string }): string {
+  return kind?.endsWith("Route") ? "gateway-hostname-source" : "ingress-hostname-source";
+}
+
+export function readHostnames(object: KubeObject): Hostnames {
+  const all = object.metadata.annotations ?? {};
+  const read = (name: string): string | undefined => all[externalDnsKey(object, name)]?.trim();
   const enabled = all[DNS_OPT_OUT] === undefined || z.stringbool().safeParse(all[DNS_OPT_OUT].trim()).data;
   const optedOut = enabled === false || (read("controller") ?? "dns-controller") !== "dns-controller";
-  const isIgnored = optedOut || read("ingress-hostname-source")?.toLowerCase() === "defined-hosts-only";
+  const isIgnored = optedOut || read(hostSourceOf(object))?.toLowerCase() === "defined-hosts-only";
   const typed = isIgnored ? [] : listItems(read("hostname") ?? "");
   return {
     optedOut,

@@ -4,7 +4,7 @@ import { expect, test, vi } from "vitest";
 import { explain } from "../../../../shared/inspect/reasons.ts";
 import { admit, ledgerKeyOf } from "../../../../shared/installation/budget/admit.ts";
 import { compile } from "../../../../shared/installation/compile.ts";
-import { translateDns } from "../../../../shared/translate/ingress/dns/desired.ts";
+import { translateDns } from "../../../../shared/translate/dns/desired.ts";
 import { LIMITS } from "../../../../shared/translate/ingress/limits.ts";
 import { isAdmitted } from "../../../../shared/translate/ingress/ownership/admission.ts";
 import { decideOwners } from "../../../../shared/translate/ingress/ownership/decide.ts";

@@ -1,17 +1,18 @@
-// Merges the requests of a cluster's Ingresses into the desired records of each host. Only the namespace that owns a
+// Merges the requests of a cluster's Ingresses and routes into the desired records of each host. Only the namespace that owns a
 // host decides them.
-import { compareText, keyOf } from "../../../kube/objects.ts";
-import type { ObjectReference, Problem } from "../../../kube/problem.ts";
-import { type AddressSet, type DesiredRecords, namespaceOf, resourceOf } from "../../../model/dns.ts";
-import { ANY_HOST } from "../../../model/model.ts";
-import { plainHost, wildcardOf } from "../../../options/addresses.ts";
-import { routedNames } from "../ownership/names.ts";
-import { type ClusterInputs, type DnsRequest, requestsOf } from "./requests.ts";
+import { compareText } from "../../kube/objects.ts";
+import type { ObjectReference, Problem } from "../../kube/problem.ts";
+import { type AddressSet, type DesiredRecords, namespaceOf, resourceOf } from "../../model/dns.ts";
+import { ANY_HOST } from "../../model/model.ts";
+import { wildcardOf } from "../../options/addresses.ts";
+import type { DnsRequest } from "./request.ts";
+import { type ClusterInputs, requestsOf } from "./requests.ts";
+import { titleOf } from "./routes.ts";
 
-/** What a cluster's Ingresses ask of DNS. */
-export interface IngressDns {
+/** What a cluster's Ingresses and routes ask of DNS. */
+export interface ClusterDns {
   desiredByHost: Map<string, DesiredRecords>;
-  /** By host: the Ingresses that get its Warnings. */
+  /** By host: the objects that get its Warnings. */
   requesters: Map<string, ObjectReference[]>;
   problems: Problem[];
   /** Whether a name that is no longer wanted keeps its records anyway. `resource` is from its mark. */
@@ -28,10 +29,10 @@ export interface IngressDns {
 const DEFAULT_TTL = 300;
 const UNCHANGED: DesiredRecords = { resource: "", ttl: DEFAULT_TTL, sets: [] };
 
-export function translateDns(inputs: ClusterInputs): IngressDns {
+export function translateDns(inputs: ClusterInputs): ClusterDns {
   const requests = requestsOf(inputs);
   const named = byName(requests, ({ hosts }) => hosts);
-  const routed = byName(requests, ({ claimant }) => routedNames(claimant));
+  const routed = byName(requests, ({ routed }) => routed);
   // Without a stored owner, a rule counts before a `hostname` annotation, because the rule gets the requests.
   const namespaceOwning = (host: string): string | undefined => {
     const claims = routed.get(host) ?? routed.get(wildcardOf(host) ?? host) ?? named.get(host);
@@ -50,17 +51,30 @@ export function translateDns(inputs: ClusterInputs): IngressDns {
     const isReserved = [host, wildcardOf(host) ?? host].some((name) => Object.hasOwn(inputs.options.hostOwners, name));
     const isUnused = !routed.get(host)?.some(({ object }) => object.namespace === owner);
     const desired = own.length > 0 ? desiredFor(host, own, problems) : desiredForGuests(guests, isReserved && isUnused);
-    for (const other of others.filter((it) => hasIgnoredAnnotations(host, it, guests.includes(it), own))) {
-      const message = `Host "${host}" is held by namespace "${owner}", which alone decides its DNS records. This Ingress's DNS annotations do not apply to it.`;
+    for (const other of others.filter((it) => isIgnored(host, it, guests.includes(it), own))) {
+      const effect = other.claimant
+        ? "This Ingress's DNS annotations do not apply to it"
+        : `This ${other.object.kind} has no say in them`;
+      const message = `Host "${host}" is held by namespace "${owner}", which alone decides its DNS records. ${effect}.`;
       problems.push({ object: other.object, reason: "DnsNameHeld", message });
     }
     if (!desired) continue;
     desiredByHost.set(host, desired);
-    const objects = [...own, ...guests].map(({ object }) => object);
-    requesters.set(host, objects);
+    requesters.set(host, [...new Set([...own, ...guests].map(({ object }) => object))]);
   }
   const spares = sparedNames(requests);
-  return { desiredByHost, requesters, problems, spares, requests, named, namespaceOwning, namespaceUsing };
+  // A Gateway's problems come with each of its routes.
+  const distinct = new Map(problems.map((problem) => [`${titleOf(problem.object)} ${problem.message}`, problem]));
+  return {
+    desiredByHost,
+    requesters,
+    problems: [...distinct.values()],
+    spares,
+    requests,
+    named,
+    namespaceOwning,
+    namespaceUsing,
+  };
 }
 
 /** The oldest request with addresses. An invalid one counts too, or a typo would hand the host to a younger one. */
@@ -85,8 +99,13 @@ function desiredFor(host: string, own: DnsRequest[], problems: Problem[]): Desir
   if (!first || first.unclear) return UNCHANGED;
   // An Ingress with invalid annotations may have a weighted set of its own, which must not be deleted.
   if (first.weighting && own.some(({ unclear }) => unclear)) return UNCHANGED;
-  const warnOverruled = ({ object }: DnsRequest, older: DnsRequest): void => {
-    const message = `Host "${host}" points to the addresses of the older Ingress "${keyOf(older.object)}". Give both the same target.`;
+  const warnOverruled = ({ object, attached }: DnsRequest, older: DnsRequest): void => {
+    const holder = older.attached
+      ? `${titleOf(older.attached.gateway)}, for ${titleOf(older.attached.route)}`
+      : `the older ${titleOf(older.object)}`;
+    const remedy =
+      older.attached || attached ? "To move it, take the host out of that one" : "Give both the same target";
+    const message = `Host "${host}" points to the addresses of ${holder}. ${remedy}.`;
     problems.push({ object, reason: "DnsTargetConflict", message });
   };
   const sets = new Map<string | undefined, { lead: DnsRequest; addresses: string[] }>();
@@ -116,8 +135,12 @@ function setOf({ weighting, alias }: DnsRequest, addresses: string[]): AddressSe
   return { ...weighting, addresses: [...new Set(addresses)].sort(), ...(alias && { alias }) };
 }
 
+/** Ingresses are all served at the same addresses. A Gateway's have only its own routes, so they are never mixed in. */
 function agree(a: DnsRequest, b: DnsRequest): boolean {
-  return (a.targets.length === 0 && b.targets.length === 0) || a.addresses.join() === b.addresses.join();
+  return (
+    [a, b].every(({ targets, attached }) => targets.length === 0 && !attached) ||
+    a.addresses.join() === b.addresses.join()
+  );
 }
 
 /**
@@ -132,37 +155,34 @@ function desiredForGuests(guests: DnsRequest[], isReservedAndUnused: boolean): D
 }
 
 /**
- * Whether to warn an Ingress outside the owner's namespace that its DNS annotations are ignored. If it has only a rule
- * for the host, routing already warns it. Annotations that repeat the owner's values need no Warning.
+ * Whether to warn an object outside the owner's namespace that it has no say. If an Ingress has only a rule for the
+ * host, routing already warns it. Annotations that repeat the owner's values need no Warning.
  */
-function hasIgnoredAnnotations(host: string, other: DnsRequest, isGuest: boolean, own: DnsRequest[]): boolean {
-  if (!isGuest && other.hostnames.includes(host)) return true;
+function isIgnored(host: string, other: DnsRequest, isGuest: boolean, own: DnsRequest[]): boolean {
+  if (!isGuest && (other.attached || other.hostnames.includes(host))) return true;
   const values = (it: DnsRequest): unknown[] => [it.targets.join() || undefined, it.ttl, it.weighting?.setId];
   return values(other).some(
     (value, at) => value !== undefined && !own.some((request) => values(request)[at] === value),
   );
 }
 
-/** Records stay for an Ingress whose `hostname` has a typo, and for hosts that are listed only under `spec.tls`. */
-function sparedNames(requests: DnsRequest[]): IngressDns["spares"] {
+/** Records stay for an object whose `hostname` has a typo, and for the names that a request `keeps`. */
+function sparedNames(requests: DnsRequest[]): ClusterDns["spares"] {
   const mistyped = new Set(requests.filter((it) => it.unclearNames).map(({ object }) => resourceOf(object)));
-  const underTls = byName(
-    requests.filter(({ useRuleHosts }) => useRuleHosts),
-    ({ claimant }) => (claimant.ingress.spec?.tls ?? []).flatMap(({ hosts = [] }) => hosts.map(plainHost)),
-  );
+  const kept = byName(requests, ({ keeps }) => keeps);
   return (host, resource) =>
     mistyped.has(resource ?? "") ||
-    (underTls.get(host) ?? []).some(({ object }) => object.namespace === (namespaceOf(resource) ?? object.namespace));
+    (kept.get(host) ?? []).some(({ object }) => object.namespace === (namespaceOf(resource) ?? object.namespace));
 }
 
 type Serving = "serves" | "no-rule" | "held" | "opted-out";
 
 /** Whether DNS may send a host's traffic to an Ingress, or why not. */
-export function servingOf(request: DnsRequest, host: string, dns: IngressDns): Serving {
-  const { claimant, object } = request;
+export function servingOf(request: DnsRequest, host: string, dns: ClusterDns): Serving {
+  const { claimant, object, routed: names } = request;
+  if (!claimant) return "no-rule";
   const { ingress, hosts, fallback, settings } = claimant;
   const takesAll = !settings.canary && (hosts.includes(ANY_HOST) || (fallback && !ingress.spec?.rules?.length));
-  const names = routedNames(claimant);
   const matched = [host, wildcardOf(host) ?? host].find((name) => names.includes(name));
   if (!matched && !takesAll) return "no-rule";
   const owner = dns.namespaceOwning(host);

@@ -1,11 +1,11 @@
 import { isIP } from "node:net";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { isHostName, parseHost } from "../../../../../shared/options/addresses.ts";
-import { normaliseName } from "../../../../../shared/options/domain.ts";
-import { translateDns } from "../../../../../shared/translate/ingress/dns/desired.ts";
-import { parseOptions } from "../../../../../shared/translate/ingress/options.ts";
-import { externalDns, inputsOf, NLB, published } from "../../../../support/dns/builders.ts";
+import { isHostName, parseHost } from "../../../../shared/options/addresses.ts";
+import { normaliseName } from "../../../../shared/options/domain.ts";
+import { translateDns } from "../../../../shared/translate/dns/desired.ts";
+import { parseOptions } from "../../../../shared/translate/ingress/options.ts";
+import { externalDns, inputsOf, NLB, published } from "../../../support/dns/builders.ts";
 
 const HOST = "app.example.com";
 const PREFIXES = ["external-dns.kubernetes.io/", "external-dns.alpha.kubernetes.io/"];

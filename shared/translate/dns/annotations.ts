@@ -1,15 +1,22 @@
 import parseDuration from "parse-duration";
 import * as z from "zod";
-import { type Ingress, ingresses } from "../../../kube/objects.ts";
-import { type Problem, referenceTo } from "../../../kube/problem.ts";
-import { normaliseAddress } from "../../../model/dns.ts";
-import { DNS_OPT_OUT, EXTERNAL_DNS, externalDnsKey, listItems, readHostnames } from "../ownership/hostnames.ts";
+import type { KubeObject } from "../../kube/objects.ts";
+import type { ObjectReference, Problem } from "../../kube/problem.ts";
+import { normaliseAddress } from "../../model/dns.ts";
+import {
+  DNS_OPT_OUT,
+  EXTERNAL_DNS,
+  externalDnsKey,
+  hostSourceOf,
+  listItems,
+  readHostnames,
+} from "../ingress/ownership/hostnames.ts";
 
 export interface DnsAnnotations {
   optedOut: boolean;
   /** An invalid annotation leaves it unknown where the hosts should point, so their records stay as they are. */
   unclear: boolean;
-  /** `hostname` has an invalid item, so no record that is marked for this Ingress is deleted. */
+  /** `hostname` has an invalid item, so no record that is marked for this object is deleted. */
   unclearNames: boolean;
   useRuleHosts: boolean;
   hostnames: string[];
@@ -23,7 +30,7 @@ export interface DnsAnnotations {
 
 const HOST_SOURCES = ["annotation-only", "defined-hosts-only"];
 const SUPPORTED = [
-  ...["hostname", "target", "ttl", "controller", "ingress-hostname-source"],
+  ...["hostname", "target", "ttl", "controller", "ingress-hostname-source", "gateway-hostname-source"],
   ...["alias", "set-identifier", "aws-weight"],
 ];
 /** Unsupported routing policies. With `set-identifier` they decide who gets traffic, so they cannot be ignored. */
@@ -32,30 +39,30 @@ const MAX_TTL = 2 ** 31 - 1;
 const MAX_WEIGHT = 255;
 const STAYS = "so the DNS records stay as they are";
 
-export function readAnnotations(ingress: Ingress): DnsAnnotations {
-  const { optedOut, names: hostnames, invalid } = readHostnames(ingress);
+export function readAnnotations(source: KubeObject, object: ObjectReference): DnsAnnotations {
+  const { optedOut, names: hostnames, invalid } = readHostnames(source);
   if (optedOut) {
     const nothing = { hostnames, targets: [], problems: [], alias: false };
     return { ...nothing, optedOut, unclear: false, unclearNames: false, useRuleHosts: false };
   }
-  const reader = new Reader(ingress);
+  const reader = new Reader(source, object);
   const flag = (text: string): boolean | undefined => z.stringbool().safeParse(text).data;
   const enabled = reader.read(DNS_OPT_OUT, flag, `"true" or "false", ${STAYS}`);
-  const source = reader.read("ingress-hostname-source", hostSource, `${HOST_SOURCES.join(" or ")}, ${STAYS}`);
+  const from = reader.read(hostSourceOf(object), hostSource, `${HOST_SOURCES.join(" or ")}, ${STAYS}`);
   const targets = reader.read("target", addressList, `a list of addresses or host names, ${STAYS}`);
   const alias = reader.read("alias", flag, `"true" or "false", ${STAYS}`);
   const ttl = reader.read("ttl", parseTtl, "a number of seconds or a duration such as 5m, so the TTL stays as it is");
   if (invalid[0]) {
     const rule = "a host name, which has only letters, digits and hyphens";
-    const effect = "That name gets no records, and none of this Ingress's is deleted";
+    const effect = `That name gets no records, and none of this ${object.kind}'s is deleted`;
     reader.warn("hostname", `holds ${quoted(invalid[0])}, which is not ${rule}. ${effect}`);
   }
   const weighting = readWeighting(reader);
   return {
     optedOut,
-    unclear: [enabled, source, targets, alias, weighting].includes(null),
+    unclear: [enabled, from, targets, alias, weighting].includes(null),
     unclearNames: invalid.length > 0,
-    useRuleHosts: source !== "annotation-only",
+    useRuleHosts: from !== "annotation-only",
     hostnames,
     targets: targets ?? [],
     ttl,
@@ -69,11 +76,13 @@ export function readAnnotations(ingress: Ingress): DnsAnnotations {
 class Reader {
   readonly problems: Problem[] = [];
   readonly annotations: Record<string, string>;
-  readonly #ingress: Ingress;
+  readonly #source: KubeObject;
+  readonly #object: ObjectReference;
 
-  constructor(ingress: Ingress) {
-    this.#ingress = ingress;
-    this.annotations = ingress.metadata.annotations ?? {};
+  constructor(source: KubeObject, object: ObjectReference) {
+    this.#source = source;
+    this.#object = object;
+    this.annotations = source.metadata.annotations ?? {};
   }
 
   /** Returns `undefined` if the annotation is absent, and `null` if it is invalid. */
@@ -87,12 +96,12 @@ class Reader {
 
   warn(name: string, text: string): void {
     const key = this.#keyOf(name);
-    const [object, field] = [referenceTo(ingresses, this.#ingress), ["metadata", "annotations", key]];
+    const [object, field] = [this.#object, ["metadata", "annotations", key]];
     this.problems.push({ object, reason: "InvalidDnsAnnotation", message: `Annotation "${key}" ${text}.`, field });
   }
 
   #keyOf(name: string): string {
-    return name.includes("/") ? name : externalDnsKey(this.#ingress, name);
+    return name.includes("/") ? name : externalDnsKey(this.#source, name);
   }
 }
 
