@@ -43,6 +43,7 @@ export function partReader(cluster: Cluster, run: Run): ((names: NameIndex) => P
     const first = await readCurrentSettings(cluster);
     const named = change.objects.filter((key) => isInNamespaces(key, first.namespaces));
     if (!first.options.dnsSync) return { ...first, served: [], owners: NO_OWNERS, covers, looked: [] };
+    if (first.options.gatewayApi) return undefined;
     const indexed = await readOnceIndexed(cluster, first, named);
     const found = indexed && (await readCoupled(cluster, first, { ...indexed, keys: named }, names, covers));
     // The owners of new hosts are on record only since the index has had them.

@@ -74,7 +74,7 @@ function viewOf(stack: DnsStack, cluster: string, inputs: ClusterInputs, dryRun:
   // While `dnsSync` is off, a dry run shows what turning it on would do.
   const isOn = sync || dryRun;
   const isTakenOver = owner.id !== clusterOwner(stack.name, cluster).id;
-  const dns = translateDns(isOn ? inputs : { ...inputs, served: [], routes: undefined });
+  const dns = translateDns(isOn ? inputs : { ...inputs, served: [], gateway: undefined });
   return {
     ...dns,
     setup: { owner, policy, domains, excluded },

@@ -3,19 +3,21 @@ import { compareText } from "../../kube/objects.ts";
 import { isInScope } from "../../model/dns.ts";
 import type { HostOwners } from "../../model/owners.ts";
 import type { Options } from "../../options/options.ts";
+import type { GatewayInputs } from "../gateway/inputs.ts";
+import { gatewayResults } from "../gateway/results.ts";
 import { LIMITS } from "../ingress/limits.ts";
 import { parseIngresses } from "../ingress/parse.ts";
 import type { ServedIngress } from "../ingress/selection.ts";
 import { ingressRequest } from "./ingresses.ts";
 import type { DnsRequest } from "./request.ts";
-import { type Routes, routeRequests, titleOf } from "./routes.ts";
+import { routeRequests, titleOf } from "./routes.ts";
 
 /** What DNS sync reads of a cluster. */
 export interface ClusterInputs {
   options: Options;
   served: ServedIngress[];
   owners: HostOwners;
-  routes?: Routes;
+  gateway?: GatewayInputs;
 }
 
 export const TARGETS_PER_NAME = 3;
@@ -23,12 +25,12 @@ export const TARGETS_PER_NAME = 3;
 const TARGETS_PER_OBJECT = 400;
 
 /** Oldest first. A namespace's objects use up its budget in that order. */
-export function requestsOf({ served, options, owners, routes }: ClusterInputs): DnsRequest[] {
+export function requestsOf({ served, options, owners, gateway }: ClusterInputs): DnsRequest[] {
   const scope = { domains: options.dnsDomains, excluded: options.dnsExcludeDomains };
   const spent = new Map<string, Spent>();
   const all = [
     ...parseIngresses(served, options).map(ingressRequest),
-    ...(routes ? routeRequests(routes, owners) : []),
+    ...(gateway ? routeRequests(gatewayResults(gateway, [], options), owners) : []),
   ];
   all.sort((a, b) => compareText(a.since ?? "~", b.since ?? "~"));
   return all.map((request) => {

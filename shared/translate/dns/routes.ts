@@ -7,12 +7,10 @@ import type { Attachment, GatewayResult, GatewayResults, RouteResult } from "../
 import { type DnsAnnotations, readAnnotations } from "./annotations.ts";
 import { addressesOf, type DnsRequest } from "./request.ts";
 
-export type Routes = Pick<GatewayResults, "gateways" | "listenerSets" | "routes">;
-
 export const titleOf = (object: ObjectReference): string => `${object.kind} "${keyOf(object)}"`;
 
 /** One request for each route and Gateway, and one for each Gateway or ListenerSet whose hostname a route takes over. */
-export function routeRequests({ gateways, listenerSets, routes }: Routes, owners: HostOwners): DnsRequest[] {
+export function routeRequests({ gateways, listenerSets, routes }: GatewayResults, owners: HostOwners): DnsRequest[] {
   const byKey = new Map(gateways.map((gateway) => [keyOf(gateway.object), gateway]));
   const annotations = new Map(
     [...gateways, ...listenerSets, ...routes].map(({ source, object }) => [
@@ -24,7 +22,7 @@ export function routeRequests({ gateways, listenerSets, routes }: Routes, owners
 
   const requestsFor = (route: RouteResult, gateway: GatewayResult, attachments: Attachment[]): DnsRequest[] => {
     const [own, shared] = [annotationsOf(route.object), annotationsOf(gateway.object)];
-    if (own.optedOut || shared.optedOut) return [];
+    if (route.isSolver || own.optedOut || shared.optedOut) return [];
     const status = (gateway.source.status?.addresses ?? []).map(({ value }) => value);
     const request = (object: ObjectReference, routed: string[], further: string[]): DnsRequest => {
       const given = annotationsOf(object);
@@ -67,7 +65,7 @@ export function routeRequests({ gateways, listenerSets, routes }: Routes, owners
         ? requestsFor(
             route,
             gateway,
-            parents.flatMap(({ attachments }) => attachments),
+            parents.flatMap(({ attachments }) => attachments.filter(({ listener }) => listener.podPort)),
           )
         : [];
     }),
