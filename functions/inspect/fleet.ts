@@ -3,9 +3,12 @@ import { describeDns, loadFederatedIndex, namesIn } from "../../shared/dns/repor
 import { stackZoneIds } from "../../shared/dns/stack.ts";
 import { describeFederation, type FederationView } from "../../shared/federation/describe.ts";
 import { listClusters, ownRegistry } from "../../shared/fleet/registry.ts";
-import { type Explanation, explainUrl, namesFor } from "../../shared/inspect/explain.ts";
+import { type Explanation, explainUrl } from "../../shared/inspect/explain.ts";
+import type { RequestDetails } from "../../shared/inspect/explain-gateways.ts";
 import { type ClusterStatus, survey } from "../../shared/inspect/status.ts";
 import type { Cluster } from "../../shared/kube/cluster.ts";
+import { hostnamesCovering } from "../../shared/model/listeners.ts";
+import { plainHost } from "../../shared/options/addresses.ts";
 
 export interface Fleet {
   clusters: string[];
@@ -18,10 +21,15 @@ export async function isAwaited({ name }: Cluster, signal: AbortSignal): Promise
   return (await ownRegistry().members(signal)).some((member) => member.name === name && member.awaitsChart);
 }
 
-export async function explainWithDns(cluster: Cluster, url: URL, signal: AbortSignal): Promise<Explanation> {
-  const explanation = await explainUrl(cluster, url);
+export async function explainWithDns(
+  cluster: Cluster,
+  asked: RequestDetails & { url: string },
+  signal: AbortSignal,
+): Promise<Explanation> {
+  const url = new URL(asked.url);
+  const explanation = await explainUrl(cluster, url, asked);
   const [own, federated] = await Promise.all([describeDns(cluster.name, signal), loadFederatedIndex(signal)]);
-  const matches = namesFor(url).flatMap((name) =>
+  const matches = hostnamesCovering(plainHost(url.hostname)).flatMap((name) =>
     [federated ? namesIn(federated) : [], own.names].map((names) => names.filter(({ host }) => host === name)),
   );
   return { ...explanation, dns: matches.find((names) => names.length > 0) ?? [] };

@@ -33,5 +33,5 @@ async function view(cluster: Cluster, asked: ClusterRequest, signal: AbortSignal
   }
   // The API server is not answering, so further reads would only hang until the function's deadline.
   if (timedOut) throw new Error(error);
-  return asked.view === "status" ? statusWithDns(cluster, signal) : explainWithDns(cluster, new URL(asked.url), signal);
+  return asked.view === "status" ? statusWithDns(cluster, signal) : explainWithDns(cluster, asked, signal);
 }

@@ -2,6 +2,7 @@ import pMap from "p-map";
 import { namespaceScopes } from "../kube/client.ts";
 import { type Cluster, readConfigMap } from "../kube/cluster.ts";
 import { ignoreStatus } from "../kube/errors.ts";
+import { GATEWAY_RESOURCES, namespaces, referenceGrants } from "../kube/gateway.ts";
 import { CONFIG_NAME, OPTIONS_NAME, PROBE_NAME, SERVICE_NAME } from "../kube/names.ts";
 import * as kinds from "../kube/objects.ts";
 import type { Options } from "../options/options.ts";
@@ -46,9 +47,9 @@ export async function readAccess(cluster: Cluster): Promise<Access> {
 
 /** Parses only the options that decide which rights are needed, so that another invalid option does not matter. */
 function scopeOptions(data: Record<string, string>): Options {
-  const { configFormats = "1", watchNamespaces = "", updateStatus = "" } = data;
+  const { configFormats = "1", watchNamespaces = "", updateStatus = "", gatewayApi = "" } = data;
   try {
-    return parseOptions({ configFormats, watchNamespaces, updateStatus }).options;
+    return parseOptions({ configFormats, watchNamespaces, updateStatus, gatewayApi }).options;
   } catch {
     return scopeOptions({});
   }
@@ -80,6 +81,21 @@ function neededPermissions(namespace: string, options: Options): Permission[] {
     ...each("get", { resource: kinds.services, namespace, name: SERVICE_NAME }),
     ...each("list", { resource: kinds.leases, namespace }),
     ...each("list", { resource: kinds.endpointSlices, namespace }),
+    ...(options.gatewayApi ? gatewayPermissions(namespace, options) : []),
+  ];
+}
+
+function gatewayPermissions(namespace: string, { watchNamespaces }: Options): Permission[] {
+  const inScope = GATEWAY_RESOURCES.flatMap((resource) =>
+    (resource.namespaced ? namespaceScopes(watchNamespaces) : [undefined]).map((it) => ({ resource, namespace: it })),
+  );
+  return [
+    ...inScope.flatMap((target) => each("get list", target)),
+    ...inScope.flatMap((it) =>
+      it.resource === referenceGrants ? [] : each("patch", { ...it, subresource: "status" }),
+    ),
+    ...each("get list", { resource: namespaces }),
+    ...each("list create update delete", { resource: kinds.services, namespace }),
   ];
 }
 

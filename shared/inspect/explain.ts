@@ -11,6 +11,7 @@ import { describeFilters } from "../translate/ingress/filters/index.ts";
 import { draftOf } from "../translate/ingress/parse.ts";
 import { among, pathText } from "../translate/ingress/refusal.ts";
 import { classOf } from "../translate/ingress/selection.ts";
+import { explainGateways, type GatewayExplanation, type RequestDetails } from "./explain-gateways.ts";
 import { describeTarget, explain, whyExcluded } from "./reasons.ts";
 import { survey } from "./status.ts";
 
@@ -25,7 +26,8 @@ export interface Candidate {
   target: string;
 }
 
-export interface Explanation {
+/** The fields of `GatewayExplanation` are there if the installation serves Gateway API. The others are for Ingresses. */
+export interface Explanation extends Partial<GatewayExplanation> {
   /** Absent if nobody holds the host. `sharedWith` is `["*"]` if every namespace may use it. */
   owner?: { namespace: string; sharedWith: string[]; absentSince?: string };
   /** Absent if nothing matches, and the answer is 404. */
@@ -44,7 +46,7 @@ export interface Explanation {
 const LOSER_LIMIT = 500;
 
 /** Explains what the cluster's objects call for, and says so if that is not what Caddy has loaded. */
-export async function explainUrl(cluster: Cluster, url: URL): Promise<Explanation> {
+export async function explainUrl(cluster: Cluster, url: URL, details: RequestDetails = {}): Promise<Explanation> {
   const { status, routing } = await survey(cluster);
   if (!routing) throw new Error(status.faults.join("; "));
   const { winner, ambiguous, httpsRedirect, losers } = explain(routing.model, url);
@@ -71,11 +73,12 @@ export async function explainUrl(cluster: Cluster, url: URL): Promise<Explanatio
     losers: [...lost, ...excludedRules(routing.model, url), ...refusedRules(routing, url)].slice(0, LOSER_LIMIT),
     notServed: othersFor(routing, url),
     caveat,
+    ...(routing.results && explainGateways(routing.model, routing.results, url, details, status.problems)),
   };
 }
 
 /** The names under which a URL's host may be listed, the closest first. */
-export function namesFor({ hostname }: URL): string[] {
+function namesFor({ hostname }: URL): string[] {
   const host = hostname.replace(/\.$/, "");
   return [host, host.replace(/^[^.]*/, "*")];
 }

@@ -13,7 +13,12 @@ export const clusterRequest = z.discriminatedUnion("view", [
   z.strictObject({ view: z.literal("diff"), from: z.string().optional(), to: z.string().optional() }),
   z.strictObject({ view: z.literal("access") }),
   z.strictObject({ view: z.literal("status") }),
-  z.strictObject({ view: z.literal("explain"), url: z.url({ protocol: /^https?$/ }) }),
+  z.strictObject({
+    view: z.literal("explain"),
+    url: z.url({ protocol: /^https?$/ }),
+    method: z.string().optional(),
+    headers: z.record(z.string(), z.string()).optional(),
+  }),
 ]);
 
 export type ClusterRequest = z.infer<typeof clusterRequest>;
@@ -33,6 +38,6 @@ export type View = Views[keyof Views];
 /** Answers a request from the cluster alone, for `--local`. The inspect function adds what only AWS knows. */
 export async function inspectCluster(cluster: Cluster, request: ClusterRequest): Promise<View> {
   if (request.view === "access") return readAccess(cluster);
-  if (request.view === "explain") return explainUrl(cluster, new URL(request.url));
+  if (request.view === "explain") return explainUrl(cluster, new URL(request.url), request);
   return (await survey(cluster)).status;
 }

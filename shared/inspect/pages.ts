@@ -15,6 +15,7 @@ export type Paged<Answer> = Answer & { next?: Cursor };
 type Fields = Record<string, unknown>;
 
 const byHost = ({ host }: { host: string }): string => host;
+const byGateway = ({ gateway }: { gateway: string }): string => gateway;
 const inOrder = (): string => "";
 
 /** The path of every list that can be long, in any answer, and the key by which its items are sorted. */
@@ -26,6 +27,8 @@ const LISTS: Record<string, (item: never) => string> = {
   "winner.problems": inOrder,
   losers: inOrder,
   notServed: ({ ingress }: { ingress: string }) => ingress,
+  gateways: byGateway,
+  "gatewayApi.gateways": byGateway,
   "federation.records": keyOf,
   "federation.dns": byHost,
 };

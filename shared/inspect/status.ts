@@ -29,7 +29,10 @@ import {
   publishedAtOf,
   tryDecodePublished,
 } from "../protocol/published.ts";
+import type { GatewayResults } from "../translate/gateway/result.ts";
+import { gatewayResults } from "../translate/gateway/results.ts";
 import { firstRecord } from "../translate/ingress/ownership/spanning.ts";
+import { describeGatewayApi, type GatewayApiStatus } from "./gateways.ts";
 
 export interface ClusterStatus {
   /** The cluster was added, and its chart has never been installed. Never set with `--local`. */
@@ -43,6 +46,8 @@ export interface ClusterStatus {
   health?: { workloads: HealthCheck; address: HealthCheck };
   ingresses: number;
   hosts: number;
+  /** Absent unless the installation serves Gateway API. */
+  gatewayApi?: GatewayApiStatus;
   problems: Problem[];
   /** Why the published config cannot be read, or a new one cannot be made. */
   faults: string[];
@@ -61,7 +66,7 @@ const PROBLEM_LIMIT = 2000;
 /** Reads a cluster's status. `routing` is absent if no config can be made, and `status.faults` then says why. */
 export async function survey(
   cluster: Cluster,
-): Promise<{ status: ClusterStatus; routing?: Served & { model: Model } }> {
+): Promise<{ status: ClusterStatus; routing?: Served & { model: Model; results?: GatewayResults } }> {
   const [config, snapshot] = await Promise.all([readPublished(cluster), readSnapshot(cluster)]);
   const { published, faults } = await describePublished(cluster, config);
   const pods = judgeCaddyPods(snapshot).map((pod) => ({
@@ -74,6 +79,7 @@ export async function survey(
   try {
     const inputs = await readInputs(cluster, config, await readSettings(cluster, config));
     const { model, problems, ...wanted } = compile(inputs);
+    const results = inputs.gateway && gatewayResults(inputs.gateway, inputs.services, inputs.options);
     const { json, digest: wantedDigest, hosts } = draftOf(wanted);
     // This throws if the config is too large or has no usable format, just as it would in reconcile-config.
     if (wantedDigest !== published?.digest) pack(json, chooseFormat(inputs.options.configFormats), hosts.root);
@@ -83,6 +89,7 @@ export async function survey(
       health: { ...health, address: checkAddress(snapshot, inputs.options.statusAddresses) },
       ingresses: inputs.served.length,
       hosts: model.hosts.filter((table) => table.host && everyRoute(table).length > 0).length,
+      gatewayApi: results && (await describeGatewayApi(cluster, results)),
       waiting: waitingProtections(inputs.options, inputs.hostRecord !== undefined),
       unconfirmed: unconfirmedSharing(inputs).slice(0, PROBLEM_LIMIT),
       dnsFaults: all
@@ -90,7 +97,7 @@ export async function survey(
         .map(({ reason, message }) => ({ reason, message })),
       problems: all.sort((a, b) => compareText(keyOf(a.object), keyOf(b.object))).slice(0, PROBLEM_LIMIT),
     };
-    return { status: { ...status, ...found }, routing: { ...inputs, model } };
+    return { status: { ...status, ...found }, routing: { ...inputs, model, results } };
   } catch (error) {
     return { status: { ...status, faults: [...faults, messageOf(error)] } };
   }

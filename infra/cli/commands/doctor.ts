@@ -48,7 +48,7 @@ async function examine(target: Target, waitSeconds: number): Promise<Checkup> {
     const links = [...checkup.links(waitSeconds, lastResyncs), ...(hasDns ? [dnsLink(target, cluster)] : [])];
     const results = await walk(links, cluster);
     roundTripMs[cluster] = checkup.roundTripMs;
-    return results;
+    return results.some(isBroken) ? results : [...results, ...(await walk(await checkup.gatewayLinks(), cluster))];
   };
   const own = (await pMap(clusters, visit, { concurrency: 10 })).flat();
   // Federation is checked last, because a broken link in a cluster is often why it fails.

@@ -1,22 +1,31 @@
 import { type Command, InvalidArgumentError } from "commander";
 import type { Candidate, Explanation } from "../../../shared/inspect/explain.ts";
+import { matching } from "../arguments.ts";
 import { finish } from "../context.ts";
 import { EXIT, type ExitCode } from "../errors.ts";
 import { ago, blocks, bold, dim, green, indent, red, sections, yellow } from "../output.ts";
 import { dnsLines } from "../status/dns.ts";
+import { answerSections, isAnswered, unattachedLines } from "../status/gateways.ts";
 import { targetOf, withTargetOptions } from "../target/choose.ts";
 import { type Viewed, viewEach } from "../target/target.ts";
 
 export function register(program: Command): void {
   withTargetOptions(program.command("explain"))
-    .description("say which Ingress, rule and backend answer a URL, and why the others lost")
+    .description("say which Ingress or route, rule and backend answer a URL, and why the others lost")
     .argument("<url>", "such as https://shop.example.com/cart; with no scheme, http", parseUrl)
-    .action(async (url: string, _: unknown, command: Command) => {
+    .option(
+      "-X, --method <method>",
+      "the request's method, for routes that match on it (default: GET)",
+      matching(/^[a-z]+$/i, "a method such as POST"),
+    )
+    .option("-H, --header <name: value>", "a header of the request, for routes that match on it", addHeader)
+    .action(async (url: string, flags: { method?: string; header?: Record<string, string> }, command: Command) => {
       const target = await targetOf(command);
-      const clusters = await viewEach(target, (await target.fleet()).clusters, { view: "explain", url });
+      const request = { view: "explain", url, method: flags.method?.toUpperCase(), headers: flags.header } as const;
+      const clusters = await viewEach(target, (await target.fleet()).clusters, request);
       // In a fleet most clusters do not know the host, so they are left out.
       const relevant = clusters.filter(
-        (entry) => "error" in entry || entry.owner || entry.winner || entry.losers.length + entry.notServed.length > 0,
+        (entry) => "error" in entry || entry.owner || hasIngress(entry) || hasGateway(entry),
       );
       const shown = relevant.length > 0 ? relevant : clusters;
       const lines = (): string[] => blocks(shown.map((entry) => entryLines(url, entry)));
@@ -33,26 +42,47 @@ function parseUrl(text: string): string {
   return `${url.origin}${url.pathname}${url.search}`;
 }
 
+/** A header that is repeated counts as its values, joined by commas. */
+function addHeader(text: string, earlier: Record<string, string> = {}): Record<string, string> {
+  const [, typed, value = ""] = /^\s*([-\w.]+)\s*:(.*)$/s.exec(text) ?? [];
+  if (!typed) throw new InvalidArgumentError('It must be like "X-Canary: always".');
+  const name = typed.toLowerCase();
+  return { ...earlier, [name]: Object.hasOwn(earlier, name) ? `${earlier[name]},${value.trim()}` : value.trim() };
+}
+
+function hasIngress({ winner, losers, notServed }: Explanation): boolean {
+  return winner !== undefined || losers.length + notServed.length > 0;
+}
+
+function hasGateway({ gateways = [], unattached = [] }: Explanation): boolean {
+  return gateways.length + unattached.length > 0;
+}
+
 function exitCodeOf(clusters: Viewed<Explanation>[]): ExitCode {
-  if (clusters.some((entry) => !("error" in entry) && entry.winner && !entry.winner.refuses)) return EXIT.ok;
+  const answers = ({ winner, gateways = [] }: Explanation): boolean =>
+    (winner && !winner.refuses) || gateways.some(isAnswered);
+  if (clusters.some((entry) => !("error" in entry) && answers(entry))) return EXIT.ok;
   return clusters.some((entry) => "error" in entry) ? EXIT.unavailable : EXIT.unwell;
 }
 
 function entryLines(url: string, entry: Viewed<Explanation>): string[] {
   const title = `${bold(entry.cluster)}  ${url}`;
   if ("error" in entry) return [title, ...sections({ Cluster: [red(`cannot be read: ${entry.error}`)] })];
-  const { winner, losers, notServed, caveat, dns = [] } = entry;
+  const { winner, losers, notServed, caveat, dns = [], gateways = [], unattached = [] } = entry;
   const refusal = entry.ambiguous ? "400: backends differ on what its ; or \\ means" : "404: no rule matches";
+  const isForIngresses = hasIngress(entry) || !hasGateway(entry);
   return [
     title,
     ...sections({
       Owner: entry.owner ? [describeOwner(entry.owner)] : [],
-      ...(winner ? winnerSections(winner, entry.httpsRedirect) : { Answer: [red(refusal)] }),
+      ...(winner ? winnerSections(winner, entry.httpsRedirect) : { Answer: isForIngresses ? [red(refusal)] : [] }),
       DNS: dnsLines(dns),
       Lost: losers.flatMap((loser) => [`${loser.ingress}  ${ruleOf(loser)}`, ...indent([dim(loser.why)])]),
       "Not ours": notServed.map((it) => `${it.ingress} has ${it.class ? `the class "${it.class}"` : "no class"}`),
+      Unattached: unattachedLines(unattached),
       Note: caveat ? [yellow(caveat)] : [],
     }),
+    ...gateways.flatMap((answer) => ["", ...sections(answerSections(answer))]),
   ];
 }
 
@@ -60,7 +90,7 @@ function describeOwner({ namespace, sharedWith, absentSince }: NonNullable<Expla
   const guests = sharedWith.includes("*") ? "every namespace" : sharedWith.join(", ");
   const notes = [
     guests && `shared with ${guests}`,
-    absentSince && `its last Ingress for the host went ${ago(absentSince)}`,
+    absentSince && `its last Ingress or route for the host went ${ago(absentSince)}`,
   ];
   return [`namespace ${bold(namespace)}`, ...notes.filter(Boolean)].join(", ");
 }

@@ -17,7 +17,7 @@ const FEDERATION = "#federation";
 export function register(program: Command): void {
   withTargetOptions(program.command("status"))
     .description("show each cluster's config, pods, address, last resync, problems and DNS")
-    .option("--strict", "also exit with 1 when an Ingress has a problem")
+    .option("--strict", "also exit with 1 when an Ingress, a Gateway or a route has a problem")
     .action(async ({ strict = false }: { strict?: boolean }, command: Command) => {
       const { json } = command.optsWithGlobals<GlobalOptions>();
       const target = await targetOf(command);

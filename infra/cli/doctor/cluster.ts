@@ -10,6 +10,7 @@ import { CliError, EXIT } from "../errors.ts";
 import { count, indent } from "../output.ts";
 import { describePod, INSTALL_REMEDY } from "../status/cluster.ts";
 import type { Target } from "../target/target.ts";
+import { gatewaysFinding } from "./gateways.ts";
 import type { Finding, Link } from "./walk.ts";
 
 const RECONCILE = "Mend that, then run `forecaddie invoke reconcile-config`.";
@@ -56,6 +57,14 @@ export class ClusterCheckup {
       { name: "address", remedy: LOAD_BALANCER, check: () => this.address() },
       ...(resync ? [resync] : []),
     ];
+  }
+
+  /** Empty unless the installation serves Gateway API. That is known only once the other links have read its status. */
+  async gatewayLinks(): Promise<Link[]> {
+    const status = (await this.beforeProbe?.catch(() => undefined))?.gatewayApi;
+    return status
+      ? [{ name: "gateways", remedy: "See `forecaddie status`.", check: async () => gatewaysFinding(status) }]
+      : [];
   }
 
   private async access(): Promise<Finding> {
