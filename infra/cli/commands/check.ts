@@ -20,13 +20,38 @@ export function register(program: Command): void {
     .option("--allow-missing-services", "make a Service that is not among the files only a warning")
     .addHelpText("after", EXAMPLES)
     .action(async (paths: string[], flags: FileOptions & { strict?: boolean }, command: Command) => {
-      const { files, ingresses, served, findings, sharing, conditions = [] } = await reviewFiles(paths, flags);
+      const {
+        files,
+        ingresses,
+        served,
+        gateways,
+        routes,
+        findings,
+        sharing,
+        conditions = [],
+      } = await reviewFiles(paths, flags);
       const errors = findings.filter(isError).length;
       const warnings = findings.length - errors;
       const well = errors === 0 && !(flags.strict && warnings > 0);
-      const checked = `Checked ${count(ingresses, "Ingress", "Ingresses")} in ${count(files, "file")}`;
+      const kinds = [
+        ...(ingresses > 0 || gateways + routes === 0 ? [count(ingresses, "Ingress", "Ingresses")] : []),
+        ...(gateways + routes > 0 ? [count(gateways, "Gateway"), count(routes, "route")] : []),
+      ];
+      const checked = `Checked ${kinds.join(", ")} in ${count(files, "file")}`;
       const totals = findings.length > 0 ? `${count(errors, "error")}, ${count(warnings, "warning")}` : "no problems";
-      const value = { well, files, ingresses, served, errors, warnings, findings, sharing, conditions };
+      const value = {
+        well,
+        files,
+        ingresses,
+        served,
+        gateways,
+        routes,
+        errors,
+        warnings,
+        findings,
+        sharing,
+        conditions,
+      };
       const spanning = sharing ? spanningLines(sharing) : [];
       const lines = [
         ...findings.map(formatFinding),

@@ -39,7 +39,9 @@ export class Manifests {
 
   /** Turns a routing problem into a finding at the line of its field. */
   place({ object, reason, message, field }: Problem, severity: Finding["severity"]): Finding {
-    const title = titleOf(object);
+    // The reference to a cluster-wide object has a namespace too.
+    const isNamespaced = this.wanted.find(({ kind }) => kind === object.kind)?.namespaced ?? true;
+    const title = titleOf(isNamespaced ? object : { kind: object.kind, name: object.name });
     const place = this.objects.get(title)?.locate(field) ?? { file: "<options>", line: 1, column: 1 };
     return { ...place, severity, object: title, reason, message };
   }

@@ -65,6 +65,6 @@ function tooLarge(message: string): CliError {
   return new CliError(
     message,
     EXIT.usage,
-    "Pass only the files that hold Ingresses, IngressClasses, Services and their ConfigMaps.",
+    "Pass only the files that hold Ingresses, Gateway API's objects, and what those refer to.",
   );
 }
