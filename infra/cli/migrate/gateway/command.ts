@@ -1,6 +1,6 @@
 // `migrate --to gateway`: the objects go to standard output, and the notes to standard error.
 import type { Command } from "commander";
-import { isInNamespaces, keyOf } from "../../../../shared/kube/objects.ts";
+import { compareText, isInNamespaces, keyOf } from "../../../../shared/kube/objects.ts";
 import { finish } from "../../context.ts";
 import { CliError, EXIT } from "../../errors.ts";
 import { count, indent, note, toYaml } from "../../output.ts";
@@ -9,6 +9,8 @@ import { noteLine } from "../report.ts";
 import { type Conversion, convert } from "./convert.ts";
 import type { GatewayName } from "./listeners.ts";
 import type { Starting } from "./starting.ts";
+
+const MOST_REPEATS = 3;
 
 export interface GatewayFlags {
   /** `namespace/name` */
@@ -53,11 +55,25 @@ function reportLines({ objects, ingresses, notes }: Conversion, others: string[]
     count(all.length, kind, `${kind.replace(/cy$/, "cie")}s`),
   );
   return [
-    ...notes.flatMap(({ object, notes }) => [object, ...indent(notes.map(noteLine))]),
+    ...noteLines(notes),
     ...(others.length > 0 ? [`Left alone, because another controller serves them: ${others.join(", ")}`] : []),
     `${count(ingresses, "Ingress", "Ingresses")} to ${kinds.join(", ")}.`,
     ...(lostGuards > 0
       ? [`No counterpart for ${count(lostGuards, "guard")}. Keep those hosts on their Ingresses.`]
       : []),
   ];
+}
+
+/** An option's default gives every Ingress the same note, so one that many share is printed once. A guard never is. */
+function noteLines(all: Conversion["notes"]): string[] {
+  const pairs = all.flatMap(({ object, notes }) =>
+    notes.map((it) => ({ object, line: noteLine(it), guard: it.guard })),
+  );
+  const lines = [...Map.groupBy(pairs, ({ line }) => line).values()].flatMap((same) =>
+    same.length > MOST_REPEATS && !same[0]?.guard
+      ? same.slice(0, 1).map((it) => ({ ...it, object: `${same.length} Ingresses, which --json names` }))
+      : same,
+  );
+  const byObject = [...Map.groupBy(lines, ({ object }) => object)].sort(([a], [b]) => compareText(a, b));
+  return byObject.flatMap(([object, own]) => [object, ...indent(own.map(({ line }) => line))]);
 }

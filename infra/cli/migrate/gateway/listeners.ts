@@ -5,6 +5,7 @@ import { type ObjectKey, parseKey } from "../../../../shared/kube/objects.ts";
 import { ANY_HOST, type Model } from "../../../../shared/model/model.ts";
 import { wildcardOf } from "../../../../shared/options/addresses.ts";
 import type { Options } from "../../../../shared/options/options.ts";
+import { CERTIFICATE_OPTION } from "../../../../shared/translate/gateway/listener.ts";
 import { inGroupsOf, type Manifest, MOST, manifest } from "./api.ts";
 
 export interface GatewayName extends Required<ObjectKey> {
@@ -67,7 +68,7 @@ function listenersOf({ host, namespaces, certificate }: Site, gateway: GatewayNa
   return [listener("http", 80), listener("https", 443, tls)];
 }
 
-const AUTOMATIC = { "forecaddie.io/acme": "true" };
+const AUTOMATIC = { [CERTIFICATE_OPTION]: "automatic" };
 
 export function relativeTo<Ref extends ObjectKey>({ namespace }: { namespace?: string }, ref: Ref): Ref {
   return ref.namespace === namespace ? { ...ref, namespace: undefined } : ref;

@@ -1,8 +1,11 @@
 // The rules that one host's routes become.
 
-import type { HttpRule } from "../../../../shared/kube/gateway-rules.ts";
+import type { HttpMatch, HttpRule } from "../../../../shared/kube/gateway-rules.ts";
+import { literalPrefix } from "../../../../shared/model/expressions.ts";
 import { filterOf } from "../../../../shared/model/filters.ts";
 import { withoutLookAhead } from "../../../../shared/model/look-ahead.ts";
+import { matchesPath } from "../../../../shared/model/matching.ts";
+import { decodePath } from "../../../../shared/model/paths.ts";
 import type { Route } from "../../../../shared/model/route.ts";
 import type { Manifest, PathMatch } from "./api.ts";
 import { choicesOf, policiesOf } from "./backends.ts";
@@ -25,31 +28,49 @@ const TO_HTTPS = [{ type: "RequestRedirect", requestRedirect: { scheme: "https",
  * and then prefixes. A route that cannot be served keeps its place as a rule with no backend, so that its requests do
  * not fall to a shorter path that has no guard.
  */
-export function convertRoutes(routes: Route[], notes: Notes): Converted[] {
+export function convertRoutes(all: Route[], notes: Notes): Converted[] {
+  const routes = all.filter((route, index) => !all.slice(0, index).some((earlier) => covers(earlier, route)));
   const closed: Route[] = [];
-  const taken = new Set<string>();
-  return routes.flatMap((route, index): Converted[] => {
-    const about = notes.about(route);
-    const plain = plainMatchOf(route);
+  return routes.map((route, index): Converted => {
+    const [about, plain, earlier] = [notes.about(route), plainMatchOf(route), routes.slice(0, index)];
     const filters = filtersOf(route, about);
-    const isOpen = filters !== undefined && (plain !== undefined || expressionIsSafe(route, closed, about));
-    if (!isOpen) closed.push(route);
-    const paths = (isOpen ? [plain ?? expressionOf(route)] : closedMatchesOf(route)).filter(
-      (it) => !taken.has(JSON.stringify(it)),
-    );
-    for (const path of paths) taken.add(JSON.stringify(path));
-    if (isOpen) noteMatch(route, plain, routes.slice(0, index), about);
-    if (paths.length === 0) return [];
-    const rules = (isOpen ? choicesOf(route, about) : [{}]).map(({ headers, backendRefs }) => ({
-      matches: paths.map((path) => ({ path, headers })),
-      filters: isOpen && filters.length > 0 ? filters : undefined,
+    if (!filters || (!plain && !expressionIsSafe(route, closed, about))) {
+      closed.push(route);
+      const matches = [...closedMatchesOf(route), ...bareMatchesOf(route, earlier)].map((path) => ({ path }));
+      return { route, rules: [{ matches }], redirected: redirectFor(route, matches), policies: [] };
+    }
+    noteMatch(route, plain, earlier, about);
+    const path = plain ?? expressionOf(route);
+    const rules = choicesOf(route, about).map(({ headers, backendRefs }) => ({
+      matches: [{ path, headers }],
+      filters: filters.length > 0 ? filters : undefined,
       backendRefs,
     }));
-    const redirected = filterOf(route.filters, "httpsRedirect") && [
-      { matches: paths.map((path) => ({ path })), filters: TO_HTTPS },
-    ];
-    return [{ route, rules, redirected, policies: isOpen ? policiesOf(route, about) : [] }];
+    return { route, rules, redirected: redirectFor(route, [{ path }]), policies: policiesOf(route, about) };
   });
+}
+
+/** Whether `route` gets no request now, and must not get any by being the longer prefix on a Gateway. */
+function covers(earlier: Route, route: Route): boolean {
+  const { type, value } = route.match.path;
+  // Only an expression can be tried before a path that is longer than what it means, as `/(.*)` is before `/a`.
+  if (type === "exact" || earlier.match.path.type !== "regex" || !plainMatchOf(earlier)) return false;
+  const start = type === "regex" ? literalPrefix(value) : value;
+  return [start, `${start}/x`, ...(type === "prefix" ? [] : [`${start}x`])].every((it) =>
+    matchesPath(earlier.match, it),
+  );
+}
+
+function redirectFor({ filters }: Route, matches: HttpMatch[]): HttpRule[] | undefined {
+  return filterOf(filters, "httpsRedirect") && [{ matches, filters: TO_HTTPS }];
+}
+
+/** As a prefix, `/docs/(.*)` also matches `/docs`. If that is this closed route's path now, it must stay closed. */
+function bareMatchesOf(route: Route, earlier: Route[]): PathMatch[] {
+  return earlier
+    .flatMap((other) => plainMatchOf(other)?.value ?? [])
+    .filter((value) => [...earlier, route].find(({ match }) => matchesPath(match, decodePath(value))) === route)
+    .map((value) => ({ type: "Exact", value }));
 }
 
 /** Every path that the route matched. Only an expression covers `/administrator` for the text `/admin`, or `/ADMIN`. */
