@@ -4,6 +4,7 @@ import { awaitsUpgrade } from "../options/upgrade.ts";
 import type { Config } from "../protocol/hosts.ts";
 import { renderEntries } from "./hosts/entries.ts";
 import { renderStructure } from "./hosts/structure.ts";
+import { portEntries } from "./listeners/entries.ts";
 import type { OptionsWithHeaders } from "./routes/header-edits.ts";
 import { renderTables } from "./tables/document.ts";
 
@@ -12,5 +13,7 @@ export function render(model: Model, given: Options): Config {
   const options: OptionsWithHeaders = { ...given, headers: model.headers };
   if (awaitsUpgrade(options)) return { document: renderTables(model, options), hosts: new Map() };
   const document = renderStructure(options);
-  return { document, hosts: renderEntries(model, options, document.parts ?? {}) };
+  const hosts = renderEntries(model, options, document.parts ?? {});
+  for (const [key, entry] of portEntries(model, options)) hosts.set(key, entry);
+  return { document, hosts };
 }

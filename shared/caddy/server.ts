@@ -19,11 +19,12 @@ const DRAIN_ROUTE = {
   handle: [{ handler: "headers", response: { set: { Connection: ["close"] } } }],
 };
 
-/** One server for both ports, so that Caddy holds the routes once. */
+/** One server for both ports, so that Caddy holds the routes once. `isFurther` is for listeners/server.ts. */
 export function renderServer(
   routes: object[],
   namedRoutes: Record<string, CaddyRoute>,
   options: Options,
+  isFurther = false,
 ): Record<string, unknown> {
   const logged = options.accessLogs || options.metrics;
   const trusting = options.trustedProxies.length > 0;
@@ -45,10 +46,10 @@ export function renderServer(
       DRAIN_ROUTE,
       podPlaceholders(options),
       ...(options.http3 ? [http3Route(options)] : []),
-      ...usualFieldRoutes(options),
+      ...usualFieldRoutes(options, isFurther),
       ...installationAnswerRoutes(options),
       ...headerRoutes(options),
-      ...clientRoutes(options),
+      ...clientRoutes(options, isFurther),
       ...chosenFieldRoutes(options, "request", "answer"),
       ...routes,
     ],

@@ -41,7 +41,7 @@ export interface RequestMatch {
 }
 
 /**
- * The request must have the field. Any pattern in a match is an RE2 expression that `expressionFault` accepts, and must
+ * The request must have the field, and not empty. Any pattern in a match is an RE2 expression that `expressionFault` accepts, and must
  * match the whole text, in its own letter case.
  */
 export type FieldMatch = { name: string } & ({ equals: string } | { pattern: string });
@@ -89,6 +89,21 @@ export interface PathChange {
   value: string;
 }
 
+/** Enough for 16 of each kind of change, from a route and from one of its backends. */
+export const MOST_RESPONSE_CHANGES = 96;
+/** The proxy reads a route's filters for each request, 200 characters at a time. */
+const MOST_FILTER_CHARACTERS = 16_384;
+
+/** Why a route's filters, together with one backend's, cannot be served. That backend's requests then get 500. */
+export function filtersFault(filters: readonly ListenerFilter[]): string | undefined {
+  if (filters.length === 0) return undefined;
+  const size = JSON.stringify(filters.filter(({ type }) => type !== "backendTls")).length;
+  if (size > MOST_FILTER_CHARACTERS) return `its filters are over the limit of ${MOST_FILTER_CHARACTERS} characters`;
+  const changes = filters.flatMap((it) => (it.type === "responseHeaders" ? [it.set, it.add, it.remove].flat() : []));
+  const isTooMany = changes.filter(Boolean).length > MOST_RESPONSE_CHANGES;
+  return isTooMany ? `it changes more than ${MOST_RESPONSE_CHANGES} headers of an answer` : undefined;
+}
+
 export interface RequestFacts {
   /** In its plain form: see `plainPath`. */
   path: string;
@@ -101,7 +116,7 @@ export interface RequestFacts {
 export function matchesRequest(match: RequestMatch, request: RequestFacts): boolean {
   const { pathPattern, method = request.method, headers = [], query = [] } = match;
   const holds = (field: FieldMatch, value: string | null | undefined): boolean =>
-    typeof value === "string" && ("equals" in field ? value === field.equals : RE2JS.matches(field.pattern, value));
+    !!value && ("equals" in field ? value === field.equals : RE2JS.matches(field.pattern, value));
   return (
     matchesPath(match, request.path) &&
     (pathPattern === undefined || RE2JS.matches(pathPattern, request.path)) &&

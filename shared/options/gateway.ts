@@ -58,6 +58,10 @@ export const gatewayOptions = {
     serviceTemplate,
     "What each Gateway's Service starts from. The chart sets it from `gateway.service` and `service`.",
   ),
+  gatewayProxyProtocol: flag(
+    false,
+    "Reads the PROXY protocol on Gateways' ports, from the senders in `proxyProtocolFrom`. Their load balancers must all send it.",
+  ),
   gatewayLoadBalancers: number(
     z.number().int().min(0).default(16),
     "How many of a namespace's Gateways get a Service of type LoadBalancer.",

@@ -45,8 +45,9 @@ export type OptionChecks = { [Name in keyof Options]?: (value: Options[Name]) =>
 export function readOptions(data: Record<string, string>, checks: OptionChecks): ParsedOptions {
   const parsed = readEachOption(data, checks);
   const { proxyProtocol, proxyProtocolFrom, trustedProxies, tlsOffload, assumeHttps } = parsed.options;
-  if (proxyProtocol && !awaitsUpgrade(parsed.options) && proxyProtocolFrom.length + trustedProxies.length === 0) {
-    throw invalid(["proxyProtocol: needs the load balancer's addresses in proxyProtocolFrom, or in trustedProxies"]);
+  const reader = parsed.options.gatewayProxyProtocol ? "gatewayProxyProtocol" : proxyProtocol && "proxyProtocol";
+  if (reader && !awaitsUpgrade(parsed.options) && proxyProtocolFrom.length + trustedProxies.length === 0) {
+    throw invalid([`${reader}: needs the load balancer's addresses in proxyProtocolFrom, or in trustedProxies`]);
   }
   if (tlsOffload && !proxyProtocol && !assumeHttps && trustedProxies.length === 0) {
     throw invalid(["tlsOffload: needs proxyProtocol, trustedProxies or assumeHttps, or every redirect would loop"]);

@@ -2,7 +2,7 @@
 // it brings a part, a Secret for a handler or a client authority that Caddy has not loaded.
 import { hash } from "node:crypto";
 import type { ConfigDocument, HostCertificate, HostClientAuth, SecretUse } from "./document.ts";
-import type { PortEntry } from "./ports.ts";
+import type { PortEntry, PortProfile } from "./ports.ts";
 
 /** A whole published config. In format 1, `document` holds everything and `hosts` is empty. */
 export interface Config {
@@ -38,7 +38,22 @@ export interface HostEntry {
 export interface Row extends PathTest {
   /** Its columns and further fields: see shared/caddy/routes/row.ts. */
   text: string;
+  /** Only on a further port. The request must meet them all. */
+  conditions?: RowCondition[];
+  /**
+   * Only on a further port. Each request draws a number of `SHARE_DIGITS` hexadecimal digits. If that has reached the
+   * `from` of one of these, which rise, the last such takes the place of `text`.
+   */
+  shares?: { from: string; text: string }[];
 }
+
+export const SHARE_DIGITS = 8;
+
+/** A header's name is in lower case. An RE2 `pattern` must match the whole text. What is absent or empty meets none. */
+export type RowCondition = { in: "method" | "header" | "query" | "path"; name: string } & (
+  | { equals: string }
+  | { pattern: string }
+);
 
 /** A condition on a decoded, clean path. */
 export interface PathTest {
@@ -56,6 +71,8 @@ export type Parts = Record<string, Part>;
 export type Part =
   /** The handlers of one kind of behaviour. A row names it. */
   | { profile: object[] }
+  /** The same, for rows on further ports. */
+  | { portProfile: PortProfile }
   /** Routes that profiles invoke by this part's id. */
   | { shared: object[] }
   /** An RE2 expression, which may have a negative look-ahead: see shared/model/look-ahead.ts. */

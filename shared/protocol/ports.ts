@@ -19,6 +19,19 @@ export interface ListenerEntry {
   certificates?: Required<ObjectKey>[] | "automatic";
 }
 
+export interface PortProfile {
+  routes: object[];
+  /** The port whose rows use it. Absent for the one profile that every port has. */
+  podPort?: number;
+  /** An answer that is still under way this long after its request is cut off. */
+  deadlineMs?: number;
+  /** In PEM: what the transports that are marked with `forecaddie_authorities` trust. */
+  authorities?: string;
+}
+
+/** The sidecar sets these variables for each request on such a port. */
+export const PORT_VARIABLES = { pod: "pod_port", public: "public_port" } as const;
+
 /** The key of a host's entry on such a port: `shop.example.com:20001`, or `:20001` for any host. */
 export function scopedKey(host: string, podPort: number): string {
   return `${host}:${podPort}`;

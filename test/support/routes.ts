@@ -94,10 +94,11 @@ export async function startRoutes(caddy) {
       await startBackend({ service: object.metadata.name, address, port: object.spec.ports[0].port, handler }),
     );
   };
-  const serve = async (objects, values = {}, record = undefined) => {
+  /** `further` are fields that are added to the Ingresses' model. */
+  const serve = async (objects, values = {}, record = undefined, further = {}) => {
     await Promise.all(objects.map(run));
     const built = modelOf(objects, values, record);
-    const config = publishedForm(render(built.model, built.options));
+    const config = publishedForm(render({ ...built.model, ...further }, built.options));
     await installer.install(config, objects);
     await untilOneListener([caddy.http, caddy.https]);
     return { ...built, ...config };
@@ -110,7 +111,7 @@ export async function startRoutes(caddy) {
     return answer.echo?.service ?? answer.status;
   };
   const stop = () => Promise.all([...backends, zone, resolver, installer.limiter].map((server) => server.close()));
-  return { ...caddy, ...installer, layout, names: zone.names, serve, status, echo, outcome, stop };
+  return { ...caddy, ...installer, layout, names: zone.names, run, serve, status, echo, outcome, stop };
 }
 
 export const test = base.extend({

@@ -4,6 +4,7 @@ import { basename, join } from "node:path";
 import type { Assembly, CaddyConfig, Contents } from "../config/assemble.ts";
 import { FILES_DIRECTORY } from "../config/context.ts";
 import { adminSocket, type Layout } from "../flags.ts";
+import { PORT_SERVER, portsIn } from "../ports/servers.ts";
 import { CaddyAdmin, Refusal } from "./admin.ts";
 import { hasOpenConnections } from "./open-connections.ts";
 
@@ -19,6 +20,13 @@ export interface Stamp {
  * port. To make a load drain, the sidecar switches that listener to the other of these two spellings.
  */
 const SPARES = ["tcp/127.0.0.1:0", "tcp4/127.0.0.1:0"];
+
+/** No two servers may have the same spare. So the servers of further ports switch the spelling of their own addresses. */
+function otherSpelling(address: string): string {
+  if (address.startsWith(":")) return `0.0.0.0${address}`;
+  if (/^(0\.0\.0\.0|\[::\]):/.test(address)) return address.slice(address.lastIndexOf(":"));
+  return `${address.startsWith("[") ? "tcp6" : "tcp4"}/${address}`;
+}
 
 /** The Caddy in this pod. */
 export class Caddy {
@@ -51,9 +59,10 @@ export class Caddy {
     const fingerprint = hash("sha256", contents);
     const files = new Map(assembly.files).set(join(this.files, fingerprint), contents);
     // With no connection open there is nothing to drain, and the new config takes over at once.
-    const drains = running && (await hasOpenConnections([this.layout.http.port, this.layout.https.port]));
+    const further = portsIn(assembly.contents.parts).map(({ podPort }) => podPort);
+    const drains = running && (await hasOpenConnections([this.layout.http.port, this.layout.https.port, ...further]));
     const spare = ((running?.spare ?? 0) + (drains ? 1 : 0)) % SPARES.length;
-    await this.send({ ...assembly, files }, [SPARES[spare] ?? ""], `${fingerprint} ${spare}`);
+    await this.send({ ...assembly, files }, [SPARES[spare] ?? ""], `${fingerprint} ${spare}`, spare === 1);
     for (const name of readdirSync(this.files)) {
       if (!files.has(join(this.files, name))) rmSync(join(this.files, name), { force: true });
     }
@@ -74,11 +83,15 @@ export class Caddy {
     }
   }
 
-  private send({ config, files }: Assembly, alsoListen: string[], id: string): Promise<void> {
+  private send({ config, files }: Assembly, alsoListen: string[], id: string, respell = false): Promise<void> {
     for (const [path, content] of files) if (!existsSync(path)) writeFileSync(path, content, { mode: 0o600 });
     const { ingress, status } = config.apps.http.servers;
+    const further = Object.entries(config.apps.http.servers).filter(
+      ([name]) => respell && name.startsWith(PORT_SERVER),
+    );
     const servers = {
       ...config.apps.http.servers,
+      ...Object.fromEntries(further.map(([name, one]) => [name, { ...one, listen: one.listen.map(otherSpelling) }])),
       ingress: { ...ingress, listen: [...ingress.listen, ...alsoListen] },
       status: { ...status, "@id": id },
     };

@@ -1,4 +1,5 @@
 // Releases of Caddy differ in their defaults. This detects the release, and configures it to behave like the others.
+import type { Handler } from "../../../shared/caddy/routes/json.ts";
 import type { ConfigDocument } from "../../../shared/protocol/document.ts";
 import { log } from "../../../shared/runtime/log.ts";
 import type { Json } from "../config/allowed-modules.ts";
@@ -35,8 +36,8 @@ export async function versionOf(admin: CaddyAdmin): Promise<CaddyVersion> {
   return "older";
 }
 
-/** Adapts the `ingress` server to this release of Caddy. Throws if the release cannot serve the config safely. */
-export function adaptServer(server: Json, version: CaddyVersion, document: ConfigDocument): Json {
+/** Adapts a published server to this release of Caddy. Throws if the release cannot serve the config safely. */
+export function adaptServer<T extends Json>(server: T, version: CaddyVersion, document: ConfigDocument): T {
   const { underscoreHeaders = [], bodyTimeout } = document;
   if (version === "older")
     throw new Error("Caddy is older than 2.11.2, and would expand placeholders in a request's text. Upgrade it");
@@ -57,4 +58,12 @@ export function adaptServer(server: Json, version: CaddyVersion, document: Confi
     expected_underscore_headers: having("_"),
     expected_dot_headers: having("."),
   };
+}
+
+/** Cuts off an answer that is still being written this long after its request. */
+export function deadlineHandler(milliseconds: number, version: CaddyVersion): Handler {
+  const write_timeout = Math.round(milliseconds * 1e6);
+  if (version === "2.11.2" || version === "2.11.3") return { handler: "request_body", write_timeout };
+  // This timeout grows by the time that the bytes so far would take at the given rate, which is next to none.
+  return { handler: "timeouts", write_timeout, write_min_rate: Number.MAX_SAFE_INTEGER };
 }

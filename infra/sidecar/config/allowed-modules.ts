@@ -10,7 +10,8 @@ const FIELDS = {
   config: words("apps"),
   apps: words("http"),
   http: words("http_port shutdown_delay servers"),
-  servers: words("ingress"),
+  servers: words("ingress ports"),
+  portProfile: words("routes podPort deadlineMs authorities"),
   server: words(
     "listen listener_wrappers protocols read_header_timeout idle_timeout write_timeout automatic_https strict_sni_host trusted_proxies trusted_proxies_strict logs routes named_routes errors",
   ),
@@ -31,7 +32,7 @@ const FIELDS = {
   transport: words(
     "protocol tls versions keep_alive compression max_conns_per_host dial_timeout response_header_timeout expect_continue_timeout read_timeout write_timeout max_response_header_size forecaddie_remote_only",
   ),
-  tls: words("insecure_skip_verify server_name handshake_timeout forecaddie_secret"),
+  tls: words("insecure_skip_verify server_name handshake_timeout forecaddie_secret forecaddie_authorities"),
   load_balancing: words("selection_policy retries try_duration try_interval retry_match"),
   health_checks: words("passive"),
   handle_response: words("match status_code routes"),

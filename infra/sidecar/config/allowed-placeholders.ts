@@ -106,9 +106,11 @@ export const HANDLERS: Record<string, Rule> = {
   forecaddie_rate_limit: { queue: "expanded", limits: "expanded" },
 };
 
+const SERVER: Rule = { ...ROUTES, named_routes: { "*": ROUTE } };
+
 /** The verbatim fields here never reach Caddy's config. They name objects, or hold certificates that go into a file. */
 export const DOCUMENT: Rule = {
-  caddy: { apps: { http: { servers: { ingress: { ...ROUTES, named_routes: { "*": ROUTE } } } } } },
+  caddy: { apps: { http: { servers: { ingress: SERVER, ports: SERVER } } } },
   backends: { "*": "verbatim" },
   // Each part is checked as it is filled in: see compiler.ts.
   parts: "checked apart",

@@ -1,10 +1,11 @@
 import type { ConfigDocument } from "../../../shared/protocol/document.ts";
 import { adaptServer, type CaddyVersion } from "../caddy/versions.ts";
 import { adminSocket, formatAddress, type Layout, sidecarSocket } from "../flags.ts";
+import { portServers, portsIn } from "../ports/servers.ts";
 import type { SecretSource } from "../secrets/secret.ts";
 import type { HostTls } from "../tls/host-tls.ts";
 import { type Json, notAllowed, objectOf } from "./allowed-modules.ts";
-import type { Filled, FilledParts } from "./compiler.ts";
+import type { FilledParts, FilledServer } from "./compiler.ts";
 import { AssemblyContext } from "./context.ts";
 import { logsOf } from "./logs.ts";
 import { confinePlaceholders } from "./placeholders.ts";
@@ -42,7 +43,7 @@ export interface AssemblyInputs {
   layout: Layout;
   version: CaddyVersion;
   secrets: SecretSource;
-  server: Filled<Json>;
+  server: FilledServer;
   parts: FilledParts;
 }
 
@@ -81,6 +82,14 @@ export function assemble(document: ConfigDocument, inputs: AssemblyInputs): Asse
     tls_connection_policies: tls.policies.map((policy) => ({ ...policy, ...handshake })),
     named_routes: { ...(routed.named_routes as Json | undefined), ...tls.namedRoutes },
   };
+  const further = Object.entries(server.ports ? portServers(server.ports, parts, layout, version) : {}).map(
+    ([name, one]) => {
+      const tls_connection_policies = one.tls_connection_policies?.map((policy) => ({ ...policy, ...handshake }));
+      return [name, { ...adaptServer(one, version, document), tls_connection_policies }];
+    },
+  );
+  const load_files = portsIn(parts).flatMap((port) => port.tls?.pairs ?? []);
+  if (load_files.length > 0) Object.assign(tls.apps.tls.certificates as Json, { load_files });
   const config = {
     admin: { listen: `unix/${adminSocket(layout)}`, config: { persist: false } },
     logging: { logs: logsOf(document.logs, layout) },
@@ -89,7 +98,7 @@ export function assemble(document: ConfigDocument, inputs: AssemblyInputs): Asse
         ...http,
         http_port: layout.http.port,
         https_port: layout.https.port,
-        servers: { ingress, status: statusServer(layout), ...tls.servers },
+        servers: { ingress, status: statusServer(layout), ...tls.servers, ...Object.fromEntries(further) },
       },
       ...tls.apps,
     },

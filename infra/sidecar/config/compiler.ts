@@ -3,9 +3,11 @@ import type { ObjectKey } from "../../../shared/kube/objects.ts";
 import type { Problem } from "../../../shared/kube/problem.ts";
 import type { ConfigDocument, SecretUse } from "../../../shared/protocol/document.ts";
 import { type HostEntry, idOf, type Part, type Parts } from "../../../shared/protocol/hosts.ts";
+import type { PortProfile } from "../../../shared/protocol/ports.ts";
 import type { Layout } from "../flags.ts";
+import type { CompiledPort } from "../ports/compile.ts";
 import type { HeldSecret, SecretSource } from "../secrets/secret.ts";
-import { type Json, notAllowed } from "./allowed-modules.ts";
+import { type Json, notAllowed, objectOf } from "./allowed-modules.ts";
 import { AssemblyContext, inOwnNamespace } from "./context.ts";
 import { confineRoutes } from "./placeholders.ts";
 import { RouteFiller } from "./routes.ts";
@@ -19,7 +21,10 @@ export interface Filled<T> {
   files: [string, string][];
 }
 
-export type FilledParts = Record<string, Filled<Part>>;
+export type FilledParts = Record<string, Filled<Part | { port: CompiledPort }>>;
+
+/** With `ports`, the pattern for the servers of further ports. */
+export type FilledServer = Filled<Json> & { ports?: Json };
 
 /** A result, which holds for as long as the Secrets that it has read stay the same. */
 interface Memo<T> {
@@ -43,16 +48,22 @@ export class Compiler {
   }
 
   /** The `ingress` server, in which the markers for rows and profiles remain. Its fingerprint covers every option. */
-  server(document: ConfigDocument, secrets: SecretSource): Filled<Json> {
+  server(document: ConfigDocument, secrets: SecretSource): FilledServer {
     return this.#memo(document, secrets, (context) => {
       const { caddy, tls, logs, underscoreHeaders, usualProfile, secretUses, bodyTimeout } = document;
-      const content = new RouteFiller(secretUses, context).server(caddy.apps.http.servers.ingress);
+      const [filler, { servers }] = [new RouteFiller(secretUses, context), caddy.apps.http];
+      const [content, ports] = [filler.server(servers.ingress), servers.ports && filler.server(servers.ports)];
       const key = tls.acme?.externalAccount?.secret;
       const binding = key && context.secret(inOwnNamespace(key, this.#layout)).data;
       const { shutdown_delay } = caddy.apps.http;
       const all = [content, shutdown_delay, tls.acme, tls.ocspInterval, binding, logs, underscoreHeaders, usualProfile];
-      const limits = [tls.minVersion, tls.ciphers, bodyTimeout];
-      return { content, fingerprint: hash("sha256", JSON.stringify([...all, ...limits])), files: [...context.files] };
+      const limits = [tls.minVersion, tls.ciphers, bodyTimeout, ...(ports ? [ports] : [])];
+      return {
+        content,
+        ports,
+        fingerprint: hash("sha256", JSON.stringify([...all, ...limits])),
+        files: [...context.files],
+      };
     });
   }
 
@@ -84,7 +95,7 @@ export class Compiler {
     if (known) return known;
     const [part = {}, context] = [parts[id], new AssemblyContext(this.#layout, shared.secret)];
     if (idOf(part) !== id) throw notAllowed(`a part "${id}" that does not match its id`);
-    const content = fill(part, new RouteFiller(uses, context));
+    const content = fill(part, uses, context);
     shared.problems.push(...context.problems);
     const filled = { content, fingerprint: idOf(content), files: [...context.files] };
     if (!SECRET_MARKER.test(JSON.stringify(part))) this.#constant.set(id, filled);
@@ -105,7 +116,7 @@ export class Compiler {
   }
 }
 
-function fill(part: object, filler: RouteFiller): Part {
+function fill(part: object, uses: SecretUse[], context: AssemblyContext): Part {
   const [[kind, content] = [], ...others] = Object.entries(part);
   if (
     others.length === 0 &&
@@ -114,7 +125,15 @@ function fill(part: object, filler: RouteFiller): Part {
     content.length <= LONGEST_EXPRESSION
   )
     return { expression: content };
+  if (others.length === 0 && kind === "portProfile") return { portProfile: fillPortProfile(content, uses, context) };
   if (others.length > 0 || (kind !== "profile" && kind !== "shared")) throw notAllowed(`a part "${kind}"`);
-  const routes = filler.routes(confineRoutes(structuredClone(content))) ?? [];
+  const routes = new RouteFiller(uses, context).routes(confineRoutes(structuredClone(content))) ?? [];
   return kind === "profile" ? { profile: routes } : { shared: routes };
+}
+
+function fillPortProfile(content: unknown, uses: SecretUse[], context: AssemblyContext): PortProfile {
+  const { routes, podPort, deadlineMs, authorities = "" } = objectOf("portProfile", content);
+  const filler = new RouteFiller(uses, context, String(authorities));
+  const filled = filler.routes(confineRoutes(structuredClone(routes))) ?? [];
+  return { routes: filled, podPort: Number(podPort) || undefined, deadlineMs: Number(deadlineMs) || undefined };
 }

@@ -7,14 +7,15 @@ import type { Caddy } from "../caddy/caddy.ts";
 import type { Layout } from "../flags.ts";
 import type { Limiter } from "../limits/limiter.ts";
 import type { PodTable } from "../pods/pod-table.ts";
-import { changeRows } from "../rows/changes.ts";
+import { Ports } from "../ports/ports.ts";
+import { ALWAYS_THERE, changeRows } from "../rows/changes.ts";
 import { RowTree } from "../rows/tree.ts";
 import { Quarantine } from "../secrets/quarantine.ts";
 import type { SecretStore } from "../secrets/store.ts";
 import { HostTls } from "../tls/host-tls.ts";
 import { assemble } from "./assemble.ts";
 import { Compiler, type FilledParts } from "./compiler.ts";
-import { needsOf, outdatedAmong } from "./needs.ts";
+import { needsOf } from "./needs.ts";
 import { type Build, Reloader } from "./reloader.ts";
 import { type Need, ReloadAllowances } from "./reloads.ts";
 import { secretsIn, Wanted } from "./wanted.ts";
@@ -37,6 +38,7 @@ const RETRY_MS = 2000;
 export class Installer<T extends Config = Config> {
   readonly tls: HostTls;
   readonly reloader: Reloader;
+  readonly ports: Ports;
   /** The last config that was not refused, and the last of which nothing waits any more. */
   accepted: T | undefined;
   installed: T | undefined;
@@ -48,7 +50,7 @@ export class Installer<T extends Config = Config> {
   readonly #tree: RowTree;
   readonly #allowances = new ReloadAllowances();
   /** The hosts whose rows in the tree are not the wanted ones. */
-  readonly #pending = new Set<string>([""]);
+  readonly #pending = new Set(ALWAYS_THERE);
   #reloading: Promise<void> | undefined;
   /** What a reload that has just ended was made for, and what was `installed` when it began. */
   #reloaded: { config: T; hosts: Config["hosts"]; installed: T | undefined } | undefined;
@@ -66,7 +68,8 @@ export class Installer<T extends Config = Config> {
     this.#compiler = new Compiler(layout);
     this.tls = new HostTls(layout, secrets, this.#quarantine.source);
     this.reloader = new Reloader(caddy, this.#quarantine);
-    this.#wanted = new Wanted(this.#compiler, secrets, this.#quarantine.source, this.tls);
+    this.ports = new Ports(layout, this.#quarantine.source);
+    this.#wanted = new Wanted(this.#compiler, secrets, this.#quarantine.source, this.tls, this.ports);
     // The sidecar checks rate limits and some passwords itself, also for the rows that a host keeps while it waits.
     this.#tree = new RowTree(layout.runDirectory, pods, (table, entry) => {
       void secrets.use(table, secretsIn(entry));
@@ -83,8 +86,12 @@ export class Installer<T extends Config = Config> {
     for (const [id, reason] of this.reloader.refusedParts) {
       const host = this.#wanted.hosts.keys().find((name) => this.#wanted.hosts.get(name)?.parts?.[id]);
       if (host !== undefined) return `Caddy refuses a setting of host "${host}", whose routes answer 503: ${reason}`;
+      const port = this.ports.numberOf(id);
+      if (port) return `Caddy refuses a setting of the pod's port ${port}, which stays closed: ${reason}`;
       this.reloader.refusedParts.delete(id);
     }
+    const [busy] = this.ports.busy;
+    if (busy) return `The pod's port ${busy} is in use. Leave it out of the option gatewayPorts`;
     return this.#reloadError;
   }
 
@@ -94,6 +101,7 @@ export class Installer<T extends Config = Config> {
     const { pods, secrets } = this.#parts;
     await Promise.all([secrets.refresh(), this.tls.refresh()]);
     await this.#wanted.take(config, this.#pending);
+    await this.ports.tryNew(this.reloader.loaded?.parts ?? {});
     if (this.#podsFor !== document) await pods.add(document.backends);
     // A new config must find every host at once.
     if (document.parts && !this.reloader.loaded?.readsRows) {
@@ -121,7 +129,7 @@ export class Installer<T extends Config = Config> {
   async #loadStructure(document: ConfigDocument): Promise<void> {
     const { fingerprint } = this.#compiler.server(document, this.#quarantine.source);
     const common = this.#compiler.parts(document, this.#quarantine.source);
-    if (this.reloader.has(({ server }) => server === fingerprint) && outdatedAmong(common, this.reloader).length === 0)
+    if (this.reloader.has(({ server }) => server === fingerprint) && this.reloader.outdatedAmong(common).length === 0)
       return;
     await this.#reloading;
     const { loaded } = this.reloader;
@@ -177,6 +185,8 @@ export class Installer<T extends Config = Config> {
       hosts = this.#wanted.hosts;
       const parts: FilledParts = document.parts ? { ...inUse(), ...this.#compiler.parts(document, secrets) } : {};
       for (const entry of hosts.values()) Object.assign(parts, this.#compiler.parts(entry, secrets));
+      for (const [id, { content }] of Object.entries(parts)) if ("port" in content) delete parts[id];
+      Object.assign(parts, this.ports.parts(secrets));
       for (const id of without) delete parts[id];
       const server = this.#compiler.server(document, secrets);
       return assemble(document, { layout: this.#parts.layout, version, secrets, tls: this.tls, server, parts });

@@ -9,9 +9,11 @@ const PROXY_LOG = "http.handlers.reverse_proxy";
 /** The keys of an entry in the access log, apart from those that are appended for chosen fields. */
 const USUAL_KEYS = [
   ...["request", "resp_headers", "user_id", "bytes_read", "size", "status", "duration", "write_error"],
-  ...["uuid", "traceID", "spanID", "namespace", "ingress", "service", "upstream"],
+  ...["uuid", "traceID", "spanID", "namespace", "ingress", "kind", "route", "service", "upstream"],
 ];
-const METRICS_KEYS = { namespace: "namespace", ingress: "ingress", status: "status", duration: "duration" };
+const METRICS_KEYS = Object.fromEntries(
+  ["namespace", "ingress", "kind", "route", "status", "duration"].map((key) => [key, key]),
+);
 
 /** Caddy's loggers. */
 export function logsOf({ debug, access, metrics, fields }: ConfigDocument["logs"], layout: Layout): Json {

@@ -1,7 +1,7 @@
 // Compares what the wanted config needs with what Caddy has compiled.
 import { wildcardOf } from "../../../shared/options/addresses.ts";
+import { parseScopedKey } from "../../../shared/protocol/ports.ts";
 import type { HostTls } from "../tls/host-tls.ts";
-import type { FilledParts } from "./compiler.ts";
 import type { Reloader } from "./reloader.ts";
 import type { Need } from "./reloads.ts";
 import type { Wanted } from "./wanted.ts";
@@ -15,7 +15,7 @@ export interface Needs {
 
 /** `hosts` are those whose parts may be missing. */
 export function needsOf(hosts: string[], wanted: Wanted, tls: HostTls, reloader: Reloader): Needs {
-  const all: Need[] = [];
+  const { all, unready } = wanted.ports.needs(reloader);
   const lackingParts = new Set<string>();
   const lackingAuthority = new Set<string>();
   const { parts: loaded = {}, policies = {} } = reloader.loaded ?? {};
@@ -26,7 +26,7 @@ export function needsOf(hosts: string[], wanted: Wanted, tls: HostTls, reloader:
   }
   for (const host of hosts) {
     const parts = wanted.partsOf(host);
-    const outdated = outdatedAmong(parts, reloader);
+    const outdated = reloader.outdatedAmong(parts);
     const [id] = outdated;
     if (id === undefined) continue;
     const kind = "expression" in (parts[id]?.content ?? {}) ? "expression" : "profile";
@@ -35,13 +35,9 @@ export function needsOf(hosts: string[], wanted: Wanted, tls: HostTls, reloader:
     if (outdated.some((one) => !reloader.has((contents) => one in contents.parts))) lackingParts.add(host);
   }
   const mustWait = (host: string): boolean =>
-    lackingParts.has(host) || lackingAuthority.has(host) || lackingAuthority.has(wildcardOf(host) ?? host);
+    lackingParts.has(host) ||
+    lackingAuthority.has(host) ||
+    lackingAuthority.has(wildcardOf(host) ?? host) ||
+    unready.has(parseScopedKey(host).podPort ?? 0);
   return { all, mustWait };
-}
-
-/** The ids of the parts that Caddy lacks, or has with an older Secret. Those that it refuses are not tried again. */
-export function outdatedAmong(parts: FilledParts, reloader: Reloader): string[] {
-  const isLoaded = (id: string): boolean =>
-    reloader.has((contents) => contents.parts[id]?.fingerprint === parts[id]?.fingerprint);
-  return Object.keys(parts).filter((id) => !isLoaded(id) && !reloader.refusedParts.has(id));
 }

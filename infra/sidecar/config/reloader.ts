@@ -7,6 +7,7 @@ import { type CaddyVersion, versionOf } from "../caddy/versions.ts";
 import { culpritsAmong, type Quarantine } from "../secrets/quarantine.ts";
 import type { SecretSource } from "../secrets/secret.ts";
 import type { Assembly, Contents } from "./assemble.ts";
+import type { FilledParts } from "./compiler.ts";
 
 /** Builds the config for one reload. It is called again, with less, to find out what Caddy refuses. */
 export type Build = (version: CaddyVersion, secrets: SecretSource, without: ReadonlySet<string>) => Assembly;
@@ -47,9 +48,21 @@ export class Reloader {
     return true;
   }
 
-  /** Whether every config that may answer a request has this. During a reload, the old and the new one both do. */
+  /** The configs that may answer a request. During a reload, the old and the new one both do. */
+  get running(): Contents[] {
+    return [this.loaded, this.#loading].filter((contents) => contents !== undefined);
+  }
+
+  /** Whether every config that may answer a request has this. */
   has(isIn: (contents: Contents) => boolean): boolean {
-    return this.loaded !== undefined && isIn(this.loaded) && (!this.#loading || isIn(this.#loading));
+    return this.loaded !== undefined && this.running.every(isIn);
+  }
+
+  /** The ids of the parts that Caddy lacks, or has with an older Secret. Those that it refuses are not tried again. */
+  outdatedAmong(parts: FilledParts): string[] {
+    const isLoaded = (id: string): boolean =>
+      this.has((contents) => contents.parts[id]?.fingerprint === parts[id]?.fingerprint);
+    return Object.keys(parts).filter((id) => !isLoaded(id) && !this.refusedParts.has(id));
   }
 
   /**

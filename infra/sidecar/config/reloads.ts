@@ -7,6 +7,7 @@ export const RELOAD_CAUSES: readonly string[] = [
   "format",
   "profile",
   "expression",
+  "listener",
   "secret",
   "client-authority",
   "stapled-certificate",

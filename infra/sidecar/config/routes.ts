@@ -7,7 +7,8 @@ import { localNamesIn, refusingLocal } from "../dns/external-names.ts";
 import { formatAddress, limiterDirectory } from "../flags.ts";
 import { askLimiter } from "../limits/question.ts";
 import { throughExpiringLink } from "../pods/expiring-links.ts";
-import { OWN_ROUTES } from "../rows/lookup.ts";
+import { OWN_ROUTES } from "../rows/names.ts";
+import { poolOf } from "../tls/trust-anchors.ts";
 import { type Json, moduleOf, notAllowed, objectOf } from "./allowed-modules.ts";
 import type { AssemblyContext } from "./context.ts";
 import {
@@ -29,9 +30,12 @@ const BUFFERS = { read_buffer_size: 1024, write_buffer_size: 1536 };
 export class RouteFiller {
   private readonly uses: SecretUse[];
   private readonly context: AssemblyContext;
+  private readonly authorities: string;
   private localNames: string[] | undefined;
 
-  constructor(uses: SecretUse[], context: AssemblyContext) {
+  /** `authorities` are those of a `PortProfile`. */
+  constructor(uses: SecretUse[], context: AssemblyContext, authorities = "") {
+    this.authorities = authorities;
     this.uses = uses;
     this.context = context;
   }
@@ -134,9 +138,11 @@ export class RouteFiller {
   private transport({ forecaddie_remote_only: remoteOnly, ...rest }: Json): Json | undefined {
     const transport: Json = { ...rest, ...BUFFERS, resolver: remoteOnly ? this.resolver : undefined };
     if (!transport.tls) return transport;
-    const { forecaddie_secret: marker, ...tls } = objectOf("tls", transport.tls);
+    const { forecaddie_secret: marker, forecaddie_authorities: isChecked, ...tls } = objectOf("tls", transport.tls);
+    const ca = isChecked ? poolOf(this.authorities, this.context) : undefined;
+    if (isChecked && !ca) return undefined;
     const supplied = marker ? backendTls(marker as BackendTlsMarker, this.uses, this.context) : {};
-    return supplied && { ...transport, tls: { ...tls, ...supplied } };
+    return supplied && { ...transport, tls: { ...tls, ...supplied, ...(ca && { ca }) } };
   }
 
   private balancing(balancing: Json): Json {

@@ -29,6 +29,8 @@ export interface BasicAuthMarker {
 export interface BackendTlsMarker extends Required<ObjectKey> {
   verify: boolean;
   depth?: number;
+  /** Without it, a Secret that has no key pair only gives its authorities. */
+  needsPair?: boolean;
 }
 
 /** Caddy checks bcrypt hashes itself, which works while the sidecar is down. It asks the sidecar about other hashes. */
@@ -113,14 +115,15 @@ export function backendTls(marker: BackendTlsMarker, uses: SecretUse[], context:
 
 function backendFields(
   secret: HeldSecret,
-  { verify, depth }: BackendTlsMarker,
+  { verify, depth, needsPair }: BackendTlsMarker,
   context: AssemblyContext,
 ): object | SecretFault {
   const anchors = verify ? anchorsOf(secret) : undefined;
   if (anchors instanceof SecretFault) return anchors;
   const ca = anchors && trustPool(anchors, depth);
   if (anchors && !ca) return new SecretFault("has no certificate in ca.crt that is within proxy-ssl-verify-depth");
-  const pair = secret.fault || textOf(secret, "tls.crt") || textOf(secret, "tls.key") ? keyPairOf(secret) : undefined;
+  const hasPair = needsPair || secret.fault || textOf(secret, "tls.crt") || textOf(secret, "tls.key");
+  const pair = hasPair ? keyPairOf(secret) : undefined;
   if (pair instanceof SecretFault) return pair;
   const file = pair && context.file(pair.certificate + pair.key);
   return { ca, client_certificate_file: file, client_certificate_key_file: file };

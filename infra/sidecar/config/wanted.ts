@@ -8,6 +8,7 @@ import type { Problem } from "../../../shared/kube/problem.ts";
 import type { ConfigDocument } from "../../../shared/protocol/document.ts";
 import type { Config, HostEntry } from "../../../shared/protocol/hosts.ts";
 import { Refusal } from "../caddy/admin.ts";
+import { type Ports, secretsOfPort } from "../ports/ports.ts";
 import { checkEntry } from "../rows/check.ts";
 import type { SecretSource } from "../secrets/secret.ts";
 import type { SecretStore } from "../secrets/store.ts";
@@ -28,6 +29,7 @@ export class Wanted {
   hosts: ReadonlyMap<string, HostEntry> = new Map();
   /** The hosts whose parts read a Secret, and can so change while their entries do not. */
   readonly secretHosts = new Set<string>();
+  readonly ports: Ports;
   readonly #compiler: Compiler;
   readonly #secrets: SecretStore;
   readonly #source: SecretSource;
@@ -35,7 +37,8 @@ export class Wanted {
   /** The hosts whose Secrets and certificate have not been set yet. A failure leaves them here for the next `take`. */
   readonly #due = new Set<string>();
 
-  constructor(compiler: Compiler, secrets: SecretStore, source: SecretSource, tls: HostTls) {
+  constructor(compiler: Compiler, secrets: SecretStore, source: SecretSource, tls: HostTls, ports: Ports) {
+    this.ports = ports;
     this.#compiler = compiler;
     this.#secrets = secrets;
     this.#source = source;
@@ -76,12 +79,17 @@ export class Wanted {
   /** The Secrets that go into Caddy's config. */
   get compiledSecrets(): ObjectKey[] {
     const ofHosts = [...this.secretHosts].flatMap((host) => secretsIn(this.hosts.get(host)));
-    return [...(this.document ? secretsOf(this.document) : []), ...ofHosts, ...this.#tls.compiledSecrets];
+    return [
+      ...(this.document ? secretsOf(this.document) : []),
+      ...ofHosts,
+      ...this.#tls.compiledSecrets,
+      ...this.ports.secrets,
+    ];
   }
 
   get problems(): Problem[] {
     const keys = [this.document, ...[...this.secretHosts].map((host) => this.hosts.get(host)?.parts)];
-    return [...this.#tls.problems, ...keys.flatMap((key) => this.#compiler.problemsOf(key))];
+    return [...this.#tls.problems, ...this.ports.problems, ...keys.flatMap((key) => this.#compiler.problemsOf(key))];
   }
 
   /** Format 1 has no entries, but lists certificates. An entry that has not changed keeps its identity. */
@@ -110,6 +118,7 @@ export class Wanted {
   async #prepare(host: string): Promise<void> {
     const entry = this.hosts.get(host);
     await Promise.all([this.#secrets.use(`host ${host}`, secretsIn(entry)), this.#tls.set(host, entry)]);
+    this.ports.set(host, entry?.port);
     if (entry && this.#compiler.readsSecrets(entry)) this.secretHosts.add(host);
     else this.secretHosts.delete(host);
     if (this.#due.delete(host) && this.#due.size % CONCURRENCY === CONCURRENCY - 1) await nextTurn();
@@ -117,5 +126,5 @@ export class Wanted {
 }
 
 export function secretsIn(entry: HostEntry | undefined): ObjectKey[] {
-  return entry?.secretUses?.map(({ secret }) => secret) ?? [];
+  return [...(entry?.secretUses?.map(({ secret }) => secret) ?? []), ...secretsOfPort(entry?.port)];
 }

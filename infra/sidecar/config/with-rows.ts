@@ -12,7 +12,7 @@ import {
 } from "../../../shared/caddy/routes/json.ts";
 import { ROW } from "../../../shared/caddy/routes/row.ts";
 import { LOOKUP } from "../../../shared/protocol/hosts.ts";
-import { lookupRoutes } from "../rows/lookup.ts";
+import { type Lookup, lookupRoutes } from "../rows/lookup.ts";
 import type { Json } from "./allowed-modules.ts";
 import type { FilledParts } from "./compiler.ts";
 
@@ -23,15 +23,20 @@ export function withRows(server: Json, parts: FilledParts, usualProfile: string,
   for (const [id, { content }] of Object.entries(parts)) {
     if ("profile" in content) profiles.set(id, content.profile);
     else if ("shared" in content) shared[id] = always(subroute(content.shared));
-    else expressions.push([id, content.expression]);
+    else if ("expression" in content) expressions.push([id, content.expression]);
   }
-  const lookup = lookupRoutes(runDirectory, expressions);
+  const named_routes = { ...(server.named_routes as Json), ...shared };
+  return withLookup({ ...server, named_routes }, lookupRoutes(runDirectory, expressions), profiles, usualProfile);
+}
+
+/** Puts the look-up and the profiles in the place of the server's markers. */
+export function withLookup(server: Json, lookup: Lookup, profiles: Map<string, object[]>, usualProfile: string): Json {
   const routes = (server.routes as CaddyRoute[]).flatMap((route) => {
     const marker = route.handle?.[0]?.handler;
     if (marker === LOOKUP.findRow) return lookup.routes;
     return marker === LOOKUP.runProfile ? profileRoutes(profiles, usualProfile) : route;
   });
-  return { ...server, routes, named_routes: { ...(server.named_routes as Json), ...shared, ...lookup.namedRoutes } };
+  return { ...server, routes, named_routes: { ...(server.named_routes as Json), ...lookup.namedRoutes } };
 }
 
 /** A row whose profile Caddy does not have gets 503. */

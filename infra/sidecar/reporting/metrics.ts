@@ -19,18 +19,22 @@ interface Counts {
   touchedAt: number;
 }
 
-/** Counts Caddy's request log by Ingress. The labels come from the routing tables, never from the request. */
+/** Counts Caddy's request log by Ingress or route. The labels come from the routing tables, never from the request. */
 export class RequestMetrics {
   private readonly byIngress = new Map<string, Counts>();
 
   record(line: string): void {
-    let entry: { namespace?: string | null; ingress?: string | null; status?: number; duration?: number };
+    let entry: Partial<Record<"namespace" | "ingress" | "kind" | "route", string | null>> & {
+      status?: number;
+      duration?: number;
+    };
     try {
       entry = JSON.parse(line) ?? {};
     } catch {
       return;
     }
-    const labels = `namespace="${entry.namespace ?? ""}",ingress="${entry.ingress ?? ""}"`;
+    const object = entry.kind ? `kind="${entry.kind}",route="${entry.route}"` : `ingress="${entry.ingress ?? ""}"`;
+    const labels = `namespace="${entry.namespace ?? ""}",${object}`;
     const counts = this.byIngress.get(labels) ?? this.start(labels);
     const [status, duration] = [entry.status || 200, entry.duration ?? 0];
     counts.touched = true;

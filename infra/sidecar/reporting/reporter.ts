@@ -22,7 +22,8 @@ export function reportOf(
 ): LoadReport {
   const error = [published.error, installer.failure, failure].filter(Boolean).join(". ") || undefined;
   const refusedDigest = published.error && published.digest;
-  return { digest, error, refusedDigest, probe, formats: CONFIG_FORMATS };
+  const gateway = installer.ports.report(installer.reloader.loaded?.parts ?? {});
+  return { digest, error, refusedDigest, probe, formats: CONFIG_FORMATS, gateway };
 }
 
 /** Writes the pod's Lease, unless it already says this and is not due for renewal. */

@@ -1,12 +1,17 @@
 // The order in which hosts change, so that no request falls from a host's rows to older ones of its wildcard.
 import { setImmediate as nextTurn } from "node:timers/promises";
+import { hostnamesCovering } from "../../../shared/model/listeners.ts";
 import { wildcardOf } from "../../../shared/options/addresses.ts";
 import type { HostEntry } from "../../../shared/protocol/hosts.ts";
+import { parseScopedKey, scopedKey } from "../../../shared/protocol/ports.ts";
+import { NO_HOST } from "./names.ts";
 import type { RowTree } from "./tree.ts";
 
 /** Tables written before the event loop gets a turn. */
 const BATCH = 10;
 const NO_ROWS: HostEntry = { rows: [] };
+/** These have a table whatever the config says, so that every look-up ends in one. */
+export const ALWAYS_THERE = ["", NO_HOST];
 
 /**
  * Brings the `pending` hosts in the tree up to date with `hosts`, and takes them out of `pending`. A host that
@@ -20,8 +25,7 @@ export async function changeRows(
   meanwhile?: ReadonlyMap<string, HostEntry>,
 ): Promise<void> {
   const wanted = (host: string): HostEntry | undefined =>
-    hosts.get(host)?.rows ? hosts.get(host) : host === "" ? NO_ROWS : undefined;
-  const above = (host: string): string[] => [wildcardOf(host) ?? "", ""].filter((name) => name !== host);
+    hosts.get(host)?.rows ? hosts.get(host) : ALWAYS_THERE.includes(host) ? NO_ROWS : undefined;
   const earlier = (host: string): HostEntry | undefined => (meanwhile ? meanwhile.get(host) : tree.entryOf(host));
   const narrowFirst = [...pending].sort((a, b) => widthOf(a) - widthOf(b));
 
@@ -40,6 +44,14 @@ export async function changeRows(
   }
 }
 
-function widthOf(host: string): number {
-  return host === "" ? 2 : Number(host.startsWith("*"));
+/** The entries that take a host's requests if it has none, the narrowest first. */
+function above(key: string): string[] {
+  const { host, podPort } = parseScopedKey(key);
+  const wider = podPort ? hostnamesCovering(host).map((it) => scopedKey(it, podPort)) : [wildcardOf(host) ?? "", ""];
+  return wider.filter((other) => other !== key);
+}
+
+/** A shorter wildcard is wider. */
+function widthOf(key: string): number {
+  return /^(\*|:|$)/.test(key) ? 1000 - key.length : 0;
 }

@@ -1,6 +1,7 @@
 // Turns a host's ordered rows into questions that Caddy can answer with a file look-up each. Whatever the questions,
 // a request ends at the first row that matches it.
 import { LONGEST_START, type PathTest, type Row } from "../../../shared/protocol/hosts.ts";
+import { firstThatHolds, outcomeOf } from "./choices.ts";
 import { END, FOLD_CASE, PATH_TO_KEY, replaceEach, SLASH } from "./names.ts";
 
 /** A row's text, or a question. */
@@ -11,21 +12,25 @@ export interface Question {
    * - `segment`, `text` and `anyCase` take the key from the unread part of the path: its next segment, or its next
    *   `length` characters, as they are or in lower case. If the key has a case, those characters count as read.
    * - `expression` has the key "yes" if that expression matches after the first `length` characters.
+   * - `holds` has the key "yes" if the conditions in `text` hold: see conditions.ts.
    * - `odd` has the key "yes" if the path has a head: see shared/model/spellings.ts.
    * - `head` and `path` have no key. They start reading that text from its beginning.
    * - `resolve` resolves the path, and starts the whole look-up again.
    */
-  ask: "segment" | "text" | "anyCase" | "expression" | "odd" | "head" | "path" | "resolve";
+  ask: "segment" | "text" | "anyCase" | "expression" | "holds" | "odd" | "head" | "path" | "resolve";
   length?: number;
   expression?: string;
+  text?: string;
   cases?: Map<string, Decision>;
   otherwise?: Decision;
 }
 
+type Test = PathTest & Pick<Row, "conditions">;
+
 /** A test that the request may still pass, given what has been read of it. */
 interface Candidate {
   order: number;
-  test: PathTest;
+  test: Test;
   outcome: Decision;
   /** What must come next, in the form of a key. */
   unread: string;
@@ -42,7 +47,7 @@ const GROUP_SIZES = [64, 8, 1];
 
 /** `root` is the decision for a path that needs no resolving. `missing` is the row for a request that matches none. */
 export function decisionsFor(rows: Row[], boundaries: PathTest[], missing: string): Record<"start" | "root", Decision> {
-  const root = decideAmong(candidatesOf(rows.map((row) => [row, row.text])), missing, "path");
+  const root = decideAmong(candidatesOf(rows.map((row) => [row, outcomeOf(row)])), missing, "path");
   if (boundaries.length === 0 || typeof root === "string") return { start: root, root };
   const resolve: Question = { ask: "resolve" };
   const tests = candidatesOf(boundaries.map((test) => [test, resolve]));
@@ -51,7 +56,7 @@ export function decisionsFor(rows: Row[], boundaries: PathTest[], missing: strin
   return { start: { ask: "odd", cases, otherwise: root }, root };
 }
 
-function candidatesOf(tests: [PathTest, Decision][]): Candidate[] {
+function candidatesOf(tests: [Test, Decision][]): Candidate[] {
   return tests.map(([test, outcome], order) => {
     const isPrefix = test.type === "prefix";
     const text = isPrefix && test.path === "/" ? "" : replaceEach(test.path, PATH_TO_KEY);
@@ -91,16 +96,28 @@ class Planner {
 
   /** `segments` is how many further questions may ask for a segment. It is 0 unless a segment starts here. */
   decide(all: Candidate[], segments: number): Decision {
-    const certain = all.findIndex((candidate) => isRead(candidate) && !candidate.test.expression);
+    const certain = all.findIndex(
+      (candidate) => isRead(candidate) && !candidate.test.expression && !candidate.test.conditions,
+    );
     const candidates = certain < 0 ? all : all.slice(0, certain + 1);
     this.#spend(1, candidates.length);
     const [first] = candidates;
     if (!first) return this.#otherwise;
     if (certain === 0) return first.outcome;
     if (!isRead(first)) return (segments > 0 && this.#bySegment(candidates, segments)) || this.#byText(candidates);
+    if (first.test.conditions) return this.#byConditions(candidates, segments);
     const { path, expression } = first.test;
     const [cases, otherwise] = [new Map([["yes", first.outcome]]), this.decide(candidates.slice(1), segments)];
     return { ask: "expression", length: path.length, expression, cases, otherwise };
+  }
+
+  /** For the candidates at the start whose path has passed. */
+  #byConditions(candidates: Candidate[], segments: number): Decision {
+    const end = candidates.findIndex((one) => !isRead(one) || !one.test.conditions);
+    const passed = end < 0 ? candidates : candidates.slice(0, end);
+    this.#spend(2 * passed.length, 0);
+    const rows = passed.map(({ test, outcome }) => ({ conditions: test.conditions ?? [], outcome }));
+    return firstThatHolds(rows, this.decide(candidates.slice(passed.length), segments));
   }
 
   #bySegment(candidates: Candidate[], segments: number): Decision | undefined {

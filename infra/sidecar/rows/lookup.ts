@@ -24,11 +24,11 @@ import { withoutLookAhead } from "../../../shared/model/look-ahead.ts";
 import { LONGEST_START, LOOKUP } from "../../../shared/protocol/hosts.ts";
 import { PODS_LINK } from "../../../shared/protocol/pods.ts";
 import { throughExpiringLink } from "../pods/expiring-links.ts";
+import { allHold } from "./conditions.ts";
+import { type HostChoice, portChoice, usualChoice } from "./host-choice.ts";
 import * as names from "./names.ts";
 
-/** The named routes below start with this, and a published config may not invoke them. */
-export const OWN_ROUTES = "sidecar-";
-const [FIND, FOLLOW] = [`${OWN_ROUTES}find`, `${OWN_ROUTES}follow`];
+const [FIND, FOLLOW] = [`${names.OWN_ROUTES}find`, `${names.OWN_ROUTES}follow`];
 /** A look-up starts again at most this often. Then the answer is 503. */
 const TRIES = 8;
 
@@ -42,17 +42,26 @@ const HEAD = variable(LOOKUP.headVariable);
 const SHORTCUT = variable("shortcut");
 type Five = [string, string, string, string, string];
 
-/** `expressions` are by id. */
+export interface Lookup {
+  routes: CaddyRoute[];
+  namedRoutes: Record<string, CaddyRoute>;
+}
+
+/** `expressions` are by id. Only rows on a further port can have conditions. */
 export function lookupRoutes(
   runDirectory: string,
   expressions: [id: string, expression: string][],
-): { routes: CaddyRoute[]; namedRoutes: Record<string, CaddyRoute> } {
+  isFurtherPort = false,
+): Lookup {
   const files = new Files(runDirectory);
+  const startOf = (host: string): string => `${names.hostFolder(host)}/${names.START}`;
+  const choice = (isFurtherPort ? portChoice : usualChoice)((...hosts) => files.choose(...hosts.map(startOf)));
   const namedRoutes = {
-    [FIND]: always(subroute(findHost(files))),
-    [FOLLOW]: always(subroute(followEntry(files, expressions))),
+    ...choice.namedRoutes,
+    [FIND]: always(subroute(findHost(files, choice))),
+    [FOLLOW]: always(subroute(followEntry(files, isFurtherPort ? portAnswers() : answers(expressions)))),
   };
-  return { routes: [...readHost(), ...firstTry(files)], namedRoutes };
+  return { routes: [...readHost(), ...firstTry(files, choice)], namedRoutes };
 }
 
 class Files {
@@ -109,10 +118,10 @@ function readHost(): CaddyRoute[] {
 }
 
 /** Most requests find a whole row, with its pods, at the answer for their first segment or at their table's start. */
-function firstTry(files: Files): CaddyRoute[] {
+function firstTry(files: Files, { own }: HostChoice): CaddyRoute[] {
   const plain = `[^/${names.ESCAPED.map((one) => `\\x${Buffer.from(one).toString("hex")}`).join("")}]*`;
   const segment = { path_regexp: { name: "segment", pattern: `^/(${plain})(?:/|$)` }, ...equals(HEAD, "") };
-  const table = `/${PODS_LINK}/${names.ROUTES_LINK}/${names.hostFolder(variable("own"))}`;
+  const table = `/${PODS_LINK}/${names.ROUTES_LINK}/${names.hostFolder(own)}`;
   const isWholeRow = matches(FOUND, `^(?:/[^/]*){5}/${names.ROW_MARK}${COLUMNS}$`, "row");
   const isQuestion = matches(FOUND, `^(?:/[^/]*){4}/${names.START}/${names.QUESTION_MARK},(\\w+),`, "start");
   // The start has named the table, which cannot change. So now a missing answer means that the segment has none.
@@ -150,14 +159,11 @@ function startReading(text: string): Handler[] {
 }
 
 /** Reads the start of the table for the request's host, or else for its wildcard, or else for any host. */
-function findHost(files: Files): CaddyRoute[] {
-  const candidates = [variable("own"), variable("wildcard"), names.ANY_LABEL];
-  const choose = files.choose(...candidates.map((name) => `${names.hostFolder(name)}/${names.START}`));
-  const wildcard = matches(HOST, `^[^.]+(\\.${names.HOST_NAME})$`, "wildcard");
+function findHost(files: Files, { prepare, choose }: HostChoice): CaddyRoute[] {
   return [
     when(equals(variable("tries"), "x".repeat(TRIES)), ...(UNAVAILABLE.handle ?? [])),
-    always(setVars({ tries: `${variable("tries")}x`, pieces: "", wildcard: "" })),
-    when(wildcard, setVars({ wildcard: `${names.ANY_LABEL}{http.regexp.wildcard.1}` })),
+    always(setVars({ tries: `${variable("tries")}x`, pieces: "" })),
+    ...prepare,
     ...readPath(),
     ...choose,
     ...files.read(),
@@ -172,7 +178,7 @@ function findHost(files: Files): CaddyRoute[] {
 }
 
 /** Acts on `ENTRY`. It invokes a route only as its last step, since Caddy runs what follows an `invoke` as well. */
-function followEntry(files: Files, expressions: [string, string][]): CaddyRoute[] {
+function followEntry(files: Files, byQuestion: Record<string, CaddyRoute[]>): CaddyRoute[] {
   const isQuestion = matches(
     ENTRY,
     `(?s)^.*/${names.QUESTION_MARK},(\\w+),(\\w+),(\\w+),(\\d*),(\\w*),([^/]*)$`,
@@ -180,7 +186,7 @@ function followEntry(files: Files, expressions: [string, string][]): CaddyRoute[
   );
   const step = [
     always(setVars({ key: "", left: UNREAD, next: FOLLOW })),
-    ...Object.entries(answers(expressions)).map(([ask, routes]) => when(equals(ASK, ask), subroute(routes))),
+    ...Object.entries(byQuestion).map(([ask, routes]) => when(equals(ASK, ask), subroute(routes))),
     ...files.choose(`tables/${TABLE}/${QUESTION}=${KEY}`, `tables/${TABLE}/${QUESTION}`),
     when(matches(FOLDER, "="), setVars({ unread: variable("left") })),
     ...files.read(),
@@ -231,6 +237,16 @@ function answers(expressions: [string, string][]): Record<string, CaddyRoute[]> 
     // No folder follows this question, so the look-up starts again.
     resolve: [always({ handler: "invoke", name: LOOKUP.resolveRoute }, setVars({ [LOOKUP.headVariable]: "" }))],
   };
+}
+
+/** A further port's rows have conditions, and neither expressions nor boundaries. */
+function portAnswers(): Record<string, CaddyRoute[]> {
+  const { anyCase, expression, odd, head, resolve, ...common } = answers([]);
+  const holds = [
+    always(setVars({ conditions: variable("pieces") + PIECE }), setVars({ pieces: "" })),
+    when(allHold("conditions"), setVars({ key: "yes" })),
+  ];
+  return { ...common, holds };
 }
 
 /** Tests what follows the path's literal start, and sets the captures. */

@@ -2,6 +2,7 @@
  * How rows lie on the pod's memory-backed volume. tree.ts writes them, and the routes in lookup.ts read them.
  *
  *     routes/hosts/HOST.d         a link to the host's table, which is swapped to change the host
+ *     routes/hosts/HOST:PORT.d    the same, for a host on a further port
  *     routes/tables/ID/start/     the first entry for every request
  *     routes/tables/ID/N=KEY/     the entry that follows question N, if its answer is KEY
  *     routes/tables/ID/N/         the entry that follows it otherwise
@@ -24,6 +25,14 @@ export const SLASH_IN_ROW = "\x01";
 export const ANY_LABEL = "+";
 /** The hosts that can have a table. A request's host is never looked up unless it is like this. */
 export const HOST_NAME = "[a-z0-9_](?:[-a-z0-9_.]*[a-z0-9_])?";
+
+/** A name, a wildcard, or "" for any host. */
+export const ENTRY_HOST = new RegExp(`^(?=.{0,253}$)(?:(?:\\*\\.)?${HOST_NAME})?$`);
+/** Names an empty table, for the requests on a further port that no other table takes. */
+export const NO_HOST = "+none";
+
+/** The look-up's named routes start with this, and a published config may not invoke them. */
+export const OWN_ROUTES = "sidecar-";
 
 /** `name` may be a placeholder. With the suffix, an empty name leads nowhere. */
 export function hostFolder(name: string): string {

@@ -61,30 +61,36 @@ export async function writeTable(
   ];
   let count = 0;
 
-  const writeQuestion = (folder: string, question: Question): void => {
-    const { ask, length = "", expression = "", cases = [], otherwise } = question;
+  /** A text that is too long for one name is written in pieces, each of which leads to the next. Returns the last. */
+  const writePieces = (first: string, text: string, room: number): [folder: string, rest: string] => {
+    let [folder, rest] = [first, text.replaceAll("/", SLASH_IN_ROW)];
+    while (Buffer.byteLength(rest) > room) {
+      const { read } = new TextEncoder().encodeInto(rest, new Uint8Array(PIECE_BYTES));
+      writeEntry(folder, [QUESTION_MARK, table, count, "piece", "", "", rest.slice(0, read)].join());
+      [folder, rest] = [`${directory}/${count++}`, rest.slice(read)];
+    }
+    return [folder, rest];
+  };
+
+  const writeQuestion = (first: string, question: Question): void => {
+    const { ask, length = "", expression = "", text = "", cases = [], otherwise } = question;
     if (!questions.has(question)) {
       const name = question === root && ask === "segment" ? FIRST_SEGMENT : String(count++);
       questions.set(question, name);
       for (const [key, decision] of cases) due.push([`${name}=${key}`, decision]);
       if (otherwise !== undefined) due.push([name, otherwise]);
     }
-    writeEntry(folder, [QUESTION_MARK, table, questions.get(question), ask, length, expression, ""].join());
+    const [folder, rest] = writePieces(first, text, PIECE_BYTES);
+    writeEntry(folder, [QUESTION_MARK, table, questions.get(question), ask, length, expression, rest].join());
   };
 
-  /** A row that is too long for one name is written in pieces, each of which leads to the next. */
   const writeRow = (first: string, text: string): void => {
     const { backend } = parseRow(text).main;
     if (backend && fits(rowName(text))) {
       listPods(backend, (pods) => new RowFile(first, text, pods));
       return;
     }
-    let [folder, rest] = [first, rowName(text).slice(ROW_MARK.length)];
-    while (!fits(ROW_MARK + rest)) {
-      const { read } = new TextEncoder().encodeInto(rest, new Uint8Array(PIECE_BYTES));
-      writeEntry(folder, [QUESTION_MARK, table, count, "piece", "", "", rest.slice(0, read)].join());
-      [folder, rest] = [`${directory}/${count++}`, rest.slice(read)];
-    }
+    const [folder, rest] = writePieces(first, text, NAME_BYTES - ROW_MARK.length);
     writeEntry(folder, ROW_MARK + rest);
   };
 

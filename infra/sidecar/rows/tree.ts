@@ -4,7 +4,7 @@ import { basename, dirname, join } from "node:path";
 import pLimit from "p-limit";
 import type { HostEntry } from "../../../shared/protocol/hosts.ts";
 import type { PodTable } from "../pods/pod-table.ts";
-import { ANY_LABEL, hostFolder, ROUTES_LINK } from "./names.ts";
+import { ANY_LABEL, hostFolder, NO_HOST, ROUTES_LINK } from "./names.ts";
 import { type RowFile, writeTable } from "./table.ts";
 
 /** A replaced table stays this long, for requests that are reading it. A slower one starts its look-up again. */
@@ -13,8 +13,8 @@ const GRACE_MS = 3000;
 /** A change of pods renames each row that lists them. For a backend's further rows, Caddy looks the pods up apart. */
 const MOST_LISTINGS = 100;
 
-/** Matches the star of a wildcard, or the host "". */
-const WIDE = /^\*|^$/;
+/** Matches the star of a wildcard, or the host "", on any port. */
+const WIDE = /^\*|^(?=:|$)/;
 
 type Hold = (table: string, entry?: HostEntry) => void;
 
@@ -66,7 +66,7 @@ export class RowTree {
     const table: Table = { directory: join(this.#directory, "tables", id), entry, files: [] };
     try {
       this.#hold(id, entry);
-      await writeTable(table.directory, entry, WIDE.test(host), (backend, make) => {
+      await writeTable(table.directory, entry, WIDE.test(host) || host === NO_HOST, (backend, make) => {
         const files = this.#byBackend.get(backend) ?? new Set<RowFile>();
         const lists = files.size < MOST_LISTINGS;
         const file = make(lists ? this.#pods.stateOf(backend) : undefined);

@@ -1,6 +1,8 @@
 // The CA certificates that Caddy is told to trust. Caddy has no setting for the depth of a chain, so the limit is
 // written into copies of these certificates, as their path length constraint.
 import type { X509Certificate } from "node:crypto";
+import { LRUCache } from "lru-cache";
+import type { AssemblyContext } from "../config/context.ts";
 import { parser, SecretFault } from "../secrets/secret.ts";
 import { der, type Element, elementsOf, integerOf, itemsOf, TAG } from "./der.ts";
 import { authoritiesOf } from "./pem.ts";
@@ -52,6 +54,21 @@ export function trustPool(
   });
   return trusted_ca_certs.length > 0 ? { provider: "inline", trusted_ca_certs } : undefined;
 }
+
+/** Caddy's `ca` setting for the certificates in a published text. Undefined if there is none, or one is damaged. */
+export function poolOf(pem: string, context: AssemblyContext): object | undefined {
+  const text = tidied.memo(pem);
+  return text ? { provider: "file", pem_files: [context.file(text)] } : undefined;
+}
+
+/** A bundle can have hundreds of certificates, and each of a route's transports asks for it. */
+const tidied = new LRUCache<string, string>({
+  max: 200,
+  memoMethod: (pem) => {
+    const certificates = authoritiesOf({ data: { "ca.crt": Buffer.from(pem).toString("base64") } });
+    return certificates instanceof SecretFault ? "" : certificates.join("");
+  },
+});
 
 const VERSION_3 = der(TAG.version, der(TAG.integer, "\x02"));
 const BASIC_CONSTRAINTS = der(TAG.identifier, Buffer.from("551d13", "hex"));

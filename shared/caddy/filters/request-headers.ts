@@ -21,7 +21,7 @@ export function prepare({ edits }: RequestHeaders): CaddyRoute[] {
 }
 
 /** The proxy drops the headers that a client lists in `Connection`. That must not take away the ones that we set. */
-const ONLY_UPGRADE = requestHeaders({
+export const ONLY_UPGRADE = requestHeaders({
   replace: { Connection: [{ search_regexp: "(?is)^(?:.*\\b(upgrade)\\b.*|.*)$", replace: "$1" }] },
 });
 

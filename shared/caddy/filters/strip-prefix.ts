@@ -2,10 +2,7 @@ import type { Filter } from "../../model/filters.ts";
 import { depthOf } from "../../model/paths.ts";
 import { always, type CaddyRoute, equals, matches, subroute, when } from "../routes/json.ts";
 import type { RowData } from "../routes/row-data.ts";
-import { cleanPathRoutes } from "../routes/uri.ts";
-
-const SLASH = "(?:/|%2[fF])";
-const SEGMENT = "(?:[^/%]|%[^2].|%2[^fF])+";
+import { cleanPathRoutes, RAW_SEGMENT, RAW_SLASH } from "../routes/uri.ts";
 
 /** After `split`, `prefix` is a placeholder, and `depth` its number of segments. */
 type Strip = Filter<"stripPrefix"> & { depth?: number };
@@ -17,7 +14,7 @@ export function split({ type, prefix }: Strip, row: RowData): Strip {
 /** The rest of the path keeps its encoding, unless it has to be cleaned to tell where the prefix ends. */
 export function routes({ prefix, depth = 0 }: Strip): CaddyRoute[] {
   const clean = when(matches("{http.request.uri.path}", "//"), subroute(cleanPathRoutes()));
-  const find = `^${`${SLASH}${SEGMENT}`.repeat(depth)}${SLASH}?`;
+  const find = `^${`${RAW_SLASH}${RAW_SEGMENT}`.repeat(depth)}${RAW_SLASH}?`;
   const strip = always({ handler: "rewrite", path_regexp: [{ find, replace: "/" }] });
   return [
     when({ path_regexp: { name: "start", pattern: `^(?:${"/[^/]+".repeat(depth)})?` } }),

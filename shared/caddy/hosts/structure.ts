@@ -7,6 +7,8 @@ import { LOOKUP, type Parts } from "../../protocol/hosts.ts";
 import { documentOf } from "../document.ts";
 import { redirectToHttps } from "../filters/https-redirect.ts";
 import { dropPathHeaders } from "../filters/reserve-headers.ts";
+import { profilePart } from "../listeners/entries.ts";
+import { portOptions, renderPortServer } from "../listeners/server.ts";
 import { always, not, setVars, subroute, when } from "../routes/json.ts";
 import { profileOf } from "../routes/profile.ts";
 import { RowData } from "../routes/row-data.ts";
@@ -31,7 +33,13 @@ export function renderStructure(options: Options): ConfigDocument {
   ];
   const namedRoutes = { [LOOKUP.resolveRoute]: always(subroute(resolveRoutes())) };
   const { reloadsPerMinute } = options;
-  return { ...documentOf(routes, namedRoutes, options), parts, usualProfile: profiles[0]?.id, reloadsPerMinute };
+  const document = documentOf(routes, namedRoutes, options);
+  if (options.gatewayApi) {
+    const { id, part } = profilePart({}, options);
+    parts[id] = part;
+    document.caddy.apps.http.servers.ports = renderPortServer(portOptions(options));
+  }
+  return { ...document, parts, usualProfile: profiles[0]?.id, reloadsPerMinute };
 }
 
 /** What follows the literal start of most path expressions. */

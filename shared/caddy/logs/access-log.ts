@@ -43,18 +43,27 @@ export function fieldNames(options: Options): Record<string, string> | undefined
   return fields.length > 0 ? Object.fromEntries(fields.map(({ key, name }) => [key, name])) : undefined;
 }
 
+/** On a further port, routes come from objects of several kinds. So the row names its object as `KIND:NAME`. */
+const KIND_AND_ROUTE: Handler = {
+  handler: "map",
+  source: ROW.ingress,
+  destinations: ["{log.kind}", "{log.route}"],
+  mappings: [{ input_regexp: "^(\\w*):?(.*)", outputs: ["$1", "$2"] }],
+};
+
 /** The routes for the usual fields, and for the metrics. They read their values after the request has been answered. */
-export function usualFieldRoutes(options: Options): CaddyRoute[] {
+export function usualFieldRoutes(options: Options, isFurtherPort: boolean): CaddyRoute[] {
   if (!options.accessLogs && !options.metrics) return [];
   const usual = options.accessLogs && chosenFields(options).length === 0;
   const fields = {
     namespace: ROW.namespace,
-    ingress: ROW.ingress,
+    ...(isFurtherPort ? { kind: "{log.kind}", route: "{log.route}" } : { ingress: ROW.ingress }),
     ...(usual && { service: ROW.service, upstream: "{http.reverse_proxy.upstream.hostport}" }),
   };
   const uri = "{http.request.orig_uri}";
   const skipped = fitsAny(options.accessLogSkip, uri, (pattern) => matches(uri, pattern));
   return [
+    ...(isFurtherPort ? [always(KIND_AND_ROUTE)] : []),
     always(...Object.entries(fields).map(([key, value]) => ({ handler: "log_append", key, value }))),
     ...(skipped.length > 0 ? [when(skipped, { handler: "vars", log_skip: true })] : []),
   ];

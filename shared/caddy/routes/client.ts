@@ -6,6 +6,7 @@ import {
   type Variable,
 } from "../../model/template.ts";
 import type { Options } from "../../options/options.ts";
+import { PORT_VARIABLES } from "../../protocol/ports.ts";
 import { placeholderOf } from "./captures.ts";
 import {
   always,
@@ -86,10 +87,12 @@ export function templateInputs(users: object[]): CaddyRoute[] {
 }
 
 /** Defines the placeholders for the client's scheme, port and request id, and adds HSTS. */
-export function clientRoutes(options: Options): CaddyRoute[] {
+export function clientRoutes(options: Options, isFurtherPort: boolean): CaddyRoute[] {
   const given = "{http.request.header.X-Request-Id}";
   const requestId = define(REQUEST_ID, given, [{ input: "", outputs: ["{http.request.uuid}"] }], given);
-  return [always(schemeOf(options), portOf(options), requestId), ...hstsRoutes(options, false)];
+  // A further port has only one scheme, whichever port the client dialled.
+  const scheme = schemeOf(isFurtherPort ? { ...options, proxyProtocol: false } : options);
+  return [always(scheme, isFurtherPort ? FURTHER_PORT : portOf(options), requestId), ...hstsRoutes(options, false)];
 }
 
 /** Sets the header at once, for Caddy's own answers, or else `deferred`, to replace a backend's. */
@@ -122,6 +125,18 @@ function portOf({ trustedProxies, publicHttpPort, publicHttpsPort }: Options): H
   ];
   return define(PORT, `${SCHEME} ${TRUSTED} {http.request.header.X-Forwarded-Port}`, mappings, http);
 }
+
+/** If a trusted proxy has changed the scheme and names no port, the client used that scheme's usual one. */
+const FURTHER_PORT = define(
+  PORT,
+  `${SCHEME} {http.request.scheme} ${TRUSTED} {http.request.header.X-Forwarded-Port}`,
+  [
+    { input_regexp: "^\\w+ \\w+ true (\\d{1,5})$", outputs: ["$1"] },
+    { input_regexp: "^https http ", outputs: ["443"] },
+    { input_regexp: "^http https ", outputs: ["80"] },
+  ],
+  `{http.vars.${PORT_VARIABLES.public}}`,
+);
 
 /**
  * The headers that tell a backend about the client. They are set inside the proxy, after it has dropped the ones that

@@ -48,9 +48,9 @@ export function backendRoutes(plan: ProxyPlan, rendering: Rendering, inline: boo
 }
 
 function routesTo(backend: Reach | undefined, plan: ProxyPlan, options: Options): object[] {
-  const { selection, unavailable, trustedProxies } = plan;
+  const { selection, unavailable, trustedProxies, retrySeconds } = plan;
   if (!backend) return [always(unavailable)];
-  const client = clientHeaders(options, trustedProxies !== undefined);
+  const client = plan.ownHeaders ?? clientHeaders(options, trustedProxies !== undefined);
   const own = { set: { ...client.set, ...plan.setHeaders }, delete: [...client.delete, ...plan.deleteHeaders] };
   const { routes: before, request } = withEdits(own, plan.headerEdits, "backend", expandLate);
   const hides = plan.hiddenHeaders.length > 0;
@@ -59,7 +59,7 @@ function routesTo(backend: Reach | undefined, plan: ProxyPlan, options: Options)
   const handle_response = notingAnswers(plan.handleResponse, options);
   const proxies = plan.transports(backend.h2c).flatMap(({ match, transport }) => {
     const proxy = { transport, headers, trusted_proxies: trustedProxies, handle_response };
-    const routes = proxyRoutes({ kind: backend.kind, selection, proxy, unavailable }, options);
+    const routes = proxyRoutes({ kind: backend.kind, selection, proxy, unavailable, retrySeconds }, options);
     return match ? [when(match, subroute(routes))] : routes;
   });
   return [...before, ...removalsBeside(plan), ...proxies];

@@ -31,6 +31,8 @@ export interface ProxySettings {
   proxy: Record<string, unknown> & { transport?: object };
   /** Answers for a Service that has no usable pod. */
   unavailable?: Handler;
+  /** Replaces `RETRY_SECONDS`. */
+  retrySeconds?: number;
 }
 
 /** Enough to find the one pod that accepts, when a rollout has just stopped the others. */
@@ -91,7 +93,7 @@ export function proxyRoutes(settings: ProxySettings, options: Options): CaddyRou
     stream_close_delay: options.streamCloseDelay,
     ...proxy,
   };
-  const retries = (count: number): object => retriesOf(count, proxy.transport ?? {});
+  const retries = (count: number): object => retriesOf(count, proxy.transport ?? {}, settings.retrySeconds);
   const direct = { ...common, upstreams: [{ dial: `tcp/${ROW.address}` }], load_balancing: retries(2) };
   const others = { direct, named: remoteOnly(direct, options), missing: unavailable };
   if (kind !== "pods" && kind !== "inRow") return [always(others[kind])];
@@ -139,7 +141,7 @@ function formatOf(options: Options): 1 | 2 {
   return awaitsUpgrade(options) ? 1 : 2;
 }
 
-function retriesOf(count: number, { dial_timeout = "0s" }: { dial_timeout?: string }): object {
-  const seconds = Math.max(RETRY_SECONDS, 2 * Number.parseFloat(dial_timeout));
+function retriesOf(count: number, { dial_timeout = "0s" }: { dial_timeout?: string }, limit?: number): object {
+  const seconds = limit ?? Math.max(RETRY_SECONDS, 2 * Number.parseFloat(dial_timeout));
   return { retries: count, try_duration: `${seconds}s`, try_interval: "1ns", ...DIALS_ONLY };
 }

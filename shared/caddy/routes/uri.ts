@@ -24,6 +24,10 @@ export const EMPTY_PATH = when(
   subroute([when(matches("{http.request.uri}", "^[^/]"), fail(400))]),
 );
 
+/** Expressions for the parts of a path as it was sent. */
+export const RAW_SLASH = "(?:/|%2[fF])";
+export const RAW_SEGMENT = "(?:[^/%]|%[^2].|%2[^fF])+";
+
 const CLEAN_PATH = "{http.regexp.clean.0}";
 /** Caddy decodes a rewrite's path and splits it at `?` and `#`, and the text has been decoded once already. */
 const ESCAPES = [

@@ -7,15 +7,12 @@ import type { RowData } from "./row-data.ts";
 export type Locate = (backend: Backend | MissingBackend) => Partial<Columns>;
 
 export function writeRow({ source, backends }: Route, profile: string, data: RowData, locate: Locate): string {
-  const columnsOf = ({ object }: RouteSource, backend?: Backend | MissingBackend): Columns => ({
+  const columnsOf = (from: RouteSource, backend?: Backend | MissingBackend): Columns => ({
     ...NO_COLUMNS,
     profile,
     insecure: data.insecure ? "http" : "",
     reserved: data.reservesPaths ? "paths" : "",
-    namespace: object.namespace,
-    // These can be a user's own text: the name of a missing Service, or any name in a file that is being checked.
-    ingress: object.name.replace(/[^-\w.]/g, "_"),
-    service: backend?.service.replace(/[^-\w.]/g, "_").slice(0, 253) ?? "",
+    ...namesOf(from, backend),
     ...(backend && locate(backend)),
   });
   const [first, second] = backends;
@@ -25,4 +22,17 @@ export function writeRow({ source, backends }: Route, profile: string, data: Row
     error: data.errorBackend && { ...columnsOf(source, first?.backend), via: "", ...locate(data.errorBackend) },
     values: data.values,
   });
+}
+
+/** The columns for logs and metrics. */
+export function namesOf(
+  { object }: RouteSource,
+  backend: Backend | MissingBackend | undefined,
+): Pick<Columns, "namespace" | "ingress" | "service"> {
+  return {
+    namespace: object.namespace,
+    // These can be a user's own text: the name of a missing Service, or any name in a file that is being checked.
+    ingress: object.name.replace(/[^-\w.]/g, "_"),
+    service: backend?.service.replace(/[^-\w.]/g, "_").slice(0, 253) ?? "",
+  };
 }
