@@ -1,5 +1,5 @@
 // How the published config holds the further ports of shared/model/listeners.ts.
-import type { ObjectKey } from "../kube/objects.ts";
+import { keyOf, type ObjectKey } from "../kube/objects.ts";
 import type { ObjectReference } from "../kube/problem.ts";
 import { idOf } from "./hosts.ts";
 
@@ -53,9 +53,11 @@ export function parseScopedKey(key: string): { host: string; podPort?: number } 
 
 /** Names one version of a listener in the pods' reports. The port's other listeners and its routes make no difference. */
 export function listenerId(
-  { podPort, publicPort, protocol, clientCertificates: clients }: Omit<PortEntry, "listeners"> & { podPort: number },
+  port: Omit<PortEntry, "listeners"> & { podPort: number },
   { hostname, certificates }: ListenerEntry,
 ): string {
-  const secrets = Array.isArray(certificates) ? certificates.map((it) => [it.namespace, it.name]) : certificates;
-  return idOf([podPort, publicPort, protocol, clients?.authorities, clients?.optional, hostname, secrets]);
+  const { podPort, publicPort, protocol, clientCertificates: clients, backendCertificate } = port;
+  const secrets = Array.isArray(certificates) ? certificates.map(keyOf) : certificates;
+  const ofPort = [podPort, publicPort, protocol, clients?.authorities, clients?.optional];
+  return idOf([...ofPort, backendCertificate && keyOf(backendCertificate), hostname, secrets]);
 }
