@@ -107,6 +107,8 @@ const PROGRAMS = {
   "cfn-lint": { needs: "1.47", conda: PYTHON_TOOLS, cacheOnly: true },
   openssl: { needs: "3", versionArguments: ["version"], suitable: /^OpenSSL [3-9]/, conda: ["openssl=3"] },
   pebble: { needs: "the ACME test server", versionArguments: ["-h"], suitable: /-dnsserver/, debian: ["pebble"] },
+  // With a font, since a machine without a desktop may have none.
+  chromium: { needs: "Debian's", debian: ["chromium", "fonts-inter"], cacheOnly: true },
   ip: { needs: "iproute2", versionArguments: ["-V"], suitable: /iproute2/, debian: ["iproute2"] },
   traefik: { needs: "3.7", versionArguments: ["version"], suitable: /Version:\s+v?3\.7\./, conda: ["traefik=3.7.1"] },
   wrk: { needs: "4", conda: ["wrk=4.2.0"] },
