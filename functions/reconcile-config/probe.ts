@@ -6,7 +6,7 @@ import { type Cluster, readConfigMap, readPublished } from "../../shared/kube/cl
 import { CONFIG_NAME, PROBE_NAME } from "../../shared/kube/names.ts";
 import { configMaps } from "../../shared/kube/objects.ts";
 import type { Run } from "../../shared/lambda/run.ts";
-import type { ProbeOutcome } from "../../shared/protocol/config-request.ts";
+import { PROBE_LOGGED, type ProbeOutcome } from "../../shared/protocol/config-request.ts";
 import { outcomeOf } from "../../shared/protocol/outcome.ts";
 import { ANNOTATIONS } from "../../shared/protocol/published.ts";
 import type { Trigger } from "../../shared/protocol/trigger.ts";
@@ -16,6 +16,12 @@ import { revise, updateConfigMap } from "./write.ts";
 /** Sends a probe and times each stage. All times are taken here, so the clocks of the pods do not matter. */
 export async function runProbe(cluster: Cluster, run: Run, waitSeconds: number): Promise<ProbeOutcome> {
   if (run.trigger.dryRun) return { ...outcomeOf("Would send a probe"), pods: [] };
+  const outcome = await timeProbe(cluster, run, waitSeconds);
+  run.log.info(PROBE_LOGGED, { waitSeconds, configMs: outcome.configMs, pods: outcome.pods });
+  return outcome;
+}
+
+async function timeProbe(cluster: Cluster, run: Run, waitSeconds: number): Promise<ProbeOutcome> {
   const id = Math.max(Date.now(), (await answeredProbe(cluster)) + 1);
   const waitMs = Math.min(waitSeconds * 1000, run.remainingMs() - 2000);
   const start = performance.now();

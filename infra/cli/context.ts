@@ -55,8 +55,11 @@ export function finish(command: Command, value: unknown, lines: () => string[], 
   process.exitCode = exitCode;
 }
 
-export async function contextOf(command: Command): Promise<Context> {
-  const options = command.optsWithGlobals<GlobalOptions>();
+export function contextOf(command: Command): Promise<Context> {
+  return contextFor(command.optsWithGlobals<GlobalOptions>());
+}
+
+export async function contextFor(options: GlobalOptions): Promise<Context> {
   const { region, profile } = options;
   const local = await localStackFor(options);
   const endpoint = local?.awsEndpoint ?? (process.env.AWS_ENDPOINT_URL || undefined);

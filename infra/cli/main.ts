@@ -2,6 +2,7 @@ import { Command, CommanderError } from "commander";
 import manifest from "../../package.json" with { type: "json" };
 import { register as check } from "./commands/check.ts";
 import { register as cluster } from "./commands/cluster.ts";
+import { register as dashboard } from "./commands/dashboard.ts";
 import { register as deadLetters } from "./commands/dead-letters.ts";
 import { register as deploy } from "./commands/deploy.ts";
 import { register as doctor } from "./commands/doctor.ts";
@@ -16,7 +17,21 @@ import { addGlobalOptions, type GlobalOptions } from "./context.ts";
 import { asCliError, CliError, EXIT } from "./errors.ts";
 import { alarming, note, printJson } from "./output.ts";
 
-const COMMANDS = [local, deploy, cluster, status, explain, doctor, deadLetters, invoke, pin, check, render, migrate];
+const COMMANDS = [
+  local,
+  deploy,
+  cluster,
+  status,
+  explain,
+  doctor,
+  dashboard,
+  deadLetters,
+  invoke,
+  pin,
+  check,
+  render,
+  migrate,
+];
 
 const EXIT_CODES = `
 Exit codes:

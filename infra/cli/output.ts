@@ -1,6 +1,8 @@
 import { stripVTControlCharacters, styleText } from "node:util";
 import { stringify } from "yaml";
 
+export { ago, count } from "./phrases.ts";
+
 type Style = Parameters<typeof styleText>[0];
 
 /** `styleText` leaves the text plain unless the stream is a terminal, and honours NO_COLOR and FORCE_COLOR. */
@@ -76,15 +78,4 @@ export function sections(parts: Record<string, string[]>): string[] {
 /** Joins the non-empty blocks, with an empty line between them. */
 export function blocks(parts: string[][]): string[] {
   return parts.filter((lines) => lines.length > 0).flatMap((lines, index) => (index === 0 ? lines : ["", ...lines]));
-}
-
-export function count(n: number, one: string, many = `${one}s`): string {
-  return `${n} ${n === 1 ? one : many}`;
-}
-
-export function ago(time: string, now = Date.now()): string {
-  const seconds = Math.max(0, Math.round((now - Date.parse(time)) / 1000));
-  if (seconds < 120) return `${seconds} s ago`;
-  if (seconds < 7200) return `${Math.round(seconds / 60)} min ago`;
-  return seconds < 172_800 ? `${Math.round(seconds / 3600)} h ago` : `${Math.round(seconds / 86_400)} days ago`;
 }

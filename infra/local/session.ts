@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import { pause } from "../../shared/runtime/backoff.ts";
+import { quoted } from "../cli/phrases.ts";
 import { programPath } from "../tooling/programs.mjs";
 import { callControl } from "./cloud/client.ts";
 import { DEMO_GATEWAY_PORT, demoAnswers, startDemo } from "./demo.ts";
@@ -10,6 +11,8 @@ export interface Session extends StackSettings {
   demo: boolean;
   /** Registers the stack so that other commands find it. Returns the function that unregisters it. */
   announce(dir: string): Promise<() => Promise<void>>;
+  /** Serves the dashboard of the stack in that folder. */
+  serveDashboard(dir: string): Promise<{ url: string; close(): void }>;
   /** How the user runs `forecaddie`. */
   cli: string;
 }
@@ -29,8 +32,10 @@ export async function runSession(session: Session): Promise<void> {
     await firstResync(stack, signal);
     withdraw = await session.announce(stack.dir);
     stack.publish();
-    console.log(greeting(stack, session, host));
+    const dashboard = await session.serveDashboard(stack.dir);
+    console.log(greeting(stack, session, dashboard.url, host));
     if (!signal.aborted) await once(signal, "abort");
+    dashboard.close();
   } catch (error) {
     if (!signal.aborted) throw error;
   } finally {
@@ -60,11 +65,12 @@ async function runDemo(stack: Stack, { dnsZones = [], gatewayApi }: Session, sig
   return host;
 }
 
-function greeting(stack: Stack, { cli, gatewayApi }: Session, host: string | undefined): string {
+function greeting(stack: Stack, { cli, gatewayApi }: Session, dashboard: string, host: string | undefined): string {
   const { kubeconfig, http, https, awsEndpoint, route53Endpoint, members } = stack.describe();
   const kubectl = `${quoted(programPath("kubectl"))} --kubeconfig ${quoted(kubeconfig)}`;
   const gatewayAddress = `$(${kubectl} get gateway demo -o jsonpath='{.status.addresses[0].value}')`;
   const facts = [
+    ["Dashboard", dashboard],
     ["Caddy", `http://${LOOPBACK}:${http} and https://${LOOPBACK}:${https}`],
     ...members.map((member) => [member.name, `http://${LOOPBACK}:${member.http}, ${member.kubeconfig}`]),
     ["AWS", `${awsEndpoint} (a stand-in)`],
@@ -80,8 +86,4 @@ function greeting(stack: Stack, { cli, gatewayApi }: Session, host: string | und
     `  ${kubectl} get ingress${gatewayApi ? ",gateway,httproute" : ""}`,
     `  ${cli} status\n`,
   ].join("\n");
-}
-
-export function quoted(word: string): string {
-  return /^[\w./:=@+-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
 }

@@ -16,6 +16,7 @@ const SCENARIO_PROGRAMS = [...STACK_PROGRAMS, "ip", "openssl"];
 const CHECKS = {
   lint: ["biome", "check", "--error-on-warnings", "."],
   types: ["tsc", "-p", "."],
+  "the page's types": ["tsc", "-p", "infra/cli/dashboard/page"],
   imports: ["depcruise", "functions", "shared", "infra"],
 };
 
@@ -33,6 +34,10 @@ const TASKS = {
   fleet: {
     programs: [...SCENARIO_PROGRAMS, "moto_server", "cfn-lint", "pebble"],
     perform: (args) => test({}, ["--config=test/scenario/vitest.fleet.config.ts", ...args]),
+  },
+  dashboard: {
+    programs: [...SCENARIO_PROGRAMS, "chromium"],
+    perform: (args) => test({}, ["--config=test/dashboard/vitest.config.ts", ...args]),
   },
   quick: { programs: SCENARIO_PROGRAMS, perform: (args) => test(CHECKS, ["test/unit", ...args]) },
   caddy: {

@@ -19,6 +19,15 @@ const PROGRAMS = {
   "serverless-hooks": "infra/aws/hooks.ts",
 };
 
+/** The dashboard's page, which runs in a browser. */
+const PAGE_FOLDER = "infra/cli/dashboard/page";
+const PAGE = {
+  "page.js": "main.tsx",
+  "page.css": "styles/page.css",
+  "index.html": "index.html",
+  "icon.svg": "icon.svg",
+};
+
 /** Bundled CommonJS dependencies call `require` for Node's own modules, and an ES module has no `require`. */
 const BANNER =
   'import{createRequire as __createRequire}from"node:module";const require=__createRequire(import.meta.url);';
@@ -55,6 +64,18 @@ const LAZY_BUILTINS = {
 /** The programs that stay resident in every cluster. */
 const RESIDENT = [PROGRAMS.forwarder, PROGRAMS["sidecar-worker"], PROGRAMS["sidecar-limiter"]];
 
+/** @type {(entry: string) => import("esbuild").BuildOptions} */
+const forNode = (entry) => ({
+  platform: "node",
+  target: "node24",
+  mainFields: ["module", "main"],
+  banner: { js: BANNER },
+  plugins: [WITHOUT_GENERATED_CLIENTS, ...(RESIDENT.includes(entry) ? [LAZY_BUILTINS] : [])],
+});
+
+/** @type {import("esbuild").BuildOptions} */
+const FOR_BROWSERS = { platform: "browser", target: "es2023", loader: { ".html": "copy", ".svg": "copy" } };
+
 /** @typedef {Record<string, string>} Stamp The size and time of each file that a bundle depends on, itself included. */
 
 /**
@@ -71,15 +92,11 @@ async function bundle(entry, outfile) {
     entryPoints: [entry],
     outfile,
     bundle: true,
-    platform: "node",
-    target: "node24",
     format: "esm",
-    mainFields: ["module", "main"],
     minifyWhitespace: true,
     minifySyntax: true,
     lineLimit: 200,
-    banner: { js: BANNER },
-    plugins: [WITHOUT_GENERATED_CLIENTS, ...(RESIDENT.includes(entry) ? [LAZY_BUILTINS] : [])],
+    ...(entry.startsWith(PAGE_FOLDER) ? FOR_BROWSERS : forNode(entry)),
     metafile: true,
     write: false,
     logLevel: "silent",
@@ -115,7 +132,9 @@ function targets() {
   const handlers = readdirSync(join(ROOT, "functions"))
     .map((name) => [`functions/${name}`, `functions/${name}/handler.ts`])
     .filter(([, entry = ""]) => existsSync(join(ROOT, entry)));
-  return [...handlers, ...Object.entries(PROGRAMS)].map(([name, entry = ""]) => [`dist/${name}.mjs`, entry]);
+  const programs = [...handlers, ...Object.entries(PROGRAMS)].map(([name, entry]) => [`${name}.mjs`, entry]);
+  const page = Object.entries(PAGE).map(([name, entry]) => [`dashboard/${name}`, `${PAGE_FOLDER}/${entry}`]);
+  return [...programs, ...page].map(([name, entry = ""]) => [`dist/${name}`, entry]);
 }
 
 /** @type {(stamp: Stamp | undefined) => boolean} */

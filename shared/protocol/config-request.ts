@@ -16,3 +16,6 @@ export interface ProbeOutcome extends Outcome {
   configMs?: number;
   pods: { pod: string; ms?: number }[];
 }
+
+/** The message of the log line that holds a probe's outcome. The dashboard sends no probe, and reads these lines. */
+export const PROBE_LOGGED = "Timed a probe";

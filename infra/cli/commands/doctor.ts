@@ -5,8 +5,9 @@ import { wholeNumberUpTo } from "../arguments.ts";
 import { finish } from "../context.ts";
 import { readLastResyncs } from "../control-plane/last-resync.ts";
 import { awsLinks } from "../doctor/aws.ts";
-import { ClusterCheckup } from "../doctor/cluster.ts";
-import { dnsLink, federationLink } from "../doctor/dns.ts";
+import { federationLink } from "../doctor/dns.ts";
+import { examineCluster } from "../doctor/examine.ts";
+import { type Prober, sendProbe } from "../doctor/probe.ts";
 import { isBroken, type LinkResult, walk } from "../doctor/walk.ts";
 import { EXIT } from "../errors.ts";
 import { bold, dim, green, indent, progress, red, table, yellow } from "../output.ts";
@@ -44,11 +45,10 @@ async function examine(target: Target, waitSeconds: number): Promise<Checkup> {
   const lastResyncs = context && (() => (resyncs ??= readLastResyncs(context)));
   const roundTripMs: Checkup["roundTripMs"] = {};
   const visit = async (cluster: string): Promise<LinkResult[]> => {
-    const checkup = new ClusterCheckup(target, cluster);
-    const links = [...checkup.links(waitSeconds, lastResyncs), ...(hasDns ? [dnsLink(target, cluster)] : [])];
-    const results = await walk(links, cluster);
-    roundTripMs[cluster] = checkup.roundTripMs;
-    return results.some(isBroken) ? results : [...results, ...(await walk(await checkup.gatewayLinks(), cluster))];
+    const probe: Prober = () => sendProbe(target, cluster, waitSeconds);
+    const found = await examineCluster(target, cluster, { probe, lastResyncs, hasDns });
+    roundTripMs[cluster] = found.roundTripMs;
+    return found.links;
   };
   const own = (await pMap(clusters, visit, { concurrency: 10 })).flat();
   // Federation is checked last, because a broken link in a cluster is often why it fails.

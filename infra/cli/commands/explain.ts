@@ -1,67 +1,35 @@
-import { type Command, InvalidArgumentError } from "commander";
+import type { Command } from "commander";
 import type { Candidate, Explanation } from "../../../shared/inspect/explain.ts";
-import { matching } from "../arguments.ts";
+import { addHeader, httpMethod, requestUrl } from "../arguments.ts";
 import { finish } from "../context.ts";
 import { EXIT, type ExitCode } from "../errors.ts";
+import { hasGateway, hasIngress, isRelevant, isServed } from "../explanations.ts";
 import { ago, blocks, bold, dim, green, indent, red, sections, yellow } from "../output.ts";
 import { dnsLines } from "../status/dns.ts";
-import { answerSections, isAnswered, unattachedLines } from "../status/gateways.ts";
+import { answerSections, unattachedLines } from "../status/gateways.ts";
 import { targetOf, withTargetOptions } from "../target/choose.ts";
 import { type Viewed, viewEach } from "../target/target.ts";
 
 export function register(program: Command): void {
   withTargetOptions(program.command("explain"))
     .description("say which Ingress or route, rule and backend answer a URL, and why the others lost")
-    .argument("<url>", "such as https://shop.example.com/cart; with no scheme, http", parseUrl)
-    .option(
-      "-X, --method <method>",
-      "the request's method, for routes that match on it (default: GET)",
-      matching(/^[a-z]+$/i, "a method such as POST"),
-    )
+    .argument("<url>", "such as https://shop.example.com/cart; with no scheme, http", requestUrl)
+    .option("-X, --method <method>", "the request's method, for routes that match on it (default: GET)", httpMethod)
     .option("-H, --header <name: value>", "a header of the request, for routes that match on it", addHeader)
     .action(async (url: string, flags: { method?: string; header?: Record<string, string> }, command: Command) => {
       const target = await targetOf(command);
       const request = { view: "explain", url, method: flags.method?.toUpperCase(), headers: flags.header } as const;
       const clusters = await viewEach(target, (await target.fleet()).clusters, request);
       // In a fleet most clusters do not know the host, so they are left out.
-      const relevant = clusters.filter(
-        (entry) => "error" in entry || entry.owner || hasIngress(entry) || hasGateway(entry),
-      );
+      const relevant = clusters.filter((entry) => "error" in entry || isRelevant(entry));
       const shown = relevant.length > 0 ? relevant : clusters;
       const lines = (): string[] => blocks(shown.map((entry) => entryLines(url, entry)));
       finish(command, { url, clusters }, lines, exitCodeOf(clusters));
     });
 }
 
-function parseUrl(text: string): string {
-  const url = URL.parse(/^\s*[a-z]+:\/\//i.test(text) ? text : `http://${text.trim()}`);
-  if (!url || !/^https?:$/.test(url.protocol) || text.trim().startsWith("/")) {
-    throw new InvalidArgumentError("It must be an http or https URL, with a host.");
-  }
-  // The URL's user name and password are dropped: they do not affect routing, and would reach the function's payload.
-  return `${url.origin}${url.pathname}${url.search}`;
-}
-
-/** A header that is repeated counts as its values, joined by commas. */
-function addHeader(text: string, earlier: Record<string, string> = {}): Record<string, string> {
-  const [, typed, value = ""] = /^\s*([-\w.]+)\s*:(.*)$/s.exec(text) ?? [];
-  if (!typed) throw new InvalidArgumentError('It must be like "X-Canary: always".');
-  const name = typed.toLowerCase();
-  return { ...earlier, [name]: Object.hasOwn(earlier, name) ? `${earlier[name]},${value.trim()}` : value.trim() };
-}
-
-function hasIngress({ winner, losers, notServed }: Explanation): boolean {
-  return winner !== undefined || losers.length + notServed.length > 0;
-}
-
-function hasGateway({ gateways = [], unattached = [] }: Explanation): boolean {
-  return gateways.length + unattached.length > 0;
-}
-
 function exitCodeOf(clusters: Viewed<Explanation>[]): ExitCode {
-  const answers = ({ winner, gateways = [] }: Explanation): boolean =>
-    (winner && !winner.refuses) || gateways.some(isAnswered);
-  if (clusters.some((entry) => !("error" in entry) && answers(entry))) return EXIT.ok;
+  if (clusters.some((entry) => !("error" in entry) && isServed(entry))) return EXIT.ok;
   return clusters.some((entry) => "error" in entry) ? EXIT.unavailable : EXIT.unwell;
 }
 

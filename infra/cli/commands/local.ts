@@ -2,11 +2,14 @@ import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import type { Command } from "commander";
 import * as z from "zod";
-import { quoted, runSession } from "../../local/session.ts";
+import { runSession } from "../../local/session.ts";
 import { ensurePrograms, programPath, STACK_PROGRAMS } from "../../tooling/programs.mjs";
-import { parser, repeated, wholeNumberUpTo } from "../arguments.ts";
-import type { GlobalOptions } from "../context.ts";
+import { parser, portNumber, repeated, wholeNumberUpTo } from "../arguments.ts";
+import { contextFor, type GlobalOptions } from "../context.ts";
+import { startDashboard } from "../dashboard/server.ts";
 import { announceStack, DEFAULT_DIR } from "../local-stacks/running.ts";
+import { quoted } from "../phrases.ts";
+import { stackTarget } from "../target/choose.ts";
 
 interface Flags {
   httpPort: number;
@@ -20,7 +23,6 @@ interface Flags {
   service?: string[];
 }
 
-const port = parser(z.coerce.number().int().min(1).max(65_535), "a port, from 1 to 65535");
 const scale = parser(z.coerce.number().min(0.01).max(1000), "a number from 0.01 to 1000");
 const file = parser(z.string().refine(existsSync), "a file that exists");
 const zone = parser(
@@ -39,8 +41,8 @@ export function register(program: Command): void {
     .description(
       `run the whole system on this machine, with no AWS account and no Docker (state: --dir, or ${DEFAULT_DIR})`,
     )
-    .option("--http-port <port>", "Caddy's HTTP port", port, 8080)
-    .option("--https-port <port>", "Caddy's HTTPS port", port, 8443)
+    .option("--http-port <port>", "Caddy's HTTP port", portNumber, 8080)
+    .option("--https-port <port>", "Caddy's HTTPS port", portNumber, 8443)
     .option("--no-demo", "apply no sample application or Ingress")
     .option("--time-scale <n>", "run the schedule and AWS's retries this many times faster", scale, 1)
     .option("--dns-zone <name>", "run a local Route 53 with this hosted zone, and turn DNS sync on", repeated(zone))
@@ -57,6 +59,8 @@ export function register(program: Command): void {
         dnsZones: [...new Set(dnsZone)],
         services: service,
         announce: announceStack,
+        serveDashboard: async (dir) =>
+          startDashboard({ target: stackTarget(await contextFor({ dir })), flags: `--dir ${quoted(dir)}` }),
         cli: [programPath("node"), process.argv[1] ?? ""].map(quoted).join(" "),
       });
     });

@@ -2,15 +2,15 @@ import type { ClusterStatus } from "../../../shared/inspect/status.ts";
 import { isInTransit, isServing } from "../../../shared/installation/health/caddy-pods.ts";
 import { type HealthCheck, isBroken } from "../../../shared/installation/health/finding.ts";
 import { messageOf } from "../../../shared/kube/errors.ts";
-import type { ProbeOutcome } from "../../../shared/protocol/config-request.ts";
 import { shortDigest } from "../../../shared/protocol/published.ts";
 import { describeWait } from "../../../shared/reconciler/awaited.ts";
 import { describeResync, isOverdue } from "../control-plane/last-resync.ts";
 import { CliError, EXIT } from "../errors.ts";
-import { count, indent } from "../output.ts";
+import { ago, count, indent } from "../output.ts";
 import { describePod, INSTALL_REMEDY } from "../status/cluster.ts";
-import type { Target } from "../target/target.ts";
+import type { Reader } from "../target/target.ts";
 import { gatewaysFinding } from "./gateways.ts";
+import type { Probe, Prober } from "./probe.ts";
 import type { Finding, Link } from "./walk.ts";
 
 const RECONCILE = "Mend that, then run `forecaddie invoke reconcile-config`.";
@@ -22,27 +22,29 @@ const DESCRIBE_PODS =
 const LOAD_BALANCER =
   "Check that a load balancer controller runs, and read its log. Without one, set the chart's service.type to NodePort or ClusterIP.";
 
+const NOT_PROBED: Finding = { detail: "no recent probe is known", skipped: true };
+
 const ACCESS_REMEDIES: [RegExp, string][] = [
   [/: 401 /, "The credential was refused. Run `forecaddie cluster add` again to renew it."],
   [/certificate/i, "The API server's certificate is not the registered one. Run `forecaddie cluster add` again."],
   [/no answer/, "Check that the API server is up, and that its endpoint can be reached (docs/deploying.md)."],
 ];
 
-/** Checks one cluster's links. The forwarder's check sends the probe, and the sidecars' check reads the same result. */
+/** Checks one cluster's links. The forwarder's check gets the probe, and the sidecars' check reads the same result. */
 export class ClusterCheckup {
   /** The time from writing the probe until the last sidecar has echoed it. */
   roundTripMs: number | undefined;
-  private probe: ProbeOutcome | undefined;
+  private probe: Probe | undefined;
   private beforeProbe: Promise<ClusterStatus> | undefined;
-  private readonly target: Target;
+  private readonly target: Reader;
   private readonly cluster: string;
 
-  constructor(target: Target, cluster: string) {
+  constructor(target: Reader, cluster: string) {
     this.target = target;
     this.cluster = cluster;
   }
 
-  links(waitSeconds: number, lastResyncs: (() => Promise<Map<string, string>>) | undefined): Link[] {
+  links(probe: Prober, lastResyncs: (() => Promise<Map<string, string>>) | undefined): Link[] {
     const resync = lastResyncs && {
       name: "resync",
       remedy: "Check the log group of reconcile-config.",
@@ -52,8 +54,8 @@ export class ClusterCheckup {
       { name: "cluster access", remedy: "Run `forecaddie cluster add` again.", check: () => this.access() },
       { name: "config", remedy: RECONCILE, check: () => this.config() },
       { name: "pods", remedy: DESCRIBE_PODS, check: () => this.pods() },
-      { name: "forwarder", remedy: FORWARDER_LOG, check: () => this.forwarder(waitSeconds) },
-      { name: "sidecars", remedy: SIDECAR_LOG, check: () => this.sidecars(waitSeconds) },
+      { name: "forwarder", remedy: FORWARDER_LOG, check: () => this.forwarder(probe) },
+      { name: "sidecars", remedy: SIDECAR_LOG, check: () => this.sidecars() },
       { name: "address", remedy: LOAD_BALANCER, check: () => this.address() },
       ...(resync ? [resync] : []),
     ];
@@ -106,22 +108,20 @@ export class ClusterCheckup {
     return healthFinding((await this.firstStatus()).health?.address);
   }
 
-  private async forwarder(waitSeconds: number): Promise<Finding> {
-    const payload = { cluster: this.cluster, request: { probe: { waitSeconds } } };
-    const { result, error } = await this.target.run<ProbeOutcome>("reconcile-config", payload);
-    if (!result) {
-      const remedy = "Run `forecaddie invoke reconcile-config`.";
-      throw new CliError(`The probe could not be sent: ${error}`, EXIT.unwell, remedy);
+  private async forwarder(prober: Prober): Promise<Finding> {
+    this.probe = await prober();
+    if (!this.probe) return NOT_PROBED;
+    const { configMs, waitSeconds, sentAt } = this.probe;
+    const when = sentAt ? ` (${ago(sentAt)})` : "";
+    if (configMs === undefined) {
+      throw new Error(`A change in the cluster did not wake reconcile-config within ${waitSeconds} s${when}`);
     }
-    [this.probe] = result.clusters;
-    if (this.probe?.configMs === undefined) {
-      throw new Error(`A change in the cluster did not wake reconcile-config within ${waitSeconds} s`);
-    }
-    return { detail: `a change came back through the bus and reconcile-config in ${this.probe.configMs} ms` };
+    return { detail: `a change came back through the bus and reconcile-config in ${configMs} ms${when}`, ms: configMs };
   }
 
-  private async sidecars(waitSeconds: number): Promise<Finding> {
-    const echoes = this.probe?.pods ?? [];
+  private async sidecars(): Promise<Finding> {
+    if (!this.probe) return NOT_PROBED;
+    const { pods: echoes, waitSeconds } = this.probe;
     if (echoes.length === 0) {
       throw new CliError("No Caddy pod has reported", EXIT.unwell, `Check that the pods run. ${SIDECAR_LOG}`);
     }
@@ -134,7 +134,8 @@ export class ClusterCheckup {
     });
     if (faults.length > 0) throw new Error(faults.join("; "));
     this.roundTripMs = Math.max(...echoes.map(({ ms = 0 }) => ms));
-    return { detail: `${count(echoes.length - silent.size, "pod")} saw the probe; round trip ${this.roundTripMs} ms` };
+    const detail = `${count(echoes.length - silent.size, "pod")} saw the probe; round trip ${this.roundTripMs} ms`;
+    return { detail, ms: this.roundTripMs };
   }
 
   private firstStatus(): Promise<ClusterStatus> {

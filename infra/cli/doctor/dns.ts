@@ -1,10 +1,10 @@
 import type { FederationView } from "../../../shared/federation/describe.ts";
 import type { DnsFault, DnsName } from "../../../shared/protocol/dns.ts";
 import { count } from "../output.ts";
-import type { Target } from "../target/target.ts";
+import type { Reader } from "../target/target.ts";
 import type { Finding, Link } from "./walk.ts";
 
-export function dnsLink(target: Target, cluster: string): Link {
+export function dnsLink(target: Reader, cluster: string): Link {
   return {
     name: "dns",
     remedy: `Mend that, then run \`forecaddie invoke sync-dns --cluster ${cluster}\`.`,

@@ -5,6 +5,10 @@ export interface Finding {
   detail: string;
   /** A remedy makes the finding a warning. */
   remedy?: string;
+  /** The link's time. Unless the check gives one, it is how long the check took. */
+  ms?: number;
+  /** There was nothing to check the link by. */
+  skipped?: true;
 }
 
 /** One step on the way from a change in a cluster to Caddy, such as the bus or the forwarder. */
@@ -15,7 +19,7 @@ export interface Link {
   check(): Promise<Finding>;
 }
 
-export interface LinkResult extends Finding {
+export interface LinkResult extends Omit<Finding, "skipped"> {
   link: string;
   cluster?: string;
   state: "ok" | "warning" | "broken" | "skipped";
@@ -34,11 +38,14 @@ export async function walk(links: Link[], cluster?: string): Promise<LinkResult[
 export const isBroken = ({ state }: LinkResult): boolean => state === "broken";
 
 async function checkLink(link: Link): Promise<Omit<LinkResult, "link">> {
+  const start = performance.now();
+  const elapsed = (): number => Math.round(performance.now() - start);
   try {
-    const finding = await link.check();
-    return { state: finding.remedy ? "warning" : "ok", ...finding };
+    const { skipped, ...finding } = await link.check();
+    if (skipped) return { state: "skipped", ...finding };
+    return { state: finding.remedy ? "warning" : "ok", ms: elapsed(), ...finding };
   } catch (error) {
     const { message, remedy = link.remedy } = asCliError(error);
-    return { state: "broken", detail: message, remedy };
+    return { state: "broken", detail: message, remedy, ms: elapsed() };
   }
 }

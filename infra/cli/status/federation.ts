@@ -6,7 +6,7 @@ import { dnsSummary, faultLines } from "./dns.ts";
 
 type Federation = NonNullable<Fleet["federation"]>;
 
-const STATES = {
+export const RECORD_STATES = {
   served: "",
   unserved: "no cluster serves its hosts and lets them be published",
   frozen: "its clusters have dnsSync off, so its DNS stays as it is",
@@ -47,6 +47,6 @@ function recordLines(record: Federation["records"][number]): string[] {
   ]);
   return [
     `${keyOf(record)}: ${record.hosts.join(", ")}`,
-    ...indent([...table(rows), ...(record.state === "served" ? [] : [yellow(STATES[record.state])])]),
+    ...indent([...table(rows), ...(record.state === "served" ? [] : [yellow(RECORD_STATES[record.state])])]),
   ];
 }

@@ -50,10 +50,6 @@ export function gatewayLines(status: GatewayApiStatus | undefined): string[] {
   ];
 }
 
-export function isAnswered({ winner, fault }: GatewayAnswer): boolean {
-  return Boolean(winner && !winner.refuses && !fault);
-}
-
 export function answerSections(answer: GatewayAnswer): Record<string, string[]> {
   const { gateway, addresses, listener, fault, winner, losers } = answer;
   return {

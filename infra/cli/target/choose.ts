@@ -30,7 +30,7 @@ export async function targetOf(command: Command): Promise<Target> {
   return inProcessTarget(cluster);
 }
 
-function stackTarget(context: Context, only: string | undefined): Target {
+export function stackTarget(context: Context, only?: string): Target {
   return {
     context,
     async fleet(): Promise<Fleet> {

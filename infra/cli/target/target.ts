@@ -18,6 +18,9 @@ export interface Target {
   run<Result = Outcome>(name: string, payload: ManualPayload): Promise<Invocation<Report<Result>>>;
 }
 
+/** A target that cannot invoke a function that writes. */
+export type Reader = Omit<Target, "run">;
+
 export type Viewed<View> = { cluster: string } & (View | { error: string });
 
 /**
