@@ -324,6 +324,8 @@ resources:
                 - *assumeAccessRoles
                 - *changeZones
                 - *useTable
+                # To tell when a DNS-01 challenge has reached all of Route 53's servers. A change's id names no zone.
+                - { Effect: Allow, Action: [route53:GetChange], Resource: !Sub "arn:${AWS::Partition}:route53:::change/*" }
 
     FederateRole:
       Type: AWS::IAM::Role

@@ -4,6 +4,7 @@ import { connect } from "../../shared/fleet/connect.ts";
 import { lambda } from "../../shared/lambda/handler.ts";
 import type { Run } from "../../shared/lambda/run.ts";
 import { fitReport } from "../../shared/lambda/size.ts";
+import { isAboutChallenges } from "../../shared/protocol/challenges.ts";
 import type { Report } from "../../shared/protocol/outcome.ts";
 import { confirmDrain, drainRequestOf, type FederateOutcome, setDrained } from "./drain.ts";
 import { joined, reportHealth } from "./health.ts";
@@ -24,6 +25,7 @@ async function federate(run: Run): Promise<Report<FederateOutcome>> {
   if (!settings) throw new Error('Federation is off: deploy the stack with --param "hub=CLUSTER"');
   const { trigger, signal } = run;
   const cluster = trigger.cluster ?? settings.hub;
+  if (isAboutChallenges(trigger)) return { dryRun: false, clusters: [] };
   // Refuses a cluster that is not in the fleet.
   await connect(cluster, signal);
 

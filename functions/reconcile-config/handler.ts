@@ -2,6 +2,7 @@ import { ownRegistry } from "../../shared/fleet/registry.ts";
 import type { Cluster } from "../../shared/kube/cluster.ts";
 import type { Handler } from "../../shared/lambda/handler.ts";
 import type { Run } from "../../shared/lambda/run.ts";
+import { isAboutChallenges } from "../../shared/protocol/challenges.ts";
 import { configRequest } from "../../shared/protocol/config-request.ts";
 import { type Outcome, outcomeOf, type Report } from "../../shared/protocol/outcome.ts";
 import { parseRequest } from "../../shared/protocol/trigger.ts";
@@ -32,6 +33,7 @@ export async function reconcileConfig(cluster: Cluster, run: Run): Promise<Outco
   if (probe) return runProbe(cluster, run, probe.waitSeconds);
   if (pin === "pause" || pin === "rollback") return pinConfig(cluster, pin, trigger.dryRun);
 
+  if (isAboutChallenges(trigger)) return outcomeOf("DNS challenges concern no route");
   if (await isForUnusedServices(cluster, trigger)) return outcomeOf("No Ingress uses these Services");
 
   const isResync = trigger.cause === "resync";

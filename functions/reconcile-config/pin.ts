@@ -1,6 +1,6 @@
 import { readReports } from "../../shared/installation/reports.ts";
 import { findShardFault, readConfig } from "../../shared/installation/stored-config.ts";
-import type { Cluster } from "../../shared/kube/cluster.ts";
+import { type Cluster, updateConfigMap } from "../../shared/kube/cluster.ts";
 import { CONFIG_NAME } from "../../shared/kube/names.ts";
 import type { ConfigMap } from "../../shared/kube/objects.ts";
 import { type Outcome, outcomeOf } from "../../shared/protocol/outcome.ts";
@@ -15,7 +15,7 @@ import {
 } from "../../shared/protocol/published.ts";
 import { isAbandoned } from "../../shared/protocol/report.ts";
 import { describeChanges } from "./changes.ts";
-import { revise, updateConfigMap } from "./write.ts";
+import { revise } from "./write.ts";
 
 /** Pins the current config (`pause`) or the one before it (`rollback`). It works even if the options are invalid. */
 export async function pinConfig(cluster: Cluster, by: Pin["by"], dryRun: boolean): Promise<Outcome> {

@@ -2,7 +2,7 @@
 // to `forecaddie-probe`, and comes back to this function through the forwarder and the bus. The function copies it to
 // an annotation of `forecaddie-config`, and each sidecar copies it from there into its report.
 import { readReports } from "../../shared/installation/reports.ts";
-import { type Cluster, readConfigMap, readPublished } from "../../shared/kube/cluster.ts";
+import { type Cluster, readConfigMap, readPublished, updateConfigMap } from "../../shared/kube/cluster.ts";
 import { CONFIG_NAME, PROBE_NAME } from "../../shared/kube/names.ts";
 import { configMaps } from "../../shared/kube/objects.ts";
 import type { Run } from "../../shared/lambda/run.ts";
@@ -11,7 +11,7 @@ import { outcomeOf } from "../../shared/protocol/outcome.ts";
 import { ANNOTATIONS } from "../../shared/protocol/published.ts";
 import type { Trigger } from "../../shared/protocol/trigger.ts";
 import { pause } from "../../shared/runtime/backoff.ts";
-import { revise, updateConfigMap } from "./write.ts";
+import { revise } from "./write.ts";
 
 /** Sends a probe and times each stage. All times are taken here, so the clocks of the pods do not matter. */
 export async function runProbe(cluster: Cluster, run: Run, waitSeconds: number): Promise<ProbeOutcome> {

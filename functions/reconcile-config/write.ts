@@ -2,10 +2,9 @@ import { isDeepStrictEqual } from "node:util";
 import { isStateKey } from "../../shared/installation/build-state.ts";
 import { PORTS_KEY } from "../../shared/installation/gateway/port-record.ts";
 import { readRecord, type StoredRecord } from "../../shared/installation/host-record.ts";
-import { type Cluster, readConfigMap } from "../../shared/kube/cluster.ts";
-import { ignoreStatus } from "../../shared/kube/errors.ts";
+import { type Cluster, type Draft, writeIfUnchanged } from "../../shared/kube/cluster.ts";
 import { CONFIG_NAME, HOSTS_NAME } from "../../shared/kube/names.ts";
-import { type ConfigMap, configMaps } from "../../shared/kube/objects.ts";
+import type { ConfigMap } from "../../shared/kube/objects.ts";
 import type { Holding } from "../../shared/model/owners.ts";
 import { wildcardOf } from "../../shared/options/addresses.ts";
 import { ANNOTATIONS, encodePublished, type Packed } from "../../shared/protocol/published.ts";
@@ -31,9 +30,6 @@ export interface Revision {
  * - `contested`: another invocation gave a host or a port to someone else first.
  */
 export type WriteResult = { status: "conflict" | "contested" } | { status: "written"; manifest: ConfigMap | undefined };
-
-/** A ConfigMap to write. Its `metadata` is that of the one that was read, and is absent if there was none. */
-type Draft = Omit<ConfigMap, "metadata"> & { metadata?: Partial<ConfigMap["metadata"]> };
 
 /**
  * Writes the manifest last. Until then nothing refers to the new shards, so a crash leaves the old config whole. And if
@@ -95,23 +91,4 @@ export function revise(current: ConfigMap | undefined, { content, state, annotat
   const kept = Object.entries(current?.data ?? {}).filter(([key]) => (isStateKey(key) ? !state : !content));
   const data = { ...Object.fromEntries(kept), ...entries?.data, ...state };
   return { ...current, ...entries, data, metadata: { ...current?.metadata, annotations } };
-}
-
-/** Reads a ConfigMap and writes what `edit` makes of it, starting over after a conflict. Undefined means no write. */
-export async function updateConfigMap(
-  cluster: Cluster,
-  name: string,
-  edit: (current: ConfigMap | undefined) => Promise<Draft | undefined> | Draft | undefined,
-): Promise<void> {
-  for (;;) {
-    const draft = await edit(await readConfigMap(cluster, name));
-    if (!draft || (await writeIfUnchanged(cluster, name, draft))) return;
-  }
-}
-
-/** Returns undefined if someone has created, changed or deleted the ConfigMap since it was read. */
-function writeIfUnchanged({ kube, namespace }: Cluster, name: string, draft: Draft): Promise<ConfigMap | undefined> {
-  const next = { ...draft, metadata: { ...draft.metadata, namespace, name } };
-  if (!draft.metadata?.resourceVersion) return kube.create(configMaps, next).catch(ignoreStatus(409));
-  return kube.replace(configMaps, next).catch(ignoreStatus(404, 409));
 }

@@ -15,20 +15,39 @@ import { listWarnings, reconcileWarnings } from "../../shared/kube/warnings.ts";
 import type { Handler } from "../../shared/lambda/handler.ts";
 import type { Run } from "../../shared/lambda/run.ts";
 import { isWithin } from "../../shared/model/dns.ts";
+import { isAboutChallenges } from "../../shared/protocol/challenges.ts";
 import { DELETIONS_HELD, type DnsFault } from "../../shared/protocol/dns.ts";
 import type { Outcome, Report } from "../../shared/protocol/outcome.ts";
 import { reconciler } from "../../shared/reconciler/handler.ts";
+import { answerChallenges } from "./challenges.ts";
 import { partReader, readForDns } from "./read.ts";
 import { clusterSource } from "./source.ts";
 
 const FAILURE_REPORTER = "sync-dns-failures";
 
-export const handler: Handler<Report> = reconciler(syncDns);
-
-/** Keeps Route 53 in step with one cluster's Ingresses. A failure that lasts is recorded, and reported as an Event. */
-async function syncDns(cluster: Cluster, run: Run): Promise<Outcome> {
+export const handler: Handler<Report> = reconciler(async (cluster, run) => {
   const stack = dnsStack();
   if (!stack) return DNS_IS_OFF;
+  const { change, dryRun } = run.trigger;
+  if (isAboutChallenges(run.trigger)) return outcomeOfChallenges(await answerChallenges(stack, cluster, run));
+  const records = syncDns(stack, cluster, run);
+  // Challenges do not wait for a mass change of records, nor depend on its success.
+  const mayConcernChallenges = !dryRun && (!change || change.kind === configMaps.kind);
+  const [, challenges] = await Promise.allSettled([
+    records,
+    mayConcernChallenges && answerChallenges(stack, cluster, run),
+  ]);
+  const outcome = await records;
+  if (challenges.status === "rejected") throw challenges.reason;
+  return outcome;
+});
+
+function outcomeOfChallenges(changes: string[]): Outcome {
+  return { changed: changes.length > 0, summary: `DNS challenges: ${changes.length} written`, changes, problems: [] };
+}
+
+/** Keeps Route 53 in step with one cluster's Ingresses. A failure that lasts is recorded, and reported as an Event. */
+async function syncDns(stack: DnsStack, cluster: Cluster, run: Run): Promise<Outcome> {
   if (run.trigger.dryRun) return (await sync(stack, cluster, run)).outcome;
   const subject = { work: "sync-dns", cluster: cluster.name } as const;
   const { outcome, hasRead } = await sync(stack, cluster, run).catch(async (error: unknown) => {

@@ -2,6 +2,7 @@ import { readCurrentSettings, type Served, type Settings } from "../../shared/in
 import type { Cluster } from "../../shared/kube/cluster.ts";
 import type { Handler } from "../../shared/lambda/handler.ts";
 import type { Run } from "../../shared/lambda/run.ts";
+import { isAboutChallenges } from "../../shared/protocol/challenges.ts";
 import { type Outcome, outcomeOf, type Report } from "../../shared/protocol/outcome.ts";
 import { reconciler } from "../../shared/reconciler/handler.ts";
 import { concernsGateways, concernsIngresses } from "./concerns.ts";
@@ -23,6 +24,7 @@ export const handler: Handler<Report> = reconciler((cluster, run) =>
 
 /** Writes the status of Ingresses and of Gateway API's objects. `invoke --local` calls it too. */
 export async function syncStatus(cluster: Cluster, run: Run): Promise<Outcome> {
+  if (isAboutChallenges(run.trigger)) return outcomeOf("DNS challenges concern no status");
   const { change, dryRun } = run.trigger;
   const settings = await readCurrentSettings(cluster);
   const parts = [

@@ -178,16 +178,16 @@ shutdown:
   # How long its last requests may then take.
   graceSeconds: 30
 
-# Where automatic HTTPS keeps its certificates. Used only when `options.email` or `options.acmeCA` is set.
+# Automatic HTTPS keeps its certificates in Secrets. Chart 0.1 kept them on a volume, from which they are imported.
 certificates:
-  # Without a volume, each new pod asks the CA again.
+  # Mounts that volume, if there is one. Turn it off once `forecaddie status` lists the certificates.
   persist: true
-  # A claim of your own, in place of the chart's. State its access mode below.
+  # The volume's claim, where Helm cannot look up `forecaddie-certificates`, or if it has another name.
   existingClaim: ""
-  # Several replicas need ReadWriteMany.
+  # That claim's access mode.
   accessMode: ReadWriteOnce
-  storageClass: ""
-  size: 1Gi
+  # Lets the sidecar write Secrets without `admissionPolicy`. Only for those who enforce its rule in another way.
+  ownPolicy: false
 
 sidecar:
   # A CPU limit is refused: Caddy waits for the sidecar's answers.

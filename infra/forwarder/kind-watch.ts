@@ -4,7 +4,7 @@ import { discover, type KindName } from "../../shared/kube/discovery.ts";
 import { hasStatus, messageOf } from "../../shared/kube/errors.ts";
 import { classOf } from "../../shared/kube/ingress-class.ts";
 import { Known } from "../../shared/kube/known.ts";
-import { OPTIONS_NAME, PROBE_NAME } from "../../shared/kube/names.ts";
+import { CHALLENGES_NAME, OPTIONS_NAME, PROBE_NAME } from "../../shared/kube/names.ts";
 import type { KubeObject, Resource } from "../../shared/kube/objects.ts";
 import { configMaps, ingressClasses, ingresses, keyOf, services } from "../../shared/kube/objects.ts";
 import { watch } from "../../shared/kube/watch.ts";
@@ -40,7 +40,7 @@ export function watchesFor(flags: Flags): KindWatch[] {
     ...namespaceScopes(watchNamespaces).map((namespace) => new KindWatch(ingresses, { namespace })),
     ...namespaceScopes(watchNamespaces, own).map((namespace) => new KindWatch(services, { namespace })),
     new KindWatch(ingressClasses, {}),
-    ...[OPTIONS_NAME, PROBE_NAME].map((name) => new KindWatch(configMaps, named(name))),
+    ...[OPTIONS_NAME, PROBE_NAME, CHALLENGES_NAME].map((name) => new KindWatch(configMaps, named(name))),
     ...namespaceScopes(configMapNamespaces).map(
       (namespace) => new KindWatch(configMaps, { namespace, metadataOnly: true }),
     ),

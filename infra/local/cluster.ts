@@ -1,4 +1,4 @@
-import { mkdirSync } from "node:fs";
+import { existsSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { DEFAULT_NAMESPACE, SERVICE_LABEL, SERVICE_NAME } from "../../shared/kube/names.ts";
 import { type EndpointSlice, endpointSlices, services } from "../../shared/kube/objects.ts";
@@ -148,9 +148,12 @@ export class LocalCluster {
     const defaults = { replicaCount: 1, options: { publicHttpPort: ports.http, publicHttpsPort: ports.https } };
     const fixed = { cluster: { name: this.name }, aws: { region: REGION, bus: STACK }, bindAddress: LOOPBACK, ports };
     const image = { repository: "forecaddie" };
+    // Helm would look the first release's claim up. Here that volume is a folder of the pod's.
+    const hasVolume = existsSync(join(dir, `${SERVICE_NAME}-0`, "data", "caddy", "acme"));
+    const certificates = { existingClaim: hasVolume ? "forecaddie-certificates" : "" };
     const gateways = gatewayApi || enablesGateways(settings.values) ? [await this.#gatewayValues()] : [];
     return renderChart(root, dir, [
-      { ...defaults, image, federation: { hub } },
+      { ...defaults, image, certificates, federation: { hub } },
       ...settings.values,
       fixed,
       ...gateways,

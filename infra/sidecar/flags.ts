@@ -34,6 +34,8 @@ export interface Flags {
   watchNamespaces: string[];
   /** Holds the service account's `token` and the API server's `ca.crt`. */
   tokenDirectory: string;
+  /** The folder in which Caddy kept its own certificates, under the first release. */
+  importDirectory?: string;
 }
 
 export function parseFlags(args: string[]): Flags {
@@ -46,6 +48,7 @@ export function parseFlags(args: string[]): Flags {
       "pod-uid": text(""),
       "watch-namespaces": text(""),
       "token-dir": text("/var/run/secrets/kubernetes.io/serviceaccount"),
+      "import-dir": text(""),
       "run-dir": text(DEFAULT_RUN_DIRECTORY),
       "http-address": text(`:${DEFAULT_HTTP_PORT}`),
       "https-address": text(`:${DEFAULT_HTTPS_PORT}`),
@@ -75,6 +78,7 @@ export function parseFlags(args: string[]): Flags {
     pod: { namespace, name, uid: uid || undefined },
     watchNamespaces: values["watch-namespaces"].split(/[\s,]+/).filter(Boolean),
     tokenDirectory: values["token-dir"],
+    importDirectory: values["import-dir"] || undefined,
   };
 }
 
@@ -86,7 +90,7 @@ export function adminSocket({ runDirectory }: Layout): string {
   return join(runDirectory, "admin.sock");
 }
 
-/** Where Caddy asks the sidecar about passwords and metrics. */
+/** Where Caddy asks the sidecar about passwords, metrics and certificates on demand. */
 export function sidecarSocket({ runDirectory }: Layout): string {
   return join(runDirectory, "sidecar.sock");
 }

@@ -12,6 +12,7 @@ const PROGRAMS = {
   "sidecar-worker": "infra/sidecar/worker/main.ts",
   "sidecar-hasher": "infra/sidecar/passwords/hasher.ts",
   "sidecar-limiter": "infra/sidecar/limits/thread.ts",
+  "sidecar-issuer": "infra/sidecar/issuer/thread.ts",
   cli: "infra/cli/main.ts",
   index: "shared/index.ts",
   "lambda-runtime": "infra/local/cloud/runtime.ts",

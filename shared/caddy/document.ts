@@ -1,7 +1,13 @@
 import { parseKey } from "../kube/objects.ts";
+import { usesAcme } from "../options/acme.ts";
 import type { Options } from "../options/options.ts";
-import { usesAcme } from "../options/server.ts";
-import { type AcmeSettings, type ConfigDocument, DEFAULT_HTTP_PORT } from "../protocol/document.ts";
+import { awaitsUpgrade } from "../options/upgrade.ts";
+import {
+  type AcmeSettings,
+  type ConfigDocument,
+  DEFAULT_HTTP_PORT,
+  type IssuingSettings,
+} from "../protocol/document.ts";
 import { fieldNames } from "./logs/access-log.ts";
 import type { CaddyRoute } from "./routes/json.ts";
 import { renderServer } from "./server.ts";
@@ -41,5 +47,19 @@ function acmeSettings(options: Options): AcmeSettings {
     trustedRoots: options.acmeTrustedRoots,
     externalAccount: keyId ? { keyId, secret: parseKey(options.acmeEABSecret) } : undefined,
     onDemand: options.onDemandTLS ? { ask: options.onDemandAsk } : undefined,
+    issuing: awaitsUpgrade(options) ? undefined : issuingSettings(options),
+  };
+}
+
+function issuingSettings(options: Options): IssuingSettings {
+  return {
+    challenge: options.acmeChallenge === "auto" ? undefined : options.acmeChallenge,
+    resolvers: options.acmeResolvers,
+    httpPort: options.publicHttpPort,
+    importFrom: options.acmeImportFrom,
+    orderLimit: options.acmeOrderLimit,
+    domainLimit: options.acmeDomainLimit,
+    onDemandLimit: options.onDemandLimit,
+    keepSeconds: options.acmeKeepSeconds,
   };
 }

@@ -11,6 +11,7 @@ import { describeFilters } from "../translate/ingress/filters/index.ts";
 import { draftOf } from "../translate/ingress/parse.ts";
 import { among, pathText } from "../translate/ingress/refusal.ts";
 import { classOf } from "../translate/ingress/selection.ts";
+import { certificateOf, type HostCertificate } from "./certificates.ts";
 import { explainGateways, type GatewayExplanation, type RequestDetails } from "./explain-gateways.ts";
 import { describeTarget, explain, whyExcluded } from "./reasons.ts";
 import { survey } from "./status.ts";
@@ -40,6 +41,8 @@ export interface Explanation extends Partial<GatewayExplanation> {
   notServed: { ingress: string; class: string }[];
   /** Why Caddy may not be answering this way yet. */
   caveat?: string;
+  /** Absent if the host has only the self-signed one. */
+  certificate?: HostCertificate;
   dns?: DnsName[];
 }
 
@@ -60,8 +63,10 @@ export async function explainUrl(cluster: Cluster, url: URL, details: RequestDet
     caveat = `${why}, so Caddy may answer differently`;
   }
   const lost = losers.map(({ route, why }) => ({ ...candidateOf(route, describeTarget(route)), why }));
+  const [owner, [host = ""]] = [ownerOf(routing, url), namesFor(url)];
   return {
-    owner: ownerOf(routing, url),
+    owner,
+    certificate: certificateOf(host, routing.inventory, owner?.namespace),
     winner: winner && {
       ...candidateOf(winner, describeTarget(winner)),
       refuses: Boolean(winner.closed) || winner.backends.some(({ backend }) => "why" in backend),

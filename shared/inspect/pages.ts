@@ -23,6 +23,7 @@ const LISTS: Record<string, (item: never) => string> = {
   pods: ({ pod }: { pod: string }) => pod,
   problems: ({ object }: { object: ObjectKey }) => keyOf(object),
   unconfirmed: byHost,
+  certificates: byHost,
   dns: byHost,
   "winner.problems": inOrder,
   losers: inOrder,

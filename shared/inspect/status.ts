@@ -32,6 +32,7 @@ import {
 import type { GatewayResults } from "../translate/gateway/result.ts";
 import { gatewayResults } from "../translate/gateway/results.ts";
 import { firstRecord } from "../translate/ingress/ownership/spanning.ts";
+import { type HostCertificate, type Inventory, listCertificates, readInventory } from "./certificates.ts";
 import { describeGatewayApi, type GatewayApiStatus } from "./gateways.ts";
 
 export interface ClusterStatus {
@@ -55,6 +56,8 @@ export interface ClusterStatus {
   waiting?: string[];
   /** Hosts that several namespaces shared before hosts had owners. The operator must confirm or remove the sharing. */
   unconfirmed?: { host: string; owner: string; namespaces: string[] }[];
+  /** Of each host that has more than the self-signed one, as the sidecars report it. */
+  certificates?: HostCertificate[];
   /** Absent with `--local`. */
   dns?: DnsName[];
   /** Why DNS sync keeps failing, or is blocked. With `--local`, only failures that have an Event are known. */
@@ -66,7 +69,10 @@ const PROBLEM_LIMIT = 2000;
 /** Reads a cluster's status. `routing` is absent if no config can be made, and `status.faults` then says why. */
 export async function survey(
   cluster: Cluster,
-): Promise<{ status: ClusterStatus; routing?: Served & { model: Model; results?: GatewayResults } }> {
+): Promise<{
+  status: ClusterStatus;
+  routing?: Served & { model: Model; inventory: Inventory; results?: GatewayResults };
+}> {
   const [config, snapshot] = await Promise.all([readPublished(cluster), readSnapshot(cluster)]);
   const { published, faults } = await describePublished(cluster, config);
   const pods = judgeCaddyPods(snapshot).map((pod) => ({
@@ -84,11 +90,14 @@ export async function survey(
     // This throws if the config is too large or has no usable format, just as it would in reconcile-config.
     if (wantedDigest !== published?.digest) pack(json, chooseFormat(inputs.options.configFormats), hosts.root);
     const all = [...inputs.problems, ...problems, ...(await readOthersWarnings(cluster, inputs.namespaces))];
+    const inventory = inputs.hostRecord ? await readInventory(cluster) : new Map();
+    const served = model.hosts.filter((table) => table.host && everyRoute(table).length > 0);
     const found = {
       wantedDigest,
       health: { ...health, address: checkAddress(snapshot, inputs.options.statusAddresses) },
       ingresses: inputs.served.length,
-      hosts: model.hosts.filter((table) => table.host && everyRoute(table).length > 0).length,
+      hosts: served.length,
+      certificates: listCertificates(new Map(served.map(({ host, owner }) => [host, owner])), inventory),
       gatewayApi: results && (await describeGatewayApi(cluster, results)),
       waiting: waitingProtections(inputs.options, inputs.hostRecord !== undefined),
       unconfirmed: unconfirmedSharing(inputs).slice(0, PROBLEM_LIMIT),
@@ -97,7 +106,7 @@ export async function survey(
         .map(({ reason, message }) => ({ reason, message })),
       problems: all.sort((a, b) => compareText(keyOf(a.object), keyOf(b.object))).slice(0, PROBLEM_LIMIT),
     };
-    return { status: { ...status, ...found }, routing: { ...inputs, model, results } };
+    return { status: { ...status, ...found }, routing: { ...inputs, model, inventory, results } };
   } catch (error) {
     return { status: { ...status, faults: [...faults, messageOf(error)] } };
   }

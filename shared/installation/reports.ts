@@ -1,9 +1,9 @@
-import { type Cluster, readCaddyEndpoints } from "../kube/cluster.ts";
+import { type Home, readCaddyEndpoints } from "../kube/cluster.ts";
 import { compareText, leases } from "../kube/objects.ts";
 import { decodeReport, type PodReport, REPORT_KEY } from "../protocol/report.ts";
 
 /** Every sidecar's report, sorted by pod. This includes the reports of pods that have ended. */
-export async function listReports({ kube, namespace }: Cluster): Promise<PodReport[]> {
+export async function listReports({ kube, namespace }: Home): Promise<PodReport[]> {
   const found = await kube.list(leases, { namespace, labelSelector: REPORT_KEY });
   return found.map((lease) => decodeReport(lease, new Date())).sort((a, b) => compareText(a.pod, b.pod));
 }
@@ -12,7 +12,7 @@ export async function listReports({ kube, namespace }: Cluster): Promise<PodRepo
  * The reports of the pods in Caddy's Service. That leaves out an evicted pod, which keeps its Lease until someone
  * deletes the pod. `leaving: false` also leaves out the pods that are terminating.
  */
-export async function readReports(cluster: Cluster, { leaving = true } = {}): Promise<PodReport[]> {
+export async function readReports(cluster: Home, { leaving = true } = {}): Promise<PodReport[]> {
   const { kube, namespace } = cluster;
   const [reports, endpoints] = await Promise.all([listReports(cluster), readCaddyEndpoints(kube, namespace)]);
   const named = endpoints.filter(({ targetRef }) => targetRef?.name);

@@ -24,6 +24,7 @@ export const REPORTER_LABEL = `${PREFIX}/reporter`;
 /** The API server deletes an Event an hour after its last write, so a lasting one is rewritten before that. */
 const REFRESH_MS = 30 * 60_000;
 const MESSAGE_LIMIT = 1024;
+const PROBLEMS_OF_A_KIND = 10;
 const CONCURRENCY = 10;
 /** With more objects than this in one namespace, all its Events are listed at once. */
 const BY_NAME_LIMIT = 20;
@@ -71,6 +72,21 @@ export async function reconcileWarnings(
   };
   const keys = new Set([...desired.keys(), ...existing.keys()]);
   await pMap(keys, (key) => reconcile(key).catch(ignoreRaces), { concurrency: CONCURRENCY, stopOnError: false });
+}
+
+/** Records something that has happened, as a Normal Event. Nothing reconciles it, so it has no reporter's labels. */
+export async function recordEvent(kube: KubeClient, reporter: Reporter, happening: Problem): Promise<void> {
+  const event = warningFor(happening, reporter, { at: String(Date.now()) });
+  const metadata = { ...event.metadata, labels: undefined };
+  await kube.create(kubeEvents, { ...event, metadata, type: "Normal" }).catch(ignoreRaces);
+}
+
+/** Keeps ten problems for each object and reason, so that 1,000 hosts do not make 1,000 Events. `more` follows them. */
+export function fewOfEachKind(problems: Problem[], more: string): Problem[] {
+  return [...Map.groupBy(problems, ({ object, reason }) => `${keyOf(object)} ${reason}`).values()].flatMap((alike) => {
+    const [shown, next] = [alike.slice(0, PROBLEMS_OF_A_KIND), alike[PROBLEMS_OF_A_KIND]];
+    return next ? [...shown, { ...next, message: more }] : shown;
+  });
 }
 
 /** The labels on one reporter's Events, and the selector that finds them. */

@@ -69,6 +69,8 @@ export interface Certificate {
   source: { secret: string } | "acme" | "default";
   /** With the source `default`: Secrets in that namespace. The first whose certificate covers the host is used instead. */
   spares?: string[];
+  /** With the source `acme`: the host's owner does not serve it. A stored certificate is used, and none is ordered. */
+  guest?: true;
 }
 
 export interface ClientAuth {

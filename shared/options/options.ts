@@ -1,5 +1,6 @@
 import { messageOf } from "../kube/errors.ts";
 import { OPTIONS_NAME } from "../kube/names.ts";
+import { acmeOptions } from "./acme.ts";
 import { budgetOptions } from "./budget.ts";
 import { dnsOptions } from "./dns.ts";
 import { gatewayOptions } from "./gateway.ts";
@@ -26,6 +27,7 @@ export const optionTable = {
   ...limitOptions,
   ...budgetOptions,
   ...serverOptions,
+  ...acmeOptions,
   ...settingsOptions,
   ...dnsOptions,
 };

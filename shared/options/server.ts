@@ -7,39 +7,18 @@ export const duration = z
   .regex(/^(\d{1,5}(\.\d+)?(ms|s|m|h)|\d{1,4}d){1,4}$/, "not a duration such as 30s, 5m or 1h")
   .regex(/[1-9]/, "must be longer than zero");
 
-/** Caddy expands `{...}` in these values, and some of its fields have no way to escape a brace. */
-const literal = z.string().regex(/^[^{}\s]+$/, "must have no braces or spaces");
-const url = literal.pipe(z.url({ protocol: /^https?$/, error: "not an http or https URL" }));
-
-const secretName = z.string().regex(/^([a-z0-9][-a-z0-9]*\/)?[a-z0-9][-a-z0-9.]*$/, "not a Secret's namespace/name");
+export const secretName = z
+  .string()
+  .regex(/^([a-z0-9][-a-z0-9]*\/)?[a-z0-9][-a-z0-9.]*$/, "not a Secret's namespace/name");
 
 export const serverOptions = {
   defaultCertificate: text(
     secretName.optional(),
     "A TLS Secret for hosts that have no certificate, as `namespace/name`, or a name in our namespace. Without one they get a self-signed certificate.",
   ),
-  email: text(
-    literal.regex(/.@./, "not an email address").optional(),
-    "The ACME account's address. Turns automatic HTTPS on.",
-  ),
-  acmeCA: text(url.optional(), "The ACME directory's URL; Let's Encrypt by default. Turns automatic HTTPS on."),
-  acmeTrustedRoots: text(
-    z.string().includes("-----BEGIN CERTIFICATE-----", { error: "not PEM certificates" }).optional(),
-    "PEM certificates to trust when talking to a private ACME server.",
-  ),
-  acmeEABKeyId: text(literal.optional(), "The key id for ACME external account binding."),
-  acmeEABSecret: text(
-    secretName.default("forecaddie-options"),
-    "The Secret whose key `acmeEABMacKey` goes with `acmeEABKeyId`. The chart makes it from `options.acmeEABMacKey`.",
-  ),
-  onDemandTLS: flag(false, "Obtains a host's certificate during its first handshake, not in advance."),
-  onDemandAsk: text(
-    url.optional(),
-    "Asked with `?domain=` before each on-demand certificate; 200 allows it. Without it, the hosts that Ingresses name are allowed.",
-  ),
   ocspCheckInterval: text(
     duration.optional(),
-    "How often OCSP staples are checked. Certificates from Secrets are stapled only when this is set.",
+    "How often OCSP staples are checked. Certificates are stapled only when this is set.",
   ),
   proxyProtocol: flag(false, "Takes the client's address from a PROXY protocol header, version 1 or 2."),
   proxyProtocolFrom: list(
@@ -70,7 +49,3 @@ export const serverOptions = {
   debug: flag(false, "Turns on Caddy's debug log."),
   experimentalSmartSort: flag(false, "Has no effect: the longest path always wins."),
 };
-
-export function usesAcme({ email, acmeCA }: { email?: string; acmeCA?: string }): boolean {
-  return Boolean(email || acmeCA);
-}

@@ -5,7 +5,7 @@ import { closest, distance } from "fastest-levenshtein";
  * restriction, so a near miss is an error. The status options count too, because external-dns acts on Ingress status.
  */
 const GUARD =
-  /^(dns|block|tls(Min|Ciphers)|(allow|deny)list|globalAuth|annotationDefaults|watchNamespaces|classRequired|sharedHosts|host(Owners|Grace)|proxyProtocol|trustedProxies|onDemandAsk|updateStatus|statusNamespaces)/;
+  /^(dns|block|tls(Min|Ciphers)|(allow|deny)list|globalAuth|annotationDefaults|watchNamespaces|classRequired|sharedHosts|host(Owners|Grace)|proxyProtocol|trustedProxies|onDemand(Ask|Limit)|updateStatus|statusNamespaces)/;
 
 /** The names of such options in ingress-nginx and external-dns, as `plain` spells them. */
 const OTHERS_GUARD =

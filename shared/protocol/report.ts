@@ -12,6 +12,8 @@ export interface LoadReport {
   refusedDigest?: string;
   /** A copy of the published config's probe annotation, for `forecaddie doctor`. */
   probe?: string;
+  /** The tokens of the HTTP-01 challenges that this pod answers. */
+  challenges?: string[];
   /** The formats of the published config that this sidecar reads. */
   formats: number[];
   /** Absent while the config has no further ports. A change of routes leaves it as it is. */
@@ -83,8 +85,9 @@ export function decodeReport({ metadata, spec }: Lease, now: Date): PodReport {
       typeof fields[name] === "string" ? fields[name] : undefined,
     );
     const formats = Array.isArray(fields.formats) ? fields.formats.map(Number) : [];
+    const challenges = Array.isArray(fields.challenges) ? fields.challenges.map(String) : undefined;
     const gateway = listenerReportOf(fields.gateway);
-    return { ...about, digest, error, refusedDigest, probe, formats, ...(gateway && { gateway }) };
+    return { ...about, digest, error, refusedDigest, probe, challenges, formats, ...(gateway && { gateway }) };
   } catch {
     return { ...about, error: "Its report cannot be read", formats: [] };
   }

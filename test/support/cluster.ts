@@ -5,7 +5,7 @@ import { pods } from "../../infra/local/pod.ts";
 import { ready } from "../../infra/local/process.ts";
 import type { Stack } from "../../infra/local/stack.ts";
 import { readReports } from "../../shared/installation/reports.ts";
-import { CONFIG_NAME, DEFAULT_NAMESPACE, OPTIONS_NAME } from "../../shared/kube/names.ts";
+import { CONFIG_NAME, DEFAULT_NAMESPACE, ISSUER_LEASE_NAME, OPTIONS_NAME } from "../../shared/kube/names.ts";
 import * as kinds from "../../shared/kube/objects.ts";
 import { pinOf } from "../../shared/protocol/published.ts";
 import { TestApi } from "./api.ts";
@@ -32,6 +32,7 @@ export class TestCluster extends TestApi {
   readonly #stack: Stack;
   readonly #local: LocalCluster;
   readonly #extraPods = [];
+  #podsStarted = 0;
   #baseline = new Map();
 
   constructor(stack: Stack, local: LocalCluster, cloud, proxy) {
@@ -114,7 +115,7 @@ export class TestCluster extends TestApi {
 
   /** Starts a further Caddy pod, as a scale-up would, and does not wait for it to be ready. */
   async startCaddyPod() {
-    const { pod, ports } = await this.#local.newCaddyPod(`forecaddie-${this.#extraPods.length + 1}`, () => freePort());
+    const { pod, ports } = await this.#local.newCaddyPod(`forecaddie-${++this.#podsStarted}`, () => freePort());
     this.#extraPods.push(pod);
     pod.start();
     const target = { ...ports, caddyLog: () => pod.containers.get("caddy").log() };
@@ -135,9 +136,11 @@ export class TestCluster extends TestApi {
   override async revive() {
     await super.revive();
     await ready([this.#stack.cloud], () => this.cloud.pending());
+    this.#podsStarted = 0;
     for (const pod of this.#extraPods.splice(0)) {
       await pod.stop("SIGKILL");
       for (const resource of [pods, kinds.leases]) await this.kube.delete(resource, { namespace, name: pod.name });
+      await this.kube.delete(kinds.leases, { namespace, name: ISSUER_LEASE_NAME });
     }
   }
 

@@ -20,7 +20,12 @@ groups:
         annotations:
           summary: "{{ $labels.pod }} has not loaded the published config. Run `forecaddie doctor`."
       - alert: ForecaddieCertificateExpiring
-        expr: min by (namespace, secret, host) (forecaddie_certificate_expiry_timestamp_seconds{job="$JOB"}) - time() < 14 * 86400
+        # A certificate from ACME is renewed with a third of its life left, which may be less than 14 days.
+        expr: >-
+          min by (namespace, secret, host) (forecaddie_certificate_expiry_timestamp_seconds{job="$JOB"}) - time() < 14 * 86400
+          unless min by (namespace, secret, host) (
+            forecaddie_certificate_expiry_timestamp_seconds{job="$JOB"} - forecaddie_certificate_lifetime_seconds{job="$JOB"} / 7
+          ) > time()
         for: 15m
         labels: { severity: warning }
         annotations:

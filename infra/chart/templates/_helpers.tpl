@@ -101,3 +101,8 @@ terminationGracePeriodSeconds: 1
 {{- define "forecaddie.smallNode" -}}
 --lite-mode, --max-semi-space-size=1, --v8-pool-size=1
 {{- end }}
+
+{{/* Not empty if the chart installs its admission policies, which need Kubernetes 1.30. */}}
+{{- define "forecaddie.hasPolicy" -}}
+{{- if and .Values.admissionPolicy (semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version) }}yes{{ end }}
+{{- end }}

@@ -20,7 +20,7 @@
 
 {{/* The options that hold names or other text, in which digits can be valid. */}}
 {{- define "forecaddie.textOptions" -}}
-classNames nginxClasses nginxLegacyClass watchNamespaces statusNamespaces statusAddresses confirmSelection waivedAnnotations underscoreHeaders requestHeaders requestHeadersFrom responseHeaders responseHeadersFrom hideHeaders sharedConfigMaps sharedSecrets sharedHosts hostOwners defaultCertificate acmeEABKeyId acmeEABMacKey acmeEABSecret dnsZoneIds dnsDomains dnsOwnerId dnsTxtPrefix dnsTxtSuffix dnsTxtWildcard tracingServiceName blockUserAgents blockReferers accessLogSkip accessLogFields gatewayClassNames gatewayAnnotations gatewayClassNames gatewayAnnotations
+classNames nginxClasses nginxLegacyClass watchNamespaces statusNamespaces statusAddresses confirmSelection waivedAnnotations underscoreHeaders requestHeaders requestHeadersFrom responseHeaders responseHeadersFrom hideHeaders sharedConfigMaps sharedSecrets sharedHosts hostOwners defaultCertificate acmeEABKeyId acmeEABMacKey acmeEABSecret acmeImportFrom dnsZoneIds dnsDomains dnsOwnerId dnsTxtPrefix dnsTxtSuffix dnsTxtWildcard tracingServiceName blockUserAgents blockReferers accessLogSkip accessLogFields gatewayClassNames gatewayAnnotations gatewayClassNames gatewayAnnotations
 {{- end }}
 
 {{/*
@@ -116,9 +116,10 @@ The options {{ . }} and {{ $key }} are the same option: keep one.
 {{- printf "%v%v" ($options.email | default "") ($options.acmeCA | default "") | trim }}
 {{- end }}
 
-{{/* The name of the claim that holds ACME certificates, if there is one. */}}
+{{/* The claim on which chart 0.1 kept ACME certificates, if there is one. The sidecar imports them from it. */}}
 {{- define "forecaddie.claim" -}}
 {{- if and (include "forecaddie.acme" .) .Values.certificates.persist }}
-{{- .Values.certificates.existingClaim | default "forecaddie-certificates" }}
+{{- $made := (lookup "v1" "PersistentVolumeClaim" .Release.Namespace "forecaddie-certificates").metadata | default dict }}
+{{- .Values.certificates.existingClaim | default (ternary "" $made.name (not (empty $made.deletionTimestamp))) | default "" }}
 {{- end }}
 {{- end }}

@@ -9,7 +9,7 @@ forwarder:
     - { apiGroups: [""], resources: [services], verbs: [list, watch] }
   own:
     - { apiGroups: [""], resources: [services], verbs: [list, watch] }
-    - { apiGroups: [""], resources: [configmaps], resourceNames: [forecaddie-options, forecaddie-probe], verbs: [list, watch] }
+    - { apiGroups: [""], resources: [configmaps], resourceNames: [forecaddie-options, forecaddie-probe, forecaddie-challenges], verbs: [list, watch] }
   named:
     - { apiGroups: [""], resources: [configmaps], verbs: [list, watch] }
   cluster:
@@ -27,9 +27,17 @@ sidecar:
     - { apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch] }
     - { apiGroups: [""], resources: [events], verbs: [list, create, update, delete] }
     - { apiGroups: [""], resources: [configmaps], verbs: [get, list, watch] }
-    - { apiGroups: [""], resources: [configmaps], resourceNames: [forecaddie-loaded], verbs: [update] }
+    - { apiGroups: [""], resources: [configmaps], resourceNames: [forecaddie-loaded, forecaddie-challenges], verbs: [update] }
+    - apiGroups: [""]
+      resources: [configmaps]
+      resourceNames: [{{ range until 16 }}{{ if . }}, {{ end }}forecaddie-certificates-{{ printf "%x" . }}{{ end }}]
+      verbs: [update, delete]
     - { apiGroups: [""], resources: [configmaps], verbs: [create] }
-    - { apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update] }
+    - { apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list, create, update] }
+    {{- if or (include "forecaddie.hasPolicy" .) (and .Values.certificates.ownPolicy (include "forecaddie.acme" .)) }}
+    # For automatic HTTPS. Without admission.yaml or its like, this would reach other Secrets, and accounts' tokens.
+    - { apiGroups: [""], resources: [secrets], verbs: [create, update, delete] }
+    {{- end }}
 
 functions:
   watched:
@@ -99,6 +107,10 @@ functions:
 {{- $grants := list (list (list $.Release.Namespace) $rules.own) (list (list "") ($rules.cluster | default list)) (list $watched $rules.watched) }}
 {{- $named := include "forecaddie.configMapNamespaces" $ | fromJsonArray | default (list "") }}
 {{- $grants = append $grants (list $named ($rules.named | default list)) }}
+{{- $importFrom := include "forecaddie.listOption" (list $ "acmeImportFrom") | fromJsonArray }}
+{{- if and (eq $part "sidecar") (not (has "" $watched)) }}
+{{- $grants = append $grants (list $importFrom (list (dict "apiGroups" (list "") "resources" (list "secrets") "verbs" (list "list")))) }}
+{{- end }}
 {{- range $kind := ternary list (include "forecaddie.kinds" $ | fromJsonArray) (eq $part "sidecar") }}
 {{- $verbs := ternary (list "list" "watch") (list "get" "list") (eq $part "forwarder") }}
 {{- $granted := list (dict "apiGroups" (list $kind.group) "resources" (list $kind.resource) "verbs" $verbs) }}

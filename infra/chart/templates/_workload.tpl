@@ -45,9 +45,9 @@ Network Load Balancer gets to take it in. These figures give it four minutes bef
 {{- $scaling := $values.autoscaling }}
 {{- $daemonSet := eq $values.kind "DaemonSet" }}
 {{- $several := or $daemonSet (gt (int (ternary $scaling.maxReplicas $values.replicaCount $scaling.enabled)) 1) }}
-{{- $shared := and (include "forecaddie.claim" .) (eq $values.certificates.accessMode "ReadWriteMany") }}
-{{- if and (include "forecaddie.acme" .) $several (not $shared) }}
-Automatic HTTPS (options.email or options.acmeCA) with several replicas needs one volume that they share: set certificates.accessMode to ReadWriteMany, with a certificates.storageClass or certificates.existingClaim that offers it. Otherwise set replicaCount to 1, with no autoscaling and no DaemonSet, or let cert-manager put the certificates in Secrets.
+{{- $claim := include "forecaddie.claim" . }}
+{{- if and $claim $several (ne $values.certificates.accessMode "ReadWriteMany") }}
+The claim {{ $claim }} is mounted so that its certificates are imported, and only one pod can mount it. Upgrade once with replicaCount: 1, and then set certificates.persist to false: any number of replicas will do. If the claim is ReadWriteMany, say so in certificates.accessMode.
 {{- end }}
 {{- if $scaling.enabled }}
 {{- if $daemonSet }}

@@ -1,6 +1,6 @@
 {{- include "forecaddie.defaults" . }}
 {{- /* RBAC cannot limit `create` by name, nor any verb by a name's start, and a shard's name is a digest. */}}
-{{- if and .Values.admissionPolicy (semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version) }}
+{{- if include "forecaddie.hasPolicy" . }}
 {{- $namespace := .Release.Namespace }}
 {{- $name := printf "%s.configmaps.forecaddie.io" $namespace }}
 apiVersion: admissionregistration.k8s.io/v1
@@ -25,14 +25,14 @@ spec:
         request.userInfo.username == "system:serviceaccount:{{ $namespace }}:forecaddie-functions"
         || (has(request.userInfo.groups) && "forecaddie:{{ $namespace }}:functions" in request.userInfo.groups)
   validations:
-    - expression: '!variables.isSidecar || variables.name == "forecaddie-loaded"'
+    - expression: '!variables.isSidecar || variables.name.matches("^forecaddie-(loaded|challenges|certificates-[0-9a-f])$")'
       reason: Forbidden
-      message: A sidecar may write no ConfigMap but forecaddie-loaded
+      message: A sidecar may write no ConfigMap but forecaddie-loaded, forecaddie-challenges and its inventory of certificates
     - expression: >-
         !variables.isFunction || variables.name.startsWith("forecaddie-shard-")
-        || (request.operation != "DELETE" && variables.name in ["forecaddie-config", "forecaddie-hosts", "forecaddie-probe"])
+        || (request.operation != "DELETE" && variables.name in ["forecaddie-config", "forecaddie-hosts", "forecaddie-probe", "forecaddie-challenge-results"])
       reason: Forbidden
-      message: The functions may write only forecaddie-config, forecaddie-hosts, forecaddie-probe and shards, and delete only shards
+      message: The functions may write only forecaddie-config, forecaddie-hosts, forecaddie-probe, forecaddie-challenge-results and shards, and delete only shards
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

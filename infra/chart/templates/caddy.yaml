@@ -35,8 +35,6 @@ spec:
       labels: {{- include "forecaddie.labels" (list $ "caddy" .Values.podLabels) | nindent 8 }}
       annotations:
         {{- $own := dict "kubectl.kubernetes.io/default-container" "caddy" }}
-        {{- /* Caddy keeps serving the certificates that it has cached, so another CA needs new pods. */}}
-        {{- with (include "forecaddie.options" . | fromJson).acmeCA }}{{ $_ := set $own "forecaddie.io/acme-ca" (toString . | sha256sum | trunc 16) }}{{ end }}
         {{- merge $own (default dict .Values.podAnnotations) | include "forecaddie.strings" | nindent 8 }}
     spec:
       serviceAccountName: forecaddie-sidecar
@@ -70,6 +68,7 @@ spec:
             - --pod-name=$(POD_NAME)
             - --pod-uid=$(POD_UID)
             - --run-dir=/run/forecaddie
+            - --import-dir=/data
             - --token-dir=/var/run/secrets/kubernetes.io/serviceaccount
             - --http-address={{ include "forecaddie.address" (list . "http") }}
             - --https-address={{ include "forecaddie.address" (list . "https") }}
@@ -92,6 +91,7 @@ spec:
           {{- include "forecaddie.securityContext" list | nindent 10 }}
           volumeMounts:
             - { name: run, mountPath: /run/forecaddie }
+            - { name: data, mountPath: /data, readOnly: true }
             - { name: token, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true }
             {{- with .Values.sidecar.extraVolumeMounts }}{{ toYaml . | nindent 12 }}{{ end }}
       containers:

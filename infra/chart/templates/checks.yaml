@@ -32,6 +32,8 @@
     "options.assumeHttps would count plain HTTP as HTTPS, and is not needed: the PROXY protocol tells them apart.")
   (list (and (or $on.tlsOffload (eq $httpsTarget "http")) (or $on.http3 (include "forecaddie.acme" .)))
     "A load balancer that ends TLS rules out options.http3 and automatic HTTPS (options.email or options.acmeCA): no client shakes hands with Caddy.")
+  (list (and (include "forecaddie.acme" .) (not (include "forecaddie.hasPolicy" .)) (not $values.certificates.ownPolicy))
+    "Automatic HTTPS (options.email or options.acmeCA) has the sidecar write Secrets, which is safe only under the chart's admission policy. That needs Kubernetes 1.30 and admissionPolicy: true. If you enforce the same rule in another way (docs/security.md), set certificates.ownPolicy.")
   (list (and $on.statusFromNodes $writesStatus (not $values.functions.readNodes) (not $options.statusAddresses))
     "With host ports, Ingress status lists nodes' addresses. Set functions.readNodes, or name the addresses in options.statusAddresses.")
   (list (ne (len $ports) (len (uniq $ports)))

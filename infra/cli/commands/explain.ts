@@ -5,6 +5,7 @@ import { finish } from "../context.ts";
 import { EXIT, type ExitCode } from "../errors.ts";
 import { hasGateway, hasIngress, isRelevant, isServed } from "../explanations.ts";
 import { ago, blocks, bold, dim, green, indent, red, sections, yellow } from "../output.ts";
+import { describeCertificate } from "../status/certificates.ts";
 import { dnsLines } from "../status/dns.ts";
 import { answerSections, unattachedLines } from "../status/gateways.ts";
 import { targetOf, withTargetOptions } from "../target/choose.ts";
@@ -44,6 +45,7 @@ function entryLines(url: string, entry: Viewed<Explanation>): string[] {
     ...sections({
       Owner: entry.owner ? [describeOwner(entry.owner)] : [],
       ...(winner ? winnerSections(winner, entry.httpsRedirect) : { Answer: isForIngresses ? [red(refusal)] : [] }),
+      TLS: entry.certificate ? [describeCertificate(entry.certificate)] : [],
       DNS: dnsLines(dns),
       Lost: losers.flatMap((loser) => [`${loser.ingress}  ${ruleOf(loser)}`, ...indent([dim(loser.why)])]),
       "Not ours": notServed.map((it) => `${it.ingress} has ${it.class ? `the class "${it.class}"` : "no class"}`),

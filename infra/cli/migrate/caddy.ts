@@ -1,9 +1,8 @@
+import { LETS_ENCRYPT } from "../../../shared/options/acme-defaults.ts";
 import type { OldController } from "./controllers.ts";
 import { isOn } from "./flags.ts";
 import type { Objects } from "./objects.ts";
 import type { Plan } from "./plan.ts";
-
-const LETS_ENCRYPT = "https://acme-v02.api.letsencrypt.org/directory";
 
 const SWITCHES = ["debug", "proxyProtocol", "metrics", "onDemandTLS"];
 const TEXTS = ["email", "acmeCA", "acmeEABKeyId", "onDemandAsk", "ocspCheckInterval"];
@@ -22,13 +21,8 @@ export async function planCaddy(plan: Plan, controller: OldController, objects: 
 
   plan.differs("paths", "Paths are matched in their exact letter case, as the Ingress specification asks.");
   if (!plan.options.email && !plan.options.acmeCA) plan.set("acmeCA", { acmeCA: LETS_ENCRYPT });
-  const { replicaCount = 2, autoscaling, kind } = plan.values;
-  const shared = Number(replicaCount) > 1 || Boolean(autoscaling) || kind === "DaemonSet";
-  if (shared) plan.values.certificates = { accessMode: "ReadWriteMany" };
-  plan.differs(
-    "automatic HTTPS",
-    `Certificates are kept on a volume${shared ? ", which several replicas must share (ReadWriteMany)" : ""}, not in Secrets, and are issued anew once a host's DNS points here.`,
-  );
+  if (controller.workload) plan.set("automatic HTTPS", { acmeImportFrom: controller.workload.namespace });
+  else plan.differs("automatic HTTPS", "To keep its certificates, name its namespace in the option acmeImportFrom.");
 }
 
 function planKey(plan: Plan, key: string, value: string): void {

@@ -76,7 +76,7 @@ export function assemble(document: ConfigDocument, inputs: AssemblyInputs): Asse
   const { minVersion, ciphers } = document.tls;
   const handshake = { protocol_min: minVersion && `tls${minVersion}`, cipher_suites: ciphers };
   const ingress = {
-    ...adaptServer(routed, version, document),
+    ...adaptServer({ ...routed, routes: [...tls.routes, ...(routed.routes as object[])] }, version, document),
     listen: [formatAddress(layout.http), formatAddress(layout.https)],
     automatic_https: { disable: true },
     tls_connection_policies: tls.policies.map((policy) => ({ ...policy, ...handshake })),

@@ -8,7 +8,7 @@ import type { Layout } from "../flags.ts";
 import type { CompiledPort } from "../ports/compile.ts";
 import type { HeldSecret, SecretSource } from "../secrets/secret.ts";
 import { type Json, notAllowed, objectOf } from "./allowed-modules.ts";
-import { AssemblyContext, inOwnNamespace } from "./context.ts";
+import { AssemblyContext } from "./context.ts";
 import { confineRoutes } from "./placeholders.ts";
 import { RouteFiller } from "./routes.ts";
 
@@ -53,10 +53,10 @@ export class Compiler {
       const { caddy, tls, logs, underscoreHeaders, usualProfile, secretUses, bodyTimeout } = document;
       const [filler, { servers }] = [new RouteFiller(secretUses, context), caddy.apps.http];
       const [content, ports] = [filler.server(servers.ingress), servers.ports && filler.server(servers.ports)];
-      const key = tls.acme?.externalAccount?.secret;
-      const binding = key && context.secret(inOwnNamespace(key, this.#layout)).data;
       const { shutdown_delay } = caddy.apps.http;
-      const all = [content, shutdown_delay, tls.acme, tls.ocspInterval, binding, logs, underscoreHeaders, usualProfile];
+      // Caddy knows only whether it is to answer challenges, and which handshakes it is to report.
+      const acme = tls.acme && [tls.acme.onDemand !== undefined, tls.acme.onDemand?.ask !== undefined];
+      const all = [content, shutdown_delay, acme, tls.ocspInterval, logs, underscoreHeaders, usualProfile];
       const limits = [tls.minVersion, tls.ciphers, bodyTimeout, ...(ports ? [ports] : [])];
       return {
         content,

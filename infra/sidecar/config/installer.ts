@@ -99,7 +99,8 @@ export class Installer<T extends Config = Config> {
   async install(config: T): Promise<void> {
     const { document } = config;
     const { pods, secrets } = this.#parts;
-    await Promise.all([secrets.refresh(), this.tls.refresh()]);
+    await secrets.refresh();
+    await this.tls.refresh();
     await this.#wanted.take(config, this.#pending);
     await this.ports.tryNew(this.reloader.loaded?.parts ?? {});
     if (this.#podsFor !== document) await pods.add(document.backends);

@@ -11,7 +11,6 @@ export const RELOAD_CAUSES: readonly string[] = [
   "secret",
   "client-authority",
   "stapled-certificate",
-  "acme-replaced",
   "odd-host-name",
 ];
 

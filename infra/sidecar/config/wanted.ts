@@ -61,6 +61,7 @@ export class Wanted {
     [this.document, this.hosts] = [document, hosts];
     for (const host of differing) for (const set of [changed, this.#due]) set.add(host);
     await pMap([...this.#due], (host) => this.#prepare(host), { concurrency: CONCURRENCY });
+    await this.#tls.setUnnamed();
     if (isFirst) this.#tls.prune();
   }
 

@@ -102,12 +102,17 @@ export class RefusalMetrics {
 
 export function certificateMetrics(expiries: Iterable<Expiry>): string {
   const soonest = new Map<string, number>();
-  for (const { namespace, secret, host, notAfter } of expiries) {
+  const lifetimes: string[] = [];
+  for (const { namespace, secret, host, notAfter, lifetimeMs } of expiries) {
     const labels = `{namespace="${namespace}",${secret ? `secret="${secret}"` : `host="${host}"`}}`;
     soonest.set(labels, Math.min(notAfter / 1000, soonest.get(labels) ?? Number.POSITIVE_INFINITY));
+    if (lifetimeMs) lifetimes.push(`${labels} ${lifetimeMs / 1000}`);
   }
   const samples = [...soonest].map((sample) => sample.join(" "));
-  return family("certificate_expiry_timestamp_seconds", "gauge", "When the certificate in use expires.", samples);
+  return (
+    family("certificate_expiry_timestamp_seconds", "gauge", "When the certificate in use expires.", samples) +
+    family("certificate_lifetime_seconds", "gauge", "How long a certificate from ACME is valid in all.", lifetimes)
+  );
 }
 
 /** `behindSince` is when this pod stopped serving the published config. */

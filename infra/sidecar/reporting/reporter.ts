@@ -18,12 +18,12 @@ import type { SecretStore } from "../secrets/store.ts";
 export function reportOf(
   { digest, published, installer }: Loader,
   { failure }: SecretStore,
-  probe: string | undefined,
+  { probe, challenges }: Pick<LoadReport, "probe" | "challenges">,
 ): LoadReport {
   const error = [published.error, installer.failure, failure].filter(Boolean).join(". ") || undefined;
   const refusedDigest = published.error && published.digest;
   const gateway = installer.ports.report(installer.reloader.loaded?.parts ?? {});
-  return { digest, error, refusedDigest, probe, formats: CONFIG_FORMATS, gateway };
+  return { digest, error, refusedDigest, probe, challenges, formats: CONFIG_FORMATS, gateway };
 }
 
 /** Writes the pod's Lease, unless it already says this and is not due for renewal. */

@@ -1,19 +1,19 @@
 import { keyOf, type ObjectKey } from "../../../shared/kube/objects.ts";
 import type { ObjectReference, Problem } from "../../../shared/kube/problem.ts";
 import { wildcardOf } from "../../../shared/options/addresses.ts";
-import type { AcmeSettings } from "../../../shared/protocol/document.ts";
+import { type InventoryEntry, OPTION } from "../../../shared/protocol/inventory.ts";
 import { SecretFault, secretProblem } from "../secrets/secret.ts";
-import { acmeFile, defaultFile, FOLDERS, hostFile, type KeyFiles, pairFile, type StoredPair } from "./key-files.ts";
+import { defaultFile, FOLDERS, hostFile, type KeyFiles, pairFile, type StoredPair } from "./key-files.ts";
 import type { Candidate, KeyPairs } from "./key-pairs.ts";
+import { covers as isFor } from "./pem.ts";
 import { createSelfSigned } from "./self-signed.ts";
-
-/** Stands for a host: the certificate of the option `defaultCertificate`. The host "" is an Ingress's default one. */
-export const OPTION = "(option)";
 
 export interface Wish {
   /** The object that asks for it, and gets its Warning. */
   object: ObjectReference;
-  source: ObjectKey | "acme" | "default";
+  source: ObjectKey | "default";
+  /** The Secret is the issuer's, which reports on it. */
+  acme?: true;
   /** Secrets that are used in place of the default, if one of them covers the host. */
   spares?: ObjectKey[];
 }
@@ -35,6 +35,8 @@ const EFFECT = "Until that is mended, its last good certificate is served, or el
 export class Certificates {
   readonly hosts = new Map<string, Placed>();
   readonly problems = new Map<string, Problem>();
+  /** The hosts for which `describe` may give something new. Whoever reads it empties it. */
+  readonly changed = new Set<string>();
   private readonly files: KeyFiles;
   private readonly pairs: KeyPairs;
   private selfSigned: StoredPair | undefined;
@@ -58,22 +60,24 @@ export class Certificates {
     return [name, wildcardOf(name), OPTION, ""].find((host) => host !== undefined && this.hosts.get(host)?.pair);
   }
 
-  usesAcme(name: string, acme: AcmeSettings | undefined): boolean {
-    const holder = this.holderOf(name) ?? "";
-    if (!acme) return false;
-    return isDefault(holder) ? Boolean(acme.onDemand?.ask) : this.hosts.get(holder)?.source === "acme";
+  /** What the host's Secret holds now. It leaves out a last good certificate, in which pods can differ. */
+  describe(host: string): InventoryEntry {
+    const { source, acme, spares } = this.hosts.get(host) ?? {};
+    const key = typeof source === "object" ? source : spares?.find((one) => this.goodPair(one, host, Date.now()));
+    if (!key) return { source: "default" };
+    const { issuer, notAfter } = this.goodPair(key, host, Date.now()) ?? {};
+    return { source: acme ? "acme" : "secret", secret: keyOf(key), issuer, notAfter };
   }
 
   /** The Secret must be held in `pairs`. If a default has changed, it returns the hosts that must be placed again. */
   place(host: string, wish: Wish | undefined, now: number): string[] {
     const before = this.hosts.get(host);
     this.problems.delete(host);
-    if (wish?.source === "acme" && before?.source !== "acme") this.files.write(acmeFile(host), "");
+    if (wish || before) this.changed.add(host);
     if (wish) this.hosts.set(host, { ...wish, ...this.link(host, wish, now) });
     else this.hosts.delete(host);
     const pair = this.hosts.get(host)?.pair;
     if (!pair) this.files.remove(fileOf(host));
-    if (!isDefault(host) && wish?.source !== "acme") this.files.remove(acmeFile(host));
     if (!isDefault(host) || before?.pair?.id === pair?.id) return [];
     return [...this.hosts].flatMap(([name, { own }]) => (own || isDefault(name) ? [] : [name]));
   }
@@ -92,7 +96,7 @@ export class Certificates {
 
   /** Removes the files of hosts that only an earlier worker had. */
   prune(): void {
-    const folders = { exact: "", wildcard: "*.", acmeExact: "", acmeWildcard: "*." };
+    const folders = { exact: "", wildcard: "*." };
     const hosts = Object.entries(folders).flatMap(([folder, prefix]) =>
       this.files.list(FOLDERS[folder as keyof typeof folders]).map((name) => prefix + name),
     );
@@ -101,9 +105,9 @@ export class Certificates {
 
   private link(host: string, wish: Wish, now: number): Pick<Placed, "pair" | "own"> {
     const served = this.hosts.get(host)?.pair ?? this.files.readPair(fileOf(host))?.pair;
-    const { object } = wish;
+    const { object, acme } = wish;
     const source = typeof wish.source === "object" ? wish.source : this.spareFor(host, wish, served, now);
-    const own = source && this.ownPair(host, { object, source }, served, now);
+    const own = source && this.ownPair(host, { object, source, acme }, served, now);
     const [file, pair] = own ? [pairFile(own.id), own] : isDefault(host) ? [] : this.defaultFor(object.namespace);
     if (file && pair?.id !== served?.id) this.files.link(file, fileOf(host));
     return { pair, own: own !== undefined };
@@ -111,23 +115,26 @@ export class Certificates {
 
   /** The first spare that is good for the host, or else the one that the host's last good certificate came from. */
   private spareFor(host: string, { spares }: Wish, served: StoredPair | undefined, now: number): ObjectKey | undefined {
-    const isGood = (key: ObjectKey): boolean => {
-      const offered = this.pairs.get(key);
-      return !(offered instanceof SecretFault) && !faultOf(offered, host, now);
-    };
-    return spares?.find(isGood) ?? spares?.find((key) => served?.secret === keyOf(key) && covers(served, host));
+    const good = spares?.find((key) => this.goodPair(key, host, now));
+    return good ?? spares?.find((key) => served?.secret === keyOf(key) && covers(served, host));
+  }
+
+  private goodPair(key: ObjectKey, host: string, now: number): StoredPair | undefined {
+    const offered = this.pairs.get(key);
+    return offered instanceof SecretFault || faultOf(offered, host, now) ? undefined : offered.pair;
   }
 
   private ownPair(
     host: string,
-    { object, source }: Wish & { source: ObjectKey },
+    { object, source, acme }: Wish & { source: ObjectKey },
     served: StoredPair | undefined,
     now: number,
   ): StoredPair | undefined {
     const offered = this.pairs.get(source);
     const lastGood = served?.secret === keyOf(source) && covers(served, host) ? served : undefined;
     const fault = offered instanceof SecretFault ? offered.message : faultOf(offered, host, now);
-    if (fault) this.problems.set(host, secretProblem(object, "CertificateUnusable", source, `${fault}. ${EFFECT}`));
+    if (fault && !acme)
+      this.problems.set(host, secretProblem(object, "CertificateUnusable", source, `${fault}. ${EFFECT}`));
     if (offered instanceof SecretFault) return lastGood;
     if (fault) return offered.verdict === "refused" && offered.pair.id === served?.id ? undefined : lastGood;
     // An untried pair waits for its verdict, if there is something to lose.
@@ -155,8 +162,8 @@ export function fileOf(host: string): string {
   return isDefault(host) ? defaultFile(host === OPTION ? "option" : "ingress") : hostFile(host);
 }
 
-function covers({ names }: StoredPair, host: string): boolean {
-  return isDefault(host) || names.includes(host) || names.includes(wildcardOf(host) ?? host);
+function covers(pair: StoredPair, host: string): boolean {
+  return isDefault(host) || isFor(pair, host);
 }
 
 function faultOf({ pair, verdict }: Candidate, host: string, now: number): string | undefined {

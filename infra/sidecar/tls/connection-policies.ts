@@ -1,6 +1,6 @@
 // Most hosts have no connection policy. Those that have one are all that a reload is needed for.
 import { wildcardOf } from "../../../shared/options/addresses.ts";
-import { type CachedPairs, isOdd, type Lookup, ODD_NAME } from "./cached-pairs.ts";
+import { type CachedPairs, FILES, isOdd, type Lookup, ODD_NAME } from "./cached-pairs.ts";
 import type { ClientVerifier } from "./client-authority.ts";
 import type { HostIndex } from "./host-index.ts";
 
@@ -69,14 +69,14 @@ export class ConnectionPolicies {
   json(): object[] {
     const named = [...this.policies].filter(([name]) => name !== "").sort(([a], [b]) => rankOf(a) - rankOf(b));
     const groups = Map.groupBy(named, ([name, { fingerprint }]) => `${rankOf(name)} ${fingerprint}`);
-    const rest = this.policies.get("") ?? { lookup: this.cached.usual };
+    const rest = this.policies.get("") ?? { lookup: FILES };
     return [
       ...groups.values().map((group) => ({
         match: { sni: group.map(([name]) => name) },
         ...policyOf(group[0]?.[1] ?? rest),
       })),
       // With no name, Caddy would pick any cached certificate that has the pod's address.
-      { match: { sni_regexp: { pattern: "^$" } }, ...policyOf({ ...rest, lookup: "files" }) },
+      { match: { sni_regexp: { pattern: "^$" } }, ...policyOf({ ...rest, lookup: FILES }) },
       { match: { sni_regexp: { pattern: ODD_NAME } }, ...policyOf({ ...rest, lookup: SELF_SIGNED_TAG }) },
       policyOf(rest),
     ];
@@ -91,22 +91,20 @@ export class ConnectionPolicies {
   private wanted(name: string): Treatment {
     const { verifiers, cached } = this;
     const verifier = verifiers.get(name) ?? verifiers.get(wildcardOf(name) ?? name) ?? verifiers.get("");
-    const lookup = name === "" ? cached.usual : cached.lookupOf(name);
+    const lookup = name === "" ? FILES : cached.lookupOf(name);
     return { lookup: isOdd(name) && !cached.pairs.has(lookup) ? SELF_SIGNED_TAG : lookup, verifier };
   }
 
   private inherited(name: string): Treatment {
     const wildcard = this.policies.get(wildcardOf(name) ?? name);
     const rest = this.policies.get("");
-    return wildcard ?? { lookup: isOdd(name) ? SELF_SIGNED_TAG : this.cached.usual, verifier: rest?.verifier };
+    return wildcard ?? { lookup: isOdd(name) ? SELF_SIGNED_TAG : FILES, verifier: rest?.verifier };
   }
 
   /** Why a policy that is no longer wanted must not stay loaded for this host. Undefined if it may. */
   private harmOf(host: string, lookup: Lookup, authority: string | undefined): string | undefined {
     const wanted = this.wanted(host);
-    const isFiles = lookup === "files" && wanted.lookup === "cache" && !this.cached.isAcme(host);
-    const cause = isOdd(host) ? "odd-host-name" : lookup === "files" ? "acme-replaced" : "stapled-certificate";
-    if (lookup !== wanted.lookup && !isFiles) return cause;
+    if (lookup !== wanted.lookup) return isOdd(host) ? "odd-host-name" : "stapled-certificate";
     if (authority === wanted.verifier?.fingerprint) return undefined;
     // A deleted host's authority only asks for a certificate that nothing looks at, unless another entry now answers.
     const answered = host === "" || this.index.has(host) || this.index.has(wildcardOf(host) ?? host);
@@ -125,7 +123,7 @@ function fingerprintOf({ lookup, verifier }: Treatment): string {
 /** No certificate has the tag "files", so selecting it skips the cache. */
 export function policyOf({ lookup, verifier }: Treatment): object {
   return {
-    certificate_selection: lookup === "cache" ? undefined : { any_tag: [lookup] },
+    certificate_selection: { any_tag: [lookup] },
     client_authentication: verifier?.ca && { mode: "verify_if_given", ca: verifier.ca },
   };
 }

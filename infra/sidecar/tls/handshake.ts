@@ -1,4 +1,4 @@
-// The sidecar's own handshakes with Caddy, on unix sockets that no client and no published config can reach.
+// The sidecar's own handshakes with Caddy, on a unix socket that no client and no published config can reach.
 import { hash } from "node:crypto";
 import { once } from "node:events";
 import { join } from "node:path";
@@ -6,27 +6,19 @@ import tls from "node:tls";
 import type { Layout } from "../flags.ts";
 
 /** The certificate that Caddy presented; or else Caddy ended the handshake, took too long, or does not listen. */
-export type Outcome = { hash: string; notAfter: number; coversName: boolean } | "refused" | "silent" | "unreachable";
-
-/** The first is answered as a client is. The second orders an ACME certificate: see acme-decoy.ts. */
-type Socket = "tls" | "orders";
+export type Outcome = { hash: string } | "refused" | "silent" | "unreachable";
 
 let secureContext: tls.SecureContext | undefined;
 
-export function socketOf({ runDirectory }: Layout, name: Socket): string {
-  return join(runDirectory, `${name}.sock`);
+export function handshakeSocket({ runDirectory }: Layout): string {
+  return join(runDirectory, "tls.sock");
 }
 
-export async function handshake(
-  layout: Layout,
-  servername: string,
-  waitMs: number,
-  on: Socket = "tls",
-): Promise<Outcome> {
+export async function handshake(layout: Layout, servername: string, waitMs: number): Promise<Outcome> {
   secureContext ??= tls.createSecureContext({ ca: [], ecdhCurve: "X25519" });
   // Verification is off because any certificate must be seen. No data is sent on the connection.
   const socket = tls.connect({
-    path: socketOf(layout, on),
+    path: handshakeSocket(layout),
     servername,
     secureContext,
     rejectUnauthorized: false,
@@ -35,9 +27,7 @@ export async function handshake(
   try {
     await once(socket, "secureConnect", { signal });
     const leaf = socket.getPeerX509Certificate();
-    if (!leaf) return "refused";
-    const coversName = leaf.checkHost(servername) !== undefined;
-    return { hash: hash("sha256", leaf.raw, "base64url"), notAfter: leaf.validToDate.getTime(), coversName };
+    return leaf ? { hash: hash("sha256", leaf.raw, "base64url") } : "refused";
   } catch (error) {
     if (signal.aborted) return "silent";
     return /^ERR_SSL_/.test((error as NodeJS.ErrnoException).code ?? "") ? "refused" : "unreachable";

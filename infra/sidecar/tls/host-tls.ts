@@ -1,21 +1,21 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { isDeepStrictEqual } from "node:util";
+import pMap from "p-map";
 import type { ObjectKey } from "../../../shared/kube/objects.ts";
 import type { Problem } from "../../../shared/kube/problem.ts";
 import { wildcardOf } from "../../../shared/options/addresses.ts";
 import type { HostEntry } from "../../../shared/protocol/hosts.ts";
+import { OPTION } from "../../../shared/protocol/inventory.ts";
+import { AcmeCertificates } from "../acme/certificates.ts";
+import { settingsOf } from "../acme/settings.ts";
 import { AssemblyContext, inOwnNamespace } from "../config/context.ts";
 import type { Layout } from "../flags.ts";
 import type { SecretSource } from "../secrets/secret.ts";
 import type { SecretStore } from "../secrets/store.ts";
-import { bindingOf, ordersAhead, type TlsOptions } from "./acme.ts";
-import { AcmeOrders } from "./acme-orders.ts";
 import { CachedPairs, isOdd } from "./cached-pairs.ts";
-import { type TlsJson, tlsJson } from "./caddy-json.ts";
-import { Certificates, fileOf, isDefault, OPTION, secretsOf, type Wish } from "./certificates.ts";
+import { type TlsJson, type TlsOptions, tlsJson } from "./caddy-json.ts";
+import { Certificates, fileOf, isDefault, secretsOf, type Wish } from "./certificates.ts";
 import { type ClientAuth, verifiersOf } from "./client-authority.ts";
 import { type Compiled, ConnectionPolicies } from "./connection-policies.ts";
-import { FormerAcme } from "./former-acme.ts";
 import { HostIndex } from "./host-index.ts";
 import { isHostName, KeyFiles } from "./key-files.ts";
 import { KeyPairs } from "./key-pairs.ts";
@@ -28,26 +28,28 @@ export interface Expiry {
   secret?: string;
   host?: string;
   notAfter: number;
+  /** Of a certificate from ACME. */
+  lifetimeMs?: number;
 }
 
 /** How often `refresh` looks for certificates that have expired. */
 const EXPIRY_MS = 30_000;
 /** Files replaced before the event loop gets a turn. One Secret can serve thousands of hosts. */
 const BATCH = 200;
+const CONCURRENCY = 16;
 
 /**
  * The TLS of every host. Certificates go into files, which take effect at once. `compiled` names what needs a reload.
  * Calls of `set` for different hosts may overlap, but no other calls.
  */
 export class HostTls {
+  readonly certificates: Certificates;
+  readonly acme: AcmeCertificates;
   private readonly layout: Layout;
   private readonly secrets: SecretStore;
   private readonly source: SecretSource;
   private readonly files: KeyFiles;
   private readonly pairs: KeyPairs;
-  private readonly certificates: Certificates;
-  private readonly orders: AcmeOrders;
-  private readonly formerAcme: FormerAcme;
   private readonly index = new HostIndex();
   private readonly clientAuth = new Map<string, ClientAuth>();
   private readonly stapleable = new Set<string>();
@@ -55,7 +57,6 @@ export class HostTls {
   /** Of the hosts that have or had a connection policy. */
   private readonly namespaces = new Map<string, string>();
   private options: TlsOptions = {};
-  private loadedIssuer: unknown;
   private expiryCheckedAt = Date.now();
 
   /** `source` gives the Secrets of `secrets` as a config gets them: a Quarantine's, for instance. */
@@ -66,8 +67,7 @@ export class HostTls {
     this.files = new KeyFiles(layout);
     this.pairs = new KeyPairs(layout, this.files, secrets);
     this.certificates = new Certificates(this.files, this.pairs);
-    this.formerAcme = new FormerAcme(layout, this.files);
-    this.orders = new AcmeOrders(layout, (host, hash) => this.certificates.hosts.get(host)?.pair?.hash === hash);
+    this.acme = new AcmeCertificates(this.files, this.certificates, this.pairs, this.context().options);
   }
 
   /** Takes what comes from the options. Call it before `set`. */
@@ -75,6 +75,7 @@ export class HostTls {
     this.options = { defaultCertificate, ocspInterval, acme };
     await this.certificates.prepare();
     await this.secrets.use("tls options", this.optionKeys);
+    await this.acme.configure(acme && settingsOf(acme, this.context()));
     const source = defaultCertificate && inOwnNamespace(defaultCertificate, this.layout);
     await this.wish(OPTION, source && { object: this.context().options, source });
   }
@@ -85,18 +86,21 @@ export class HostTls {
     if (host !== "" && !isHostName(host)) return;
     const { certificate, clientAuth } = entry ?? {};
     await this.secrets.use(`tls ${host}`, typeof clientAuth === "object" ? [clientAuth.secret] : []);
-    const wish = certificate && wishOf(host, certificate);
-    const mayBeCached = this.options.acme && this.formerAcme.isSuspect(host, wish);
-    await this.wish(host, wish);
+    this.acme.set(host, certificate);
+    await this.wish(
+      host,
+      certificate?.source === "acme" ? this.acme.wishOf(host) : certificate && wishOf(host, certificate),
+    );
     if (clientAuth) this.clientAuth.set(host, clientAuth);
     else this.clientAuth.delete(host);
     this.index.set(host, entry !== undefined);
     toggle(this.odd, host, entry !== undefined && isOdd(host));
-    this.orders.set(host, wish?.source === "acme" && !host.startsWith("*") && !isOdd(host));
-    if (wish?.source === "acme") this.formerAcme.forget(host);
-    else if (this.orders.ordering.has(host)) this.formerAcme.add(host);
-    else if (mayBeCached && !this.certificates.usesAcme(host, this.options.acme))
-      await this.formerAcme.probe(host, this.certificates);
+  }
+
+  /** With on-demand TLS: gives the names that no Ingress has their files, or takes them away. Call it after `set`. */
+  async setUnnamed(now = Date.now()): Promise<void> {
+    await pMap(this.acme.review(now), (name) => this.wish(name, this.acme.wishOf(name)), { concurrency: CONCURRENCY });
+    this.acme.markDemands(now);
   }
 
   /** Follows changed Secrets, expiry and Caddy's verdicts. Client authorities follow `SecretStore.refresh`. */
@@ -107,6 +111,8 @@ export class HostTls {
       this.expiryCheckedAt = now;
     }
     await this.placeAgain([...hosts], now);
+    // The key for external account binding may have changed.
+    if (this.options.acme) await this.acme.configure(settingsOf(this.options.acme, this.context()));
   }
 
   /** Removes what an earlier worker left of hosts that are gone. Call it once, when every host has been set. */
@@ -117,15 +123,9 @@ export class HostTls {
 
   /**
    * Call it whenever Caddy is known to run `json`, and at least once a minute. In the background, it tries new key
-   * pairs and obtains ACME certificates. It calls `wake` when `refresh` has something to do.
+   * pairs. It calls `wake` when `refresh` has something to do.
    */
   loaded(wake: () => void): Promise<void> {
-    const { acme } = this.options;
-    const binding = acme?.externalAccount && bindingOf(acme.externalAccount, this.context());
-    if (!isDeepStrictEqual([acme, binding], this.loadedIssuer)) this.orders.reset();
-    this.loadedIssuer = [acme, binding];
-    // An order that must fail would hold up the next one for minutes.
-    if (ordersAhead(acme) && (binding || !acme?.externalAccount)) this.orders.start(wake);
     return this.pairs.tryAll(wake);
   }
 
@@ -149,29 +149,30 @@ export class HostTls {
 
   /** The same bytes whatever the hosts are, apart from those in `compiled()`. It adds no problem to `context`. */
   json(context: AssemblyContext): TlsJson {
-    return tlsJson(this.options, this.files, this.plan(context), context);
+    return tlsJson(this.options, this.files, this.plan(context), this.layout);
   }
 
   /** The Secrets whose content `json` takes from its context. */
   get compiledSecrets(): ObjectKey[] {
-    const authorities = [...this.clientAuth.values()].flatMap((auth) => (auth === "none" ? [] : [auth.secret]));
-    return [...authorities, ...this.optionKeys];
+    return [...this.clientAuth.values()].flatMap((auth) => (auth === "none" ? [] : [auth.secret]));
   }
 
   get problems(): Problem[] {
     const context = this.context();
-    const account = this.options.acme?.externalAccount;
-    if (account) bindingOf(account, context, true);
+    if (this.options.acme) settingsOf(this.options.acme, context);
     verifiersOf(this.clientAuth, context, true);
-    return [...this.certificates.problems.values(), ...this.cache().problems, ...context.problems];
+    return [...this.certificates.problems.values(), ...context.problems];
   }
 
   *expiries(): Generator<Expiry> {
-    for (const [host, { object, pair, own }] of this.certificates.hosts) {
-      const notAfter = this.orders.expiryOf(host);
+    for (const [host, { object, pair, own, acme }] of this.certificates.hosts) {
       const [namespace = "", secret] = pair?.secret.split("/") ?? [];
-      if (own && pair) yield { namespace, secret, notAfter: pair.notAfter };
-      else if (notAfter) yield { namespace: object.namespace, host, notAfter };
+      // A new pod does not serve an expired certificate, but must still tell of it.
+      const issued = acme && (own ? pair : this.acme.records.certificates.get(host));
+      if (issued) {
+        const { notBefore, notAfter } = issued;
+        yield { namespace: object.namespace, host, notAfter, lifetimeMs: notAfter - notBefore };
+      } else if (own && pair) yield { namespace, secret, notAfter: pair.notAfter };
     }
   }
 
@@ -199,19 +200,16 @@ export class HostTls {
   private place(host: string, wish: Wish | undefined, now: number): string[] {
     const affected = this.certificates.place(host, wish, now);
     const placed = this.certificates.hosts.get(host);
+    if (placed?.acme) this.acme.changed.add(host);
     const hasResponder = placed?.own === true && placed.pair?.hasResponder === true;
     toggle(this.stapleable, host, hasResponder && this.files.verdictOf(fileOf(host)) === "accepted");
     return affected;
   }
 
-  private cache(): CachedPairs {
-    const { options, files, certificates, index, stapleable, odd } = this;
-    const formerAcme = this.formerAcme.hosts;
-    return new CachedPairs({ options, files, certificates, index, stapleable, odd, formerAcme });
-  }
-
   private plan(context: AssemblyContext): { cached: CachedPairs; policies: ConnectionPolicies } {
-    const cached = this.cache();
+    const { files, certificates, odd } = this;
+    const stapled = this.options.ocspInterval ? this.stapleable : [];
+    const cached = new CachedPairs({ files, certificates, stapled, odd });
     return { cached, policies: new ConnectionPolicies(cached, verifiersOf(this.clientAuth, context), this.index) };
   }
 }
@@ -219,8 +217,8 @@ export class HostTls {
 function wishOf(host: string, { ingress, source, spares }: NonNullable<TlsEntry["certificate"]>): Wish | undefined {
   if (typeof source === "object")
     return { object: ingress, source: { namespace: ingress.namespace, name: source.secret } };
-  const keys = source === "default" ? spares?.map((name) => ({ namespace: ingress.namespace, name })) : undefined;
-  return isDefault(host) ? undefined : { object: ingress, source, spares: keys };
+  const keys = spares?.map((name) => ({ namespace: ingress.namespace, name }));
+  return isDefault(host) ? undefined : { object: ingress, source: "default", spares: keys };
 }
 
 function toggle(set: Set<string>, item: string, present: boolean): void {

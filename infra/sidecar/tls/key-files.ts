@@ -14,11 +14,11 @@ export const FOLDERS = {
   wildcard: "wildcard",
   /** See `DEFAULTS`. */
   defaults: "defaults",
-  /** An empty file for each host whose certificate comes from ACME. */
-  acmeExact: "acme-exact",
-  acmeWildcard: "acme-wildcard",
-  /** An empty file for each host that has left ACME, and whose old certificate Caddy may still have in its cache. */
-  cached: "cached",
+  /** With on-demand TLS: an empty file for each host whose handshakes are to be reported to the sidecar. */
+  demandExact: "demand-exact",
+  demandWildcard: "demand-wildcard",
+  /** The answer to each HTTP-01 challenge, by its token. */
+  challenges: "challenges",
 };
 
 /** The certificates for names that have no other, in order: the option's, an Ingress's, and the pod's own. */
@@ -119,8 +119,8 @@ export function hostFile(host: string): string {
   return host.startsWith("*.") ? `${FOLDERS.wildcard}/${host.slice(2)}` : `${FOLDERS.exact}/${host}`;
 }
 
-export function acmeFile(host: string): string {
-  return host.startsWith("*.") ? `${FOLDERS.acmeWildcard}/${host.slice(2)}` : `${FOLDERS.acmeExact}/${host}`;
+export function demandFile(host: string): string {
+  return host.startsWith("*.") ? `${FOLDERS.demandWildcard}/${host.slice(2)}` : `${FOLDERS.demandExact}/${host}`;
 }
 
 /** Whether this is an exact host or a wildcard that a handshake can ask for, and so is safe as a file's name. */

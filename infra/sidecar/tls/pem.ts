@@ -1,4 +1,5 @@
 import { createPrivateKey, hash, type KeyObject, X509Certificate } from "node:crypto";
+import { wildcardOf } from "../../../shared/options/addresses.ts";
 import { type HeldSecret, parser, SecretFault, textOf } from "../secrets/secret.ts";
 
 /** A certificate chain and its key, in a form that Caddy reads. */
@@ -15,6 +16,8 @@ export interface Leaf {
   names: string[];
   /** Every name under which Caddy's cache would hold it. That includes its common name. */
   cacheNames: string[];
+  /** The organisation and common name of its issuer. */
+  issuer: string;
   notBefore: number;
   notAfter: number;
   /** Whether it says where its OCSP answers come from. */
@@ -36,6 +39,10 @@ export function parseKeyPair(chainText: string, keyText: string): KeyPair {
   return { certificate, key: key.export({ type: "pkcs8", format: "pem" }).toString(), leaf: describe(leaf) };
 }
 
+export function covers({ names }: Leaf, host: string): boolean {
+  return names.includes(host) || names.includes(wildcardOf(host) ?? host);
+}
+
 function describe(leaf: X509Certificate): Leaf {
   const all = (text: string | undefined, pattern: RegExp): string[] =>
     [...(text ?? "").matchAll(pattern)].map(([, name = ""]) => name.toLowerCase());
@@ -47,6 +54,9 @@ function describe(leaf: X509Certificate): Leaf {
     // Clients no longer accept a common name, but people test with such certificates and skip the check.
     names: alternatives.length > 0 ? alternatives : common,
     cacheNames: [...new Set([...anyKind, ...common])].filter((name) => /^[\w*.-]+$/.test(name)),
+    issuer: ["O", "CN"]
+      .flatMap((field) => new RegExp(`^${field}=(.{1,64})`, "m").exec(leaf.issuer ?? "")?.[1] ?? [])
+      .join(" "),
     notBefore: leaf.validFromDate.getTime(),
     notAfter: leaf.validToDate.getTime(),
     hasResponder: /^OCSP - URI:/m.test(leaf.infoAccess ?? ""),

@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { rmSync } from "node:fs";
 import http from "node:http";
 import { isIPv6 } from "node:net";
+import type { Demands } from "../acme/demand.ts";
 import type { SidecarParts } from "../config/loader.ts";
 import { SIGN_IN_PATH } from "../config/secret-handlers.ts";
 import { remoteLookup } from "../dns/external-names.ts";
@@ -11,10 +12,12 @@ import { sidecarSocket } from "../flags.ts";
 import { accountsOf } from "../passwords/htpasswd.ts";
 import { SignIn } from "../passwords/sign-in.ts";
 import { SecretFault } from "../secrets/secret.ts";
+import { DEMAND_PATH } from "../tls/certificate-server.ts";
 
 export interface Services extends SidecarParts {
   metrics(): Promise<string>;
   record(line: string): void;
+  demands: Demands;
 }
 
 interface Answer {
@@ -47,7 +50,7 @@ export async function listen(services: Services): Promise<void> {
 }
 
 async function answer({ url, headers }: http.IncomingMessage, services: Services, signIn: SignIn): Promise<Answer> {
-  const { pathname } = new URL(url ?? "", "http://sidecar");
+  const { pathname, searchParams } = new URL(url ?? "", "http://sidecar");
   switch (pathname) {
     case SIGN_IN_PATH: {
       const secret = services.secrets.get({ namespace: String(headers.namespace), name: String(headers.secret) });
@@ -56,6 +59,8 @@ async function answer({ url, headers }: http.IncomingMessage, services: Services
       const verdict = await signIn.check(accounts, headers.authorization ?? "");
       return { status: verdict.status, headers: "user" in verdict ? { user: encodeURIComponent(verdict.user) } : {} };
     }
+    case DEMAND_PATH:
+      return { status: (await services.demands.answer(searchParams.get("name") ?? "")) ? 204 : 403 };
     case "/metrics":
       return { status: 200, headers: { "content-type": "text/plain; version=0.0.4" }, body: await services.metrics() };
     default:

@@ -8,13 +8,16 @@ import type { KubeObject, Resource } from "../../../shared/kube/objects.ts";
 import { endpointSlices, secrets as secretResource, services } from "../../../shared/kube/objects.ts";
 import { reportProblems } from "../../../shared/kube/warnings.ts";
 import { type WatchEvent, watch } from "../../../shared/kube/watch.ts";
+import { pause } from "../../../shared/runtime/backoff.ts";
 import { log } from "../../../shared/runtime/log.ts";
+import { AutomaticHttps } from "../acme/automatic-https.ts";
 import { Caddy } from "../caddy/caddy.ts";
 import { Loader } from "../config/loader.ts";
 import { ConfigSource } from "../config/source.ts";
 import { limiterDirectory, parseFlags } from "../flags.ts";
 import { Limiter } from "../limits/limiter.ts";
 import { PodTable } from "../pods/pod-table.ts";
+import { Inventory } from "../reporting/inventory.ts";
 import { certificateMetrics, configMetrics, RefusalMetrics, RequestMetrics } from "../reporting/metrics.ts";
 import { reportOf, saveLastGood, writeReport } from "../reporting/reporter.ts";
 import { secretReader } from "../secrets/reader.ts";
@@ -28,10 +31,13 @@ import { onDemand } from "./on-demand.ts";
 const BYTES_PER_MS = 150;
 const CADDY_CHECK_MS = 250;
 const RETRY_MS = 2000;
+/** The inventory is written no more often than this. */
+const INVENTORY_MS = 1000;
 /** How often everything is checked again. No event announces that a certificate expired or a report was deleted. */
 const REVIEW_MS = 60_000;
 
-const { layout, pod, watchNamespaces, tokenDirectory } = parseFlags(process.argv.slice(2));
+const flags = parseFlags(process.argv.slice(2));
+const { layout, pod, watchNamespaces, tokenDirectory } = flags;
 const kube = new KubeClient(podEndpoint(tokenDirectory));
 const [caddy, secrets] = [new Caddy(layout), new SecretStore(secretReader(kube))];
 const pods = new PodTable(layout.runDirectory);
@@ -43,6 +49,11 @@ const parts = { layout, kube, source, caddy, secrets, pods, limiter };
 const loader = new Loader(parts, () => load());
 const { installer } = loader;
 const requests = new RequestMetrics();
+const home = { kube, namespace: layout.namespace };
+const inventory = new Inventory(home, installer.tls.certificates);
+const issuerScript = new URL("sidecar-issuer.mjs", import.meta.url);
+const wakers = { load: () => load(), report: () => report() };
+const automaticHttps = new AutomaticHttps(home, flags, installer.tls.acme, issuerScript, wakers);
 
 let behindSince: number | undefined;
 let reportedProblems: string | undefined;
@@ -55,8 +66,9 @@ const heartbeat = startHeartbeat(layout.runDirectory, () => {
   process.exit(1);
 });
 
-const report = onDemand("Reporting", 5000, async () => {
-  const state = reportOf(loader, secrets, source.probe);
+const report: () => void = onDemand("Reporting", 5000, async () => {
+  const { challenges } = automaticHttps;
+  const state = reportOf(loader, secrets, { probe: source.probe, challenges });
   // The last good config is saved first, so that whoever sees the report can rely on it. The report is written even if
   // saving fails.
   await saveLastGood(kube, layout.namespace, loader).finally(() => writeReport(kube, pod, state));
@@ -71,6 +83,12 @@ const warn = onDemand("Writing Warnings", 30_000, async () => {
   reportedProblems = text;
 });
 
+const takeInventory = onDemand("Writing the inventory of certificates", 30_000, async () => {
+  if (!loader.isCurrent) return;
+  await inventory.write();
+  await pause(INVENTORY_MS);
+});
+
 const load: () => void = onDemand("Loading the config", 500, async () => {
   if (!started) return;
   heartbeat(publishedBytes / BYTES_PER_MS);
@@ -79,6 +97,8 @@ const load: () => void = onDemand("Loading the config", 500, async () => {
   if (loader.isCurrent) behindSince = undefined;
   report();
   warn();
+  if (installer.accepted) automaticHttps.sync();
+  if (inventory.hasChanges) takeInventory();
   clearTimeout(nextLoad);
   if (!installer.reloader.loaded) nextLoad = setTimeout(load, RETRY_MS);
 });
@@ -127,7 +147,9 @@ async function followPods(namespace: string | undefined): Promise<void> {
 
 function followSecrets(namespace: string | undefined): Promise<void> {
   return follow(secretResource, { namespace, metadataOnly: true }, ["synced", "failed"], (event) => {
-    if ("object" in event && secrets.markIfChanged(event.object, event.type === "deleted")) load();
+    if (!("object" in event)) return;
+    automaticHttps.see(event.object, event.type === "deleted");
+    if (secrets.markIfChanged(event.object, event.type === "deleted")) load();
   });
 }
 
@@ -157,9 +179,10 @@ function review(): void {
   loader.retryRefused();
   if (installer.problems.length > 0) reportedProblems = undefined;
   load();
+  takeInventory();
 }
 
-await listen({ ...parts, metrics, record: (line) => requests.record(line) });
+await listen({ ...parts, demands: automaticHttps.demands, metrics, record: (line) => requests.record(line) });
 await Promise.all([
   followConfig(),
   ...namespaceScopes(watchNamespaces).map(followPods),

@@ -35,8 +35,8 @@ export function renderEntries(model: Model, options: Options, common: Parts): Ma
   };
   const entries = new Map(model.hosts.map((table) => [table.host, entryOf(table, tables, write, common)]));
   const amend = (host: string, fields: HostEntry): unknown => entries.set(host, { ...entries.get(host), ...fields });
-  for (const { host, object, source, spares } of model.certificates)
-    amend(host, { certificate: { ingress: object, source, ...(spares && { spares }) } });
+  for (const { host, object, source, spares, guest } of model.certificates)
+    amend(host, { certificate: { ingress: object, source, ...(spares && { spares }), ...(guest && { guest }) } });
   for (const host of model.noClientAuth) amend(host, { clientAuth: "none" });
   for (const { host, object, secret, depth } of model.clientAuth)
     amend(host, { clientAuth: { ingress: object, secret, ...(depth !== undefined && { depth }) } });

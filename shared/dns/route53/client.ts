@@ -1,5 +1,6 @@
 import {
   ChangeResourceRecordSetsCommand,
+  GetChangeCommand,
   GetHostedZoneCommand,
   GetHostedZoneLimitCommand,
   ListResourceRecordSetsCommand,
@@ -27,6 +28,11 @@ const THROTTLING_ERRORS = ["Throttling", "ThrottlingException", "PriorRequestNot
 
 /** The account was still throttled at the time that the caller gave as `until`. Nothing was changed. */
 export class Throttled extends Error {}
+
+export interface Submitted {
+  change?: string;
+  refusal?: string;
+}
 
 /** Route 53, with retries for as long as the account is throttled. The SDK client must not retry by itself. */
 export class Route53 {
@@ -84,15 +90,30 @@ export class Route53 {
   }
 
   /** Applies a batch atomically. Returns Route 53's reason if it refuses. After `until` it may throw `Throttled`. */
-  async change(zoneId: string, { deletes, creates }: Batch, until?: number): Promise<string | undefined> {
+  async change(zoneId: string, batch: Batch, until?: number): Promise<string | undefined> {
+    return (await this.submit(zoneId, batch, until)).refusal;
+  }
+
+  /** The same, with the id of the change. */
+  async submit(zoneId: string, { deletes, creates }: Batch, until?: number): Promise<Submitted> {
     const Changes = [
       ...deletes.map((record) => ({ Action: "DELETE" as const, ResourceRecordSet: toWire(record) })),
       ...creates.map((record) => ({ Action: "CREATE" as const, ResourceRecordSet: toWire(record) })),
     ];
     const command = new ChangeResourceRecordSetsCommand({ HostedZoneId: zoneId, ChangeBatch: { Changes } });
-    const send = (abortSignal: AbortSignal): Promise<string | undefined> =>
-      this.#client.send(command, { abortSignal }).then(() => undefined, refusalOf);
+    const send = (abortSignal: AbortSignal): Promise<Submitted> =>
+      this.#client.send(command, { abortSignal }).then(
+        ({ ChangeInfo }) => ({ change: ChangeInfo?.Id?.replace("/change/", "") }),
+        (error: Error) => ({ refusal: refusalOf(error) }),
+      );
     return this.#call(zoneId, send, until);
+  }
+
+  /** Whether all of Route 53's servers have a change. */
+  async isInSync(change: string): Promise<boolean> {
+    const command = new GetChangeCommand({ Id: change });
+    const send = (abortSignal: AbortSignal) => this.#client.send(command, { abortSignal });
+    return (await this.#call(`of change ${change}`, send)).ChangeInfo?.Status === "INSYNC";
   }
 
   async #call<T>(zoneId: string, send: (abortSignal: AbortSignal) => Promise<T>, until = Infinity): Promise<T> {

@@ -13,9 +13,9 @@ import type { ObjectReference } from "../../kube/problem.ts";
 import type { Port } from "../../model/listeners.ts";
 import { ANY_HOST } from "../../model/model.ts";
 import type { FieldPath } from "../../model/route.ts";
+import { usesAcme } from "../../options/acme.ts";
 import { parseHost } from "../../options/addresses.ts";
 import type { Options } from "../../options/options.ts";
-import { usesAcme } from "../../options/server.ts";
 import { type Fault, isFault, quoted } from "./conditions.ts";
 import type { References } from "./references.ts";
 

@@ -20,7 +20,7 @@ import { isolateHosts } from "./isolation.ts";
 import { isAdmitted, withoutHeldHosts } from "./ownership/admission.ts";
 import { parseIngresses } from "./parse.ts";
 import { reservedByService, reserveHeaders, type ServiceHeaders } from "./reserved-headers.ts";
-import { isChallenge, type ParsedIngress } from "./rules.ts";
+import { isChallenge, isSolverOnly, type ParsedIngress } from "./rules.ts";
 import { applyServerSnippet } from "./snippets/host.ts";
 import { planTls, type TlsPlan } from "./tls.ts";
 
@@ -37,6 +37,7 @@ export function buildModel(inputs: ModelInputs): Model {
       ingress: one.ingress,
       object: one.object,
       nginx: one.nginx,
+      solver: !one.fallback && isSolverOnly(one.rules),
       hosts: [...one.hosts.filter((host) => !one.refusedHosts?.has(host)), ...(aliases.get(one) ?? [])],
     }));
   const tls = planTls(tlsUsers, options, owners);

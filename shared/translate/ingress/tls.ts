@@ -3,9 +3,9 @@ import { type Ingress, keyOf } from "../../kube/objects.ts";
 import type { ObjectReference, Problem } from "../../kube/problem.ts";
 import type { Certificate } from "../../model/model.ts";
 import type { HostOwners } from "../../model/owners.ts";
+import { usesAcme } from "../../options/acme.ts";
 import { plainHost, wildcardOf } from "../../options/addresses.ts";
 import type { Options } from "../../options/options.ts";
-import { usesAcme } from "../../options/server.ts";
 import { awaitsUpgrade } from "../../options/upgrade.ts";
 import { spareSecretsOf } from "./spare-secrets.ts";
 
@@ -16,6 +16,8 @@ export interface TlsUser {
   hosts: string[];
   /** Its class is marked as ingress-nginx's. */
   nginx?: boolean;
+  /** It has only the paths of an ACME solver, which claim no host. */
+  solver?: boolean;
 }
 
 export interface TlsPlan {
@@ -40,7 +42,7 @@ interface Request {
 
 /** `users` is oldest first. */
 export function planTls(users: TlsUser[], options: Options, owners: HostOwners): TlsPlan {
-  const aged = users.map(({ ingress, object, hosts, nginx }, age) => ({ ingress, object, hosts, nginx, age }));
+  const aged = users.map((user, age) => ({ ...user, age }));
   const servers = firstServers(aged, owners);
   const requests = aged.flatMap(requestsOf);
   const { granted, problems } = grant(requests, servers, owners);
@@ -55,11 +57,14 @@ export function planTls(users: TlsUser[], options: Options, owners: HostOwners):
   const offered = new Map(offers.filter(({ host }) => !asked.has(host)).map((offer) => [offer.host, offer]));
   for (const [host, user] of servers) {
     if (granted.has(host)) continue;
-    const source = sourceWithoutSecret(host, user, granted, options, owners);
-    chosen.push(...choiceFor(host, user, source, offered.get(host), granted.get("")?.user));
+    const source = sourceWithoutSecret(host, user, granted, canIssue(host, user, offered.has(host), options), owners);
+    const isGuest = source === "acme" && (owners.ownerOf(host) ?? user.object.namespace) !== user.object.namespace;
+    if (isGuest) chosen.push({ host, user, source, guest: true });
+    else chosen.push(...choiceFor(host, user, source, offered.get(host), granted.get("")?.user));
+    if (isGuest) problems.push(notOrdered(host, user, owners));
     if (source === "default" && asked.has(host) && !options.defaultCertificate) problems.push(uncovered(host, user));
-    if (source === "acme" || (asked.has(host) && (options.defaultCertificate || source === "wildcard")))
-      secured.add(host);
+    const isCovered = options.defaultCertificate || source === "wildcard" || source === "acme";
+    if ((source === "acme" && isSurelyIssued(host, options)) || (asked.has(host) && isCovered)) secured.add(host);
   }
   // ingress-nginx redirects every host of an Ingress that has `spec.tls`.
   for (const { host } of offered.values().filter(({ user }) => user.nginx)) secured.add(host);
@@ -69,13 +74,25 @@ export function planTls(users: TlsUser[], options: Options, owners: HostOwners):
   return { certificates, problems, secured: (host) => host !== "" && secured.has(host) };
 }
 
-/** For each host, the oldest Ingress that serves it, from its owner's namespace if that has one. */
+/** A wildcard's order may never succeed, so it does not replace spare Secrets. The first release cannot make one. */
+function canIssue(host: string, server: User, hasSpares: boolean, options: Options): boolean {
+  if (!usesAcme(options) || server.solver) return false;
+  return !host.startsWith("*") || options.onDemandTLS || !(hasSpares || awaitsUpgrade(options));
+}
+
+/** A wildcard needs its zone in Route 53, which the options alone do not tell. Its redirect waits to be asked for. */
+function isSurelyIssued(host: string, { onDemandTLS, acmeChallenge }: Options): boolean {
+  return !host.startsWith("*") || onDemandTLS || acmeChallenge === "dns-01";
+}
+
+/** For each host, the oldest Ingress that serves it, from its owner's namespace if that has one. A solver comes last. */
 function firstServers(users: User[], owners: HostOwners): Map<string, User> {
   const servers = new Map<string, User>();
+  const rank = (user: User, host: string): number => (isOwner(user, host, owners) ? 0 : 2) + (user.solver ? 1 : 0);
   for (const user of users) {
     for (const host of user.hosts.filter(Boolean)) {
       const first = servers.get(host);
-      if (!first || (isOwner(user, host, owners) && !isOwner(first, host, owners))) servers.set(host, user);
+      if (!first || rank(user, host) < rank(first, host)) servers.set(host, user);
     }
   }
   return servers;
@@ -114,12 +131,12 @@ function sourceWithoutSecret(
   host: string,
   server: User,
   granted: Map<string, Request>,
-  options: Options,
+  isIssuable: boolean,
   owners: HostOwners,
 ): Source {
   const cover = granted.get(wildcardOf(host) ?? host)?.user;
   if (cover && mayCertify(cover, host, server, owners)) return "wildcard";
-  if (usesAcme(options) && (options.onDemandTLS || !host.startsWith("*"))) return "acme";
+  if (isIssuable) return "acme";
   const catchAll = granted.get("")?.user;
   return cover || (catchAll && !owners.admits(host, catchAll.object.namespace)) ? "default" : undefined;
 }
@@ -178,4 +195,9 @@ function refusal({ host, secret, user, entry }: Request, why: string): Problem {
 function uncovered(host: string, { object }: User): Problem {
   const message = `Host "${host}" gets a self-signed certificate: the one that covers it is another namespace's. Name a Secret for it, or ask the operator to set the option defaultCertificate or sharedHosts.`;
   return { object, reason: "CertificateConflict", message, field: ["spec", "tls"] };
+}
+
+function notOrdered(host: string, { object }: User, owners: HostOwners): Problem {
+  const message = `No certificate is ordered or renewed for host "${host}": only namespace "${owners.ownerOf(host)}", which holds it, can cause that, and it has no rule for the host. Add one there, or name a Secret in spec.tls.`;
+  return { object, reason: "CertificateConflict", message };
 }

@@ -90,6 +90,7 @@ test.for([
     {
       replicaCount: 1,
       options: { email: "ops@example.com" },
+      certificates: { existingClaim: "old" },
       autoscaling: { enabled: true, minReplicas: 3, maxReplicas: 2 },
       resources: { requests: { cpu: null } },
       podDisruptionBudget: { minAvailable: "67%" },
@@ -111,6 +112,7 @@ test.for([
       kind: "DaemonSet",
       replicaCount: 1,
       options: { email: "ops@example.com" },
+      certificates: { existingClaim: "old" },
       extraEnvs: [{ name: "CADDY_ADMIN", value: ":2019" }],
       extraVolumes: [{ name: "run", emptyDir: {} }],
       extraVolumeMounts: [{ name: "token", mountPath: "/token" }],
@@ -120,13 +122,4 @@ test.for([
   ],
 ])("contradictions are refused, all at once (%#)", async ([values, faults]) => {
   expect(await faultsOf(values)).toEqual(faults.map((fault) => expect.stringContaining(fault)));
-});
-
-test("another ACME directory replaces the pods, whose cached certificates come from the old one", async () => {
-  const templateFor = async (acmeCA) => {
-    const { find } = await renderChart({ replicaCount: 1, options: { acmeCA } });
-    return find("Deployment").spec.template.metadata.annotations;
-  };
-  const [staging, production] = await Promise.all(["https://a.example.com", "https://b.example.com"].map(templateFor));
-  expect(staging).not.toEqual(production);
 });

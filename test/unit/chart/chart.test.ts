@@ -127,24 +127,41 @@ test.for([
 });
 
 describe("automatic HTTPS", () => {
-  test.for([
-    { options: { email: "ops@example.com" } },
-    { options: { acmeCA: "https://ca.example.com" }, certificates: { existingClaim: "mine" } },
-    {
-      ingressController: { config: { email: "ops@example.com" } },
-      certificates: { accessMode: "ReadWriteMany", persist: false },
-    },
-  ])("refuses several replicas with %j", async (values) => {
-    await expect(renderChart(values)).rejects.toThrow(/ReadWriteMany.*cert-manager/);
+  const email = { email: "ops@example.com" };
+  const secretVerbs = ({ find }) =>
+    find("Role", "forecaddie:forecaddie:sidecar").rules.flatMap(({ resources, verbs }) =>
+      resources.includes("secrets") ? verbs : [],
+    );
+
+  test("takes one value, with two replicas and no volume", async () => {
+    const { find, caddyPod } = await renderChart({ options: email });
+    expect([find("PersistentVolumeClaim"), caddyPod.volumes.find(({ name }) => name === "data").emptyDir]).toEqual([
+      undefined,
+      {},
+    ]);
+    expect(find("Deployment", "forecaddie").spec).toMatchObject({
+      replicas: 2,
+      strategy: { rollingUpdate: { maxUnavailable: 0 } },
+    });
   });
 
-  test("keeps one replica's certificates on a volume that outlives the release", async () => {
-    const { find, caddyPod } = await renderChart({ options: { email: "ops@example.com" }, replicaCount: 1 });
-    expect(caddyPod.volumes).toContainEqual({
+  test("lets the sidecar write Secrets only under a policy", async () => {
+    await expect(renderChart({ options: email, admissionPolicy: false })).rejects.toThrow("certificates.ownPolicy");
+    expect(secretVerbs(await renderChart({ admissionPolicy: false }))).toEqual(["get", "list", "watch"]);
+    expect(
+      secretVerbs(await renderChart({ options: email, admissionPolicy: false, certificates: { ownPolicy: true } })),
+    ).toContain("create");
+  });
+
+  test("mounts a former volume for the import, in one pod unless it can be shared", async () => {
+    const values = { options: email, certificates: { existingClaim: "forecaddie-certificates", size: "1Gi" } };
+    await expect(renderChart(values)).rejects.toThrow("certificates.persist to false");
+    const { find, caddyPod } = await renderChart({ ...values, replicaCount: 1 });
+    expect(caddyPod.initContainers[0].volumeMounts).toContainEqual({
       name: "data",
-      persistentVolumeClaim: { claimName: "forecaddie-certificates" },
+      mountPath: "/data",
+      readOnly: true,
     });
-    expect(find("PersistentVolumeClaim").metadata.annotations["helm.sh/resource-policy"]).toBe("keep");
     expect(find("Deployment", "forecaddie").spec.strategy.rollingUpdate.maxSurge).toBe(0);
   });
 

@@ -233,6 +233,7 @@ test("caddyserver/ingress: its options carry over, its key is not printed, and i
       email: "a@example.com",
       onDemandTLS: true,
       acmeEABKeyId: "id",
+      acmeImportFrom: "caddy",
       debug: true,
     },
     replicaCount: 1,

@@ -38,7 +38,7 @@ test("a newer Ingress of the same namespace may add a certificate, but not repla
   ]);
 });
 
-test("ACME takes the hosts that have no Secret, and wildcards only on demand", () => {
+test("ACME takes the hosts that have no Secret, and under the first release's chart wildcards only on demand", () => {
   const claims = [claim("x/one", ["a.test", "*.b.test", "c.test", ""], [{ hosts: ["c.test"], secretName: "c" }])];
   const plan = planTls(claims, optionsOf({ email: "ops@example.com" }));
   expect(sources(plan)).toEqual({ "a.test": "acme", "c.test": "x/c" });
@@ -46,6 +46,15 @@ test("ACME takes the hosts that have no Secret, and wildcards only on demand", (
   expect(sources(planTls(claims, optionsOf({ acmeCA: "https://ca.test/dir", onDemandTLS: "true" })))["*.b.test"]).toBe(
     "acme",
   );
+});
+
+test("a wildcard's certificate is ordered, and its HTTP is redirected once that is asked for", () => {
+  const claims = [claim("x/one", ["*.a.test", "*.b.test"], [{ hosts: ["*.b.test"] }])];
+  const planWith = (more = {}) =>
+    planTls(claims, optionsOf({ email: "ops@example.com", configFormats: "1,2", ...more }));
+  expect(sources(planWith())).toEqual({ "*.a.test": "acme", "*.b.test": "acme" });
+  expect(["*.a.test", "*.b.test"].map(planWith().secured)).toEqual([false, true]);
+  expect(planWith({ acmeChallenge: "DNS-01" }).secured("*.a.test")).toBe(true);
 });
 
 test("a host with no secretName is redirected only if there is a default certificate", () => {
@@ -78,6 +87,7 @@ test("a newer namespace never changes the certificate of a host that is served",
 test.for([
   ["email", "{env.HOME}@example.com", "braces"],
   ["acmeCA", "ca.example.com", "URL"],
+  ["acmeResolvers", "dns.example.com", "IP address"],
   ["ocspCheckInterval", "3600", "duration"],
   ["clientHeaderTimeout", "0s", "longer than zero"],
   ["proxyProtocolFrom", "10.0.0.0/33", "CIDR"],
