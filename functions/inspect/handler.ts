@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { connect } from "../../shared/fleet/connect.ts";
 import { readAccess } from "../../shared/inspect/access.ts";
-import { type ClusterRequest, clusterRequest, type View } from "../../shared/inspect/inspect.ts";
+import { type ClusterRequest, clusterRequest, inspectCluster, type View } from "../../shared/inspect/inspect.ts";
 import { cursor, type Paged, pageOf } from "../../shared/inspect/pages.ts";
 import type { Cluster } from "../../shared/kube/cluster.ts";
 import { type Handler, lambda } from "../../shared/lambda/handler.ts";
@@ -24,14 +24,17 @@ async function view(cluster: Cluster, asked: ClusterRequest, signal: AbortSignal
     const access = await readAccess(cluster);
     return !access.installed && (await isAwaited(cluster, signal)) ? { ...access, awaitsChart: true } : access;
   }
-  if (asked.view !== "status" && asked.view !== "explain") throw new Error(`There is no view "${asked.view}" yet`);
   const { installed, error, timedOut } = await checkChart(cluster);
   if (!installed && (await isAwaited(cluster, signal))) {
     const wait = describeWait(error);
     if (asked.view === "explain") return { httpsRedirect: false, losers: [], notServed: [], caveat: wait };
+    if (asked.view === "routes") return { routes: [], problems: [], caveat: wait };
+    if (asked.view === "history") return { entries: [], caveat: wait };
+    if (asked.view === "diff") throw new Error(wait);
     return { awaitsChart: true, pods: [], ingresses: 0, hosts: 0, problems: [], faults: [wait] };
   }
   // The API server is not answering, so further reads would only hang until the function's deadline.
   if (timedOut) throw new Error(error);
+  if (asked.view !== "status" && asked.view !== "explain") return inspectCluster(cluster, asked);
   return asked.view === "status" ? statusWithDns(cluster, signal) : explainWithDns(cluster, asked, signal);
 }

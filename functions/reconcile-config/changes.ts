@@ -1,13 +1,12 @@
+import { describeRoutes, diffRoutes } from "../../shared/inspect/route-diff.ts";
 import { readHosts } from "../../shared/installation/stored-config.ts";
 import type { Cluster } from "../../shared/kube/cluster.ts";
-import { compareText } from "../../shared/kube/objects.ts";
 import type { Config } from "../../shared/protocol/hosts.ts";
 import type { Outcome } from "../../shared/protocol/outcome.ts";
 import { type Published, shortDigest } from "../../shared/protocol/published.ts";
 import type { Trigger } from "../../shared/protocol/trigger.ts";
 import { ifDamaged } from "../../shared/shards/stored.ts";
 import type { Convergence } from "./converge.ts";
-import { describeRoutes } from "./describe-routes.ts";
 
 export async function describeOutcome(
   cluster: Cluster,
@@ -32,22 +31,16 @@ export async function describeChanges(
   before: Published | undefined,
   after: Config,
 ): Promise<string[]> {
-  const [was, is] = [await routesIn(cluster, before), new Set(describeRoutes(after))];
-  const lines = [
-    ...[...was.difference(is)].map((route) => `- ${route}`),
-    ...[...is.difference(was)].map((route) => `+ ${route}`),
-  ];
-  if (lines.length === 0) return ["~ settings changed; every route keeps its backend"];
-  return lines.sort((a, b) => compareText(a.split(" ")[1] ?? "", b.split(" ")[1] ?? ""));
+  return diffRoutes(await routesIn(cluster, before), describeRoutes(after));
 }
 
 /** A config that is damaged, or was edited by hand, is about to be replaced. It counts as having no routes. */
-async function routesIn(cluster: Cluster, published: Published | undefined): Promise<Set<string>> {
-  if (!published) return new Set();
+async function routesIn(cluster: Cluster, published: Published | undefined): Promise<string[]> {
+  if (!published) return [];
   const hosts = await readHosts(cluster, published).catch(ifDamaged(new Map()));
   try {
-    return new Set(describeRoutes({ document: JSON.parse(published.json), hosts }));
+    return describeRoutes({ document: JSON.parse(published.json), hosts });
   } catch {
-    return new Set();
+    return [];
   }
 }

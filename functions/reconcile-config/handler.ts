@@ -29,9 +29,9 @@ export const handler: Handler<Report> = reconciler(async (cluster, run) => {
 /** Publishes the config for the cluster's Ingresses, and reports their problems. `invoke --local` calls it too. */
 export async function reconcileConfig(cluster: Cluster, run: Run): Promise<Outcome> {
   const { trigger } = run;
-  const { pin, probe } = parseRequest(configRequest, trigger.request ?? {});
+  const { pin, to, probe } = parseRequest(configRequest, trigger.request ?? {});
   if (probe) return runProbe(cluster, run, probe.waitSeconds);
-  if (pin === "pause" || pin === "rollback") return pinConfig(cluster, pin, trigger.dryRun);
+  if (pin === "pause" || pin === "rollback") return pinConfig(cluster, pin, trigger.dryRun, to);
 
   if (isAboutChallenges(trigger)) return outcomeOf("DNS challenges concern no route");
   if (await isForUnusedServices(cluster, trigger)) return outcomeOf("No Ingress uses these Services");

@@ -1,6 +1,7 @@
 // Parsers for the values of flags and arguments.
 import { InvalidArgumentError } from "commander";
 import * as z from "zod";
+import { DIGEST_START } from "../../shared/protocol/config-request.ts";
 import { CLUSTER_NAME, CLUSTER_NAME_RULE } from "../../shared/protocol/events.ts";
 
 type Parser<T> = (text: string) => T;
@@ -23,6 +24,29 @@ export const matching = (shape: RegExp, expected: string): Parser<string> =>
 
 export const wholeNumberUpTo = (limit: number): Parser<number> =>
   parser(z.coerce.number().int().min(1).max(limit), `a whole number from 1 to ${limit}`);
+
+export const digestStart = parser(
+  z.string().trim().toLowerCase().regex(DIGEST_START),
+  "a config's digest, or at least its first six digits",
+);
+
+const UNIT_MS = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
+
+/** A time in the past, such as `90s`, `1h30m` or `2030-01-31T09:00Z`, as milliseconds since 1970. */
+export function pastTime(typed: string): number {
+  const text = typed.trim();
+  if (/^(\d{1,6}\s*[smhd]\s*)+$/i.test(text)) {
+    const parts = text.toLowerCase().matchAll(/(\d+)\s*([smhd])/g);
+    const length = parts.reduce((sum, [, n, unit]) => sum + Number(n) * UNIT_MS[unit as keyof typeof UNIT_MS], 0);
+    return Math.max(0, Date.now() - length);
+  }
+  const [, day, clock = "00:00", zone = "Z"] =
+    /^(\S{10})(?:[T ]([\d:.]+)\s*(Z|[+-][\d:]+)?)?$/.exec(text.toUpperCase()) ?? [];
+  // Date.parse takes the 31st of any month.
+  const time = z.iso.date().safeParse(day).success ? Date.parse(`${day}T${clock}${zone}`) : Number.NaN;
+  if (time >= 0) return time;
+  throw new InvalidArgumentError("It must be an age such as 15m, 2h or 1d, or a time such as 2030-01-31T09:00Z.");
+}
 
 /** For a flag that may be given several times. */
 export function repeated<T>(parse: Parser<T>): (text: string, earlier?: T[]) => T[] {

@@ -7,11 +7,14 @@ import { register as deadLetters } from "./commands/dead-letters.ts";
 import { register as deploy } from "./commands/deploy.ts";
 import { register as doctor } from "./commands/doctor.ts";
 import { register as explain } from "./commands/explain.ts";
+import { register as history } from "./commands/history.ts";
 import { register as invoke } from "./commands/invoke.ts";
 import { register as local } from "./commands/local.ts";
+import { register as logs } from "./commands/logs.ts";
 import { register as migrate } from "./commands/migrate.ts";
 import { register as pin } from "./commands/pin.ts";
 import { register as render } from "./commands/render.ts";
+import { register as routes } from "./commands/routes.ts";
 import { register as status } from "./commands/status.ts";
 import { addGlobalOptions, type GlobalOptions } from "./context.ts";
 import { asCliError, CliError, EXIT } from "./errors.ts";
@@ -22,7 +25,10 @@ const COMMANDS = [
   deploy,
   cluster,
   status,
+  routes,
   explain,
+  history,
+  logs,
   doctor,
   dashboard,
   deadLetters,

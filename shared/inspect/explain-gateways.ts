@@ -1,7 +1,7 @@
 // What each Gateway does with a request. A URL does not tell which address it reaches, so all that know its host answer.
 import type { Condition } from "../kube/gateway.ts";
 import { keyOf } from "../kube/objects.ts";
-import type { ObjectReference, Problem } from "../kube/problem.ts";
+import { type Problem, titleOf } from "../kube/problem.ts";
 import { type ListenerRoute, matchesRequest, type RequestFacts } from "../model/listener-routes.ts";
 import { hostnamesCovering, mostSpecific } from "../model/listeners.ts";
 import { ANY_HOST, type Model } from "../model/model.ts";
@@ -9,7 +9,16 @@ import { plainPath } from "../model/paths.ts";
 import { plainHost } from "../options/addresses.ts";
 import type { GatewayResult, GatewayResults, ListenerResult, RouteResult } from "../translate/gateway/result.ts";
 import { whyNotProgrammed } from "./gateways.ts";
-import { describeMatch, describeSteps, describeTargets, refuses, whyLost } from "./listener-reasons.ts";
+import {
+  describeMatch,
+  describeSteps,
+  describeTargets,
+  refuses,
+  servingBackends,
+  whyLost,
+} from "./listener-reasons.ts";
+import { areDown, type Weighted } from "./ready-pods.ts";
+import type { BackendState } from "./route-entry.ts";
 
 /** What a route can match on, beside the URL. Headers' names are in lower case. */
 export interface RequestDetails {
@@ -32,7 +41,13 @@ export interface GatewayAnswer {
   /** Why the listener serves no request. */
   fault?: string;
   /** Absent if nothing matches, and the answer is 404. */
-  winner?: RuleCandidate & { refuses: boolean; targets: string[]; behaviour: string[]; problems: Problem[] };
+  winner?: RuleCandidate & {
+    refuses: boolean;
+    targets: string[];
+    backends: BackendState[];
+    behaviour: string[];
+    problems: Problem[];
+  };
   losers: (RuleCandidate & { why: string })[];
 }
 
@@ -44,15 +59,17 @@ export interface GatewayExplanation {
 
 const LOSER_LIMIT = 100;
 
-const titleOf = (object: ObjectReference): string => `${object.kind} ${keyOf(object)}`;
+/** Looks up the pods of the backends that get the request. */
+export type CountPods = (backends: readonly Weighted[]) => Promise<BackendState[]>;
 
-export function explainGateways(
+export async function explainGateways(
   model: Model,
   results: GatewayResults,
   url: URL,
   details: RequestDetails,
   problems: Problem[],
-): GatewayExplanation {
+  count: CountPods,
+): Promise<GatewayExplanation> {
   const host = plainHost(url.hostname);
   const names = hostnamesCovering(host);
   const { method = "GET", headers = {} } = details;
@@ -66,7 +83,7 @@ export function explainGateways(
     results.gateways.map((gateway) => [keyOf(gateway.object), listenerFor(url, gateway, results)]),
   );
 
-  const gateways = results.gateways.flatMap((gateway): GatewayAnswer[] => {
+  const answers = results.gateways.map(async (gateway): Promise<GatewayAnswer[]> => {
     const listener = listeners.get(keyOf(gateway.object));
     if (!listener) return [];
     const tables = (model.listenerHosts ?? []).filter(({ podPort }) => podPort === listener.podPort);
@@ -79,14 +96,14 @@ export function explainGateways(
         addresses: (gateway.source.status?.addresses ?? []).map(({ value }) => value),
         listener: listener.spec.name + (listener.owner.kind === "Gateway" ? "" : ` of ${titleOf(listener.owner)}`),
         fault: faultOf(listener, results),
-        ...choose(routes, request, attached, problems),
+        ...(await choose(routes, request, attached, problems, count)),
       },
     ];
   });
   const unattached = results.routes
     .filter(({ source }) => source.spec.hostnames?.some((name) => names.includes(name)))
     .flatMap((route) => whyUnattached(route, listeners, names));
-  return { gateways, unattached: unattached.slice(0, LOSER_LIMIT) };
+  return { gateways: (await Promise.all(answers)).flat(), unattached: unattached.slice(0, LOSER_LIMIT) };
 }
 
 /** The Gateway's most specific listener for the URL. One that is not served counts only if no other covers the host. */
@@ -109,7 +126,7 @@ function closeness({ parents }: RouteResult, listener: ListenerResult, names: st
 }
 
 /** What depends on a Secret or on the pods is known only from the status. */
-function faultOf(listener: ListenerResult, { gateways, listenerSets }: GatewayResults): string | undefined {
+export function faultOf(listener: ListenerResult, { gateways, listenerSets }: GatewayResults): string | undefined {
   const owner = [...gateways, ...listenerSets].find(({ object }) => titleOf(object) === titleOf(listener.owner));
   const written = owner?.source.status?.listeners?.find(({ name }) => name === listener.spec.name)?.conditions ?? [];
   if (listener.isServed) return whyNotProgrammed(written, owner?.source.metadata.generation);
@@ -120,12 +137,13 @@ function firstFailure(conditions: Condition[]): string | undefined {
   return conditions.find(({ type, status }) => status === "False" && type !== "Conflicted")?.message;
 }
 
-function choose(
+async function choose(
   routes: ListenerRoute[],
   request: RequestFacts,
   attached: Map<string, number | undefined>,
   problems: Problem[],
-): Pick<GatewayAnswer, "winner" | "losers"> {
+  count: CountPods,
+): Promise<Pick<GatewayAnswer, "winner" | "losers">> {
   const winner = routes.find(({ match }) => matchesRequest(match, request));
   const candidateOf = ({ source, match }: ListenerRoute): RuleCandidate => ({
     route: titleOf(source.object),
@@ -134,10 +152,12 @@ function choose(
   });
   const distanceOf = (route: ListenerRoute): number => attached.get(titleOf(route.source.object)) ?? 0;
   const losers = routes.filter((route) => route !== winner).slice(0, LOSER_LIMIT);
+  const backends = winner ? await count(servingBackends(winner)) : [];
   return {
     winner: winner && {
       ...candidateOf(winner),
-      refuses: refuses(winner),
+      refuses: refuses(winner) || areDown(backends),
+      backends,
       targets: describeTargets(winner),
       behaviour: describeSteps(winner),
       problems: problems.filter(({ object }) => titleOf(object) === titleOf(winner.source.object)),

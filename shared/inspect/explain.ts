@@ -3,6 +3,7 @@ import type { Served } from "../installation/served.ts";
 import type { Cluster } from "../kube/cluster.ts";
 import { type Ingress, keyOf } from "../kube/objects.ts";
 import type { Problem } from "../kube/problem.ts";
+import { describeRule, refuses } from "../model/answers.ts";
 import { ANY_HOST, type Model } from "../model/model.ts";
 import type { Route } from "../model/route.ts";
 import { ALL } from "../options/ownership.ts";
@@ -12,9 +13,12 @@ import { draftOf } from "../translate/ingress/parse.ts";
 import { among, pathText } from "../translate/ingress/refusal.ts";
 import { classOf } from "../translate/ingress/selection.ts";
 import { certificateOf, type HostCertificate } from "./certificates.ts";
-import { explainGateways, type GatewayExplanation, type RequestDetails } from "./explain-gateways.ts";
-import { describeTarget, explain, whyExcluded } from "./reasons.ts";
-import { survey } from "./status.ts";
+import { type CountPods, explainGateways, type GatewayExplanation, type RequestDetails } from "./explain-gateways.ts";
+import { areDown, countPods, statesOf } from "./ready-pods.ts";
+import { describeAnswer, describeTarget, explain, whyExcluded } from "./reasons.ts";
+import { answerFor, chosenBackend, type Request } from "./request-rules.ts";
+import type { BackendState } from "./route-entry.ts";
+import { type ClusterStatus, survey } from "./status.ts";
 
 export interface Candidate {
   /** `namespace/name` */
@@ -27,12 +31,21 @@ export interface Candidate {
   target: string;
 }
 
+/** What becomes of the request on the route that it takes. */
+interface Fate {
+  target: string;
+  /** The request gets an error: the route is closed or turns it away, or no backend has a ready pod. */
+  refuses: boolean;
+  /** Those that may get the request. */
+  backends: BackendState[];
+}
+
 /** The fields of `GatewayExplanation` are there if the installation serves Gateway API. The others are for Ingresses. */
 export interface Explanation extends Partial<GatewayExplanation> {
   /** Absent if nobody holds the host. `sharedWith` is `["*"]` if every namespace may use it. */
   owner?: { namespace: string; sharedWith: string[]; absentSince?: string };
   /** Absent if nothing matches, and the answer is 404. */
-  winner?: Candidate & { refuses: boolean; behaviour: string[]; problems: Problem[] };
+  winner?: Candidate & Fate & { behaviour: string[]; problems: Problem[] };
   /** There is no winner, and the answer is 400, because of the path's spelling. */
   ambiguous?: boolean;
   httpsRedirect: boolean;
@@ -56,12 +69,12 @@ export async function explainUrl(cluster: Cluster, url: URL, details: RequestDet
   const problems = status.problems.filter(
     ({ object }) => winner && object.kind === "Ingress" && keyOf(object) === keyOf(winner.source.object),
   );
-  const behind = status.pods.filter((pod) => !pod.current && !isInTransit(pod)).map(({ pod }) => pod);
-  let caveat = behind.length > 0 ? `Not every pod has loaded the published config: ${behind.join(", ")}` : undefined;
-  if (status.wantedDigest !== status.published?.digest) {
-    const why = status.pin ? `The config is pinned by a ${status.pin.by}` : "Changes wait to be published";
-    caveat = `${why}, so Caddy may answer differently`;
-  }
+  let uncounted: string | undefined;
+  const count: CountPods = async (backends) => {
+    const counts = await countPods(cluster, routing, backends);
+    uncounted ??= counts.caveat;
+    return statesOf(backends, counts);
+  };
   const lost = losers.map(({ route, why }) => ({ ...candidateOf(route, describeTarget(route)), why }));
   const [owner, [host = ""]] = [ownerOf(routing, url), namesFor(url)];
   return {
@@ -69,7 +82,7 @@ export async function explainUrl(cluster: Cluster, url: URL, details: RequestDet
     certificate: certificateOf(host, routing.inventory, owner?.namespace),
     winner: winner && {
       ...candidateOf(winner, describeTarget(winner)),
-      refuses: Boolean(winner.closed) || winner.backends.some(({ backend }) => "why" in backend),
+      ...(await fateOf(winner, { ...details, url }, count)),
       behaviour: describeFilters(winner),
       problems,
     },
@@ -77,9 +90,31 @@ export async function explainUrl(cluster: Cluster, url: URL, details: RequestDet
     httpsRedirect,
     losers: [...lost, ...excludedRules(routing.model, url), ...refusedRules(routing, url)].slice(0, LOSER_LIMIT),
     notServed: othersFor(routing, url),
-    caveat,
-    ...(routing.results && explainGateways(routing.model, routing.results, url, details, status.problems)),
+    ...(routing.results &&
+      (await explainGateways(routing.model, routing.results, url, details, status.problems, count))),
+    caveat: caveatOf(status) ?? uncounted,
   };
+}
+
+async function fateOf(route: Route, request: Request, count: CountPods): Promise<Fate> {
+  const rule = answerFor(route, request);
+  if (rule) return { target: describeRule(rule), refuses: refuses(rule), backends: [] };
+  const answer = describeAnswer(route);
+  if (answer) return { target: answer, refuses: Boolean(route.closed), backends: [] };
+  const chosen = chosenBackend(route, request);
+  const candidates = chosen ? [{ ...chosen, weight: 1 }] : route.backends.filter(({ weight }) => weight > 0);
+  const backends = await count(candidates);
+  return { target: describeTarget({ ...route, backends: candidates }), refuses: areDown(backends), backends };
+}
+
+/** Why Caddy may not be answering as the cluster's objects call for. */
+export function caveatOf({ wantedDigest, published, pin, pods }: ClusterStatus): string | undefined {
+  if (wantedDigest !== published?.digest) {
+    const why = pin ? `The config is pinned by a ${pin.by}` : "Changes wait to be published";
+    return `${why}, so Caddy may answer differently`;
+  }
+  const behind = pods.filter((pod) => !pod.current && !isInTransit(pod)).map(({ pod }) => pod);
+  return behind.length > 0 ? `Not every pod has loaded the published config: ${behind.join(", ")}` : undefined;
 }
 
 /** The names under which a URL's host may be listed, the closest first. */

@@ -2,8 +2,9 @@ import * as z from "zod";
 import type { Cluster } from "../kube/cluster.ts";
 import { type Access, readAccess } from "./access.ts";
 import { type Explanation, explainUrl } from "./explain.ts";
-import type { DiffView, HistoryView } from "./history.ts";
+import { type DiffView, diffConfigs, type HistoryView, readHistory } from "./history.ts";
 import { type RoutesView, routeFilter } from "./route-entry.ts";
+import { listRoutes } from "./routes.ts";
 import { type ClusterStatus, survey } from "./status.ts";
 
 export const clusterRequest = z.discriminatedUnion("view", [
@@ -37,6 +38,9 @@ export type View = Views[keyof Views];
 
 /** Answers a request from the cluster alone, for `--local`. The inspect function adds what only AWS knows. */
 export async function inspectCluster(cluster: Cluster, request: ClusterRequest): Promise<View> {
+  if (request.view === "routes") return listRoutes(cluster, request.filter);
+  if (request.view === "history") return readHistory(cluster);
+  if (request.view === "diff") return diffConfigs(cluster, request);
   if (request.view === "access") return readAccess(cluster);
   if (request.view === "explain") return explainUrl(cluster, new URL(request.url), request);
   return (await survey(cluster)).status;

@@ -33,6 +33,13 @@ export function describeMatch(match: RequestMatch): string {
     .join(", and ");
 }
 
+/** All but the path's. */
+export function describeConditions(match: RequestMatch): string[] {
+  return conditionsOf(match)
+    .slice(1)
+    .map(([text]) => text);
+}
+
 /** Gateway API's order of precedence, after the hostname. The first measure that differs decides. */
 const MEASURES: [why: string, measure: (match: RequestMatch) => number][] = [
   ["an Exact path wins", ({ path }) => Number(path.type === "exact")],
@@ -68,10 +75,18 @@ function weighted({ backends }: ListenerRoute): ListenerBackend[] {
   return backends.filter(({ weight }) => weight > 0);
 }
 
+function redirects({ filters }: ListenerRoute): boolean {
+  return filters.some(({ type }) => type === "redirect");
+}
+
+/** The backends that get requests. */
+export function servingBackends(route: ListenerRoute): ListenerBackend[] {
+  return route.closed || redirects(route) ? [] : weighted(route);
+}
+
 /** Whether every request gets an error. */
 export function refuses(route: ListenerRoute): boolean {
-  const redirects = route.filters.some(({ type }) => type === "redirect");
-  return Boolean(route.closed) || (!redirects && weighted(route).every(({ backend }) => "why" in backend));
+  return Boolean(route.closed) || (!redirects(route) && weighted(route).every(({ backend }) => "why" in backend));
 }
 
 /** One line for each backend that gets requests, or one for the answer that the route gives itself. */

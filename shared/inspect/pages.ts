@@ -20,6 +20,8 @@ const inOrder = (): string => "";
 
 /** The path of every list that can be long, in any answer, and the key by which its items are sorted. */
 const LISTS: Record<string, (item: never) => string> = {
+  routes: ({ id }: { id: string }) => id,
+  changes: inOrder,
   pods: ({ pod }: { pod: string }) => pod,
   problems: ({ object }: { object: ObjectKey }) => keyOf(object),
   unconfirmed: byHost,

@@ -79,7 +79,14 @@ function whyOutranked(route: Route, winner: Route | undefined): string {
 }
 
 /** The route's main backend, or the answer that it gives itself. */
-export function describeTarget({ closed, filters, backends: [main] }: Route): string {
+export function describeTarget(route: Route): string {
+  const [answer, main] = [describeAnswer(route), route.backends[0]];
+  if (answer || !main) return String(answer);
+  return "why" in main.backend ? `503, because ${main.backend.why}` : describeBackend(main.backend);
+}
+
+/** Undefined if the route leaves any request to a backend. */
+export function describeAnswer({ closed, filters, backends: [main] }: Route): string | undefined {
   const redirect = filterOf(filters, "redirect");
   const { origin, path = [] } = filterOf(filters, "rewrite") ?? {};
   if (closed) return `503, because ${closed}`;
@@ -87,5 +94,5 @@ export function describeTarget({ closed, filters, backends: [main] }: Route): st
   if (rules.some(({ when }) => when.length === 0)) return rules.map(describeRule).join(", or else ");
   if (redirect) return `a ${redirect.status} redirect to ${describeTemplate(redirect.location)}`;
   if (origin || !main) return `a 302 redirect to ${describeTemplate([...(origin ?? []), ...path])}`;
-  return "why" in main.backend ? `503, because ${main.backend.why}` : describeBackend(main.backend);
+  return undefined;
 }

@@ -64,7 +64,7 @@ export interface BackendState {
   port?: number;
   /** Its part of the requests by weight, from 0 to 1. */
   share: number;
-  /** Absent for an ExternalName, and if the functions may not list EndpointSlices. */
+  /** Absent for an ExternalName, for a ClusterIP with no selector and no EndpointSlice, and if those may not be listed. */
   pods?: { ready: number; total: number };
   externalName?: string;
   /** Why the Service cannot be used. */

@@ -4,7 +4,7 @@ import { type CaddyPod, judgeCaddyPods } from "../installation/health/caddy-pods
 import type { HealthCheck } from "../installation/health/finding.ts";
 import { readSnapshot } from "../installation/health/snapshot.ts";
 import { checkWorkloads } from "../installation/health/workloads.ts";
-import { readInputs } from "../installation/inputs.ts";
+import { type Inputs, readInputs } from "../installation/inputs.ts";
 import { readSettings, type Served } from "../installation/served.ts";
 import { findShardFault } from "../installation/stored-config.ts";
 import { namespaceScopes } from "../kube/client.ts";
@@ -67,11 +67,9 @@ export interface ClusterStatus {
 const PROBLEM_LIMIT = 2000;
 
 /** Reads a cluster's status. `routing` is absent if no config can be made, and `status.faults` then says why. */
-export async function survey(
-  cluster: Cluster,
-): Promise<{
+export async function survey(cluster: Cluster): Promise<{
   status: ClusterStatus;
-  routing?: Served & { model: Model; inventory: Inventory; results?: GatewayResults };
+  routing?: Inputs & { model: Model; inventory: Inventory; results?: GatewayResults };
 }> {
   const [config, snapshot] = await Promise.all([readPublished(cluster), readSnapshot(cluster)]);
   const { published, faults } = await describePublished(cluster, config);

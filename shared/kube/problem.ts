@@ -1,4 +1,4 @@
-import type { KubeObject, Resource } from "./objects.ts";
+import { type KubeObject, keyOf, type Resource } from "./objects.ts";
 
 export interface ObjectReference {
   apiVersion: string;
@@ -22,4 +22,9 @@ export interface Problem {
 
 export function referenceTo({ apiVersion, kind }: Resource, { metadata }: KubeObject): ObjectReference {
   return { apiVersion, kind, namespace: metadata.namespace ?? "default", name: metadata.name, uid: metadata.uid };
+}
+
+/** Such as `HTTPRoute shop/web`. */
+export function titleOf(object: Pick<ObjectReference, "kind" | "name"> & { namespace?: string }): string {
+  return `${object.kind} ${keyOf(object)}`;
 }

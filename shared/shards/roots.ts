@@ -1,5 +1,5 @@
 // A ConfigMap holds a map's root as JSON in `data`, under a key that ends in the collection's name and `.root`, such as
-// `owners.root` or `previous.hosts.root`. Shards are collected unless such a key leads to them.
+// `owners.root` or `previous.hosts.root`. Shards are collected unless such a key, or the history, leads to them.
 import { messageOf } from "../kube/errors.ts";
 import type { ConfigMap } from "../kube/objects.ts";
 import { parseRoot, type Root } from "./tree.ts";

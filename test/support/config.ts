@@ -1,5 +1,7 @@
 import { CONFIG_NAME, SERVICE_NAME } from "../../shared/kube/names.ts";
-import { services } from "../../shared/kube/objects.ts";
+import { configMaps, services } from "../../shared/kube/objects.ts";
+import { listShards } from "../../shared/shards/audit.ts";
+import { WRITTEN_AT } from "../../shared/shards/stored.ts";
 
 /** The published ConfigMap, to read or delete. */
 export const published = {
@@ -12,4 +14,10 @@ export const published = {
 export function setBalancer(cluster, ...ingress) {
   const key = { namespace: "forecaddie", name: SERVICE_NAME };
   return cluster.kube.patch(services, key, { status: { loadBalancer: { ingress } } }, { subresource: "status" });
+}
+
+/** Makes every shard look as if it was written long ago. */
+export async function ageShards(cluster) {
+  const patch = { metadata: { annotations: { [WRITTEN_AT]: new Date(Date.now() - 600_000).toISOString() } } };
+  await Promise.all((await listShards(cluster)).map(({ metadata }) => cluster.kube.patch(configMaps, metadata, patch)));
 }

@@ -44,6 +44,8 @@ functions:
     - { apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [get, list] }
     - { apiGroups: [networking.k8s.io], resources: [ingresses/status], verbs: [patch] }
     - { apiGroups: [""], resources: [services], verbs: [get, list] }
+    # For `forecaddie routes` and `explain`, which count a backend's ready pods.
+    - { apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list] }
     - { apiGroups: [""], resources: [events], verbs: [list, create, update, delete] }
   own:
     - { apiGroups: [""], resources: [events], verbs: [list, create, update, delete] }

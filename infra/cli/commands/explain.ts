@@ -5,6 +5,7 @@ import { finish } from "../context.ts";
 import { EXIT, type ExitCode } from "../errors.ts";
 import { hasGateway, hasIngress, isRelevant, isServed } from "../explanations.ts";
 import { ago, blocks, bold, dim, green, indent, red, sections, yellow } from "../output.ts";
+import { podLines } from "../status/backends.ts";
 import { describeCertificate } from "../status/certificates.ts";
 import { dnsLines } from "../status/dns.ts";
 import { answerSections, unattachedLines } from "../status/gateways.ts";
@@ -71,6 +72,7 @@ function winnerSections(winner: NonNullable<Explanation["winner"]>, httpsRedirec
     Ingress: [bold(winner.ingress)],
     Rule: [ruleOf(winner)],
     Backend: [(winner.refuses ? red : green)(winner.target)],
+    Pods: podLines(winner.backends),
     Settings: winner.behaviour,
     Problems: winner.problems.map(({ reason, message }) => yellow(`${reason}: ${message}`)),
   };

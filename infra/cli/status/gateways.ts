@@ -3,6 +3,7 @@ import type { GatewayAnswer, GatewayExplanation } from "../../../shared/inspect/
 import type { GatewayApiStatus } from "../../../shared/inspect/gateways.ts";
 import { GATEWAY_CONTROLLER_NAME } from "../../../shared/kube/gateway.ts";
 import { bold, count, dim, green, indent, red, table, yellow } from "../output.ts";
+import { podLines } from "./backends.ts";
 
 /** The most Gateways that `status` lists, those with a fault first. `--json` has them all. */
 const MOST_GATEWAYS = 20;
@@ -59,6 +60,7 @@ export function answerSections(answer: GatewayAnswer): Record<string, string[]> 
     Route: winner ? [bold(winner.route)] : [],
     Rule: winner ? [`${winner.rule}: ${winner.match}`] : [],
     Backend: winner?.targets.map(winner.refuses ? red : green) ?? [],
+    Pods: podLines(winner?.backends ?? []),
     Settings: winner?.behaviour ?? [],
     Problems: winner?.problems.map(({ reason, message }) => yellow(`${reason}: ${message}`)) ?? [],
     Lost: losers.flatMap(({ route, rule, why }) => [`${route}  ${rule}`, ...indent([dim(why)])]),

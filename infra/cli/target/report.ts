@@ -1,15 +1,12 @@
 import type { Command } from "commander";
-import * as z from "zod";
 import { keyOf } from "../../../shared/kube/objects.ts";
 import type { Problem } from "../../../shared/kube/problem.ts";
 import type { Report } from "../../../shared/protocol/outcome.ts";
 import { finish } from "../context.ts";
 import type { Invocation } from "../control-plane/invoke.ts";
+import { parseLogLine } from "../control-plane/log-line.ts";
 import { EXIT } from "../errors.ts";
-import { tryParseJson } from "../json.ts";
 import { alarming, bold, count, dim, green, indent, note, red, yellow } from "../output.ts";
-
-const logLine = z.object({ level: z.string(), message: z.string(), cluster: z.string().optional() });
 
 /** Prints what a function did, or its error. Its log follows if `withLog`, and always after an error. */
 export function finishInvocation(command: Command, { result, error, log }: Invocation<Report>, withLog: boolean): void {
@@ -30,7 +27,7 @@ function reportLines(report: Report): string[] {
   return report.dryRun ? [...lines, "Dry run: nothing was written."] : lines;
 }
 
-function diffLine(line: string): string {
+export function diffLine(line: string): string {
   return (line.startsWith("+") ? green : line.startsWith("-") ? red : yellow)(line);
 }
 
@@ -40,8 +37,8 @@ export function problemLines(problems: Problem[]): string[] {
   return [...byObject].flatMap(([title, own]) => [`${yellow("!")} ${title}`, ...indent(own.map(describe), 2)]);
 }
 
-/** Shortens one of the functions' JSON log lines. Lambda's own lines are not JSON, and stay as they are. */
+/** Shortens one of the functions' log lines. Metrics and Lambda's own lines stay as they are. */
 function readable(line: string): string {
-  const entry = tryParseJson(logLine, line);
+  const entry = parseLogLine(line);
   return entry ? `${entry.level} ${entry.cluster ? `${entry.cluster}: ` : ""}${entry.message}` : line;
 }

@@ -7,6 +7,7 @@ import type { ManualPayload } from "../../../shared/protocol/trigger.ts";
 import type { Context } from "../context.ts";
 import type { Invocation } from "../control-plane/invoke.ts";
 import { emptyFleetError } from "../errors.ts";
+import { red, yellow } from "../output.ts";
 
 /** Does a command's work: it invokes the stack's functions or, with `--local`, runs their code in this process. */
 export interface Target {
@@ -41,4 +42,12 @@ export async function viewEach<Request extends ClusterRequest>(
     return entry;
   };
   return pMap(clusters, view, { concurrency: 10 });
+}
+
+/** For below a table of several clusters: a line for each that cannot be read, or whose view has a caveat. */
+export function remarksOn(clusters: Viewed<{ caveat?: string }>[]): string[] {
+  return clusters.flatMap((entry) => {
+    if ("error" in entry) return red(`${entry.cluster} cannot be read: ${entry.error}`);
+    return entry.caveat ? yellow(`${entry.cluster}: ${entry.caveat}`) : [];
+  });
 }

@@ -1,4 +1,4 @@
-// The read-only calls with which `forecaddie doctor` and `forecaddie status` look at a stack.
+// The read-only calls with which `forecaddie doctor`, `status` and `logs` look at a stack.
 import * as z from "zod";
 import { ACCOUNT, arn } from "./account.ts";
 import type { Deployment } from "./deployment.ts";
@@ -29,7 +29,7 @@ export function logOperations({ functions }: Deployment, journal: Journal): Oper
       const events = journal.lines.items
         .filter(({ group, timestamp }) => group === logGroupName && timestamp >= startTime && timestamp <= endTime)
         .filter(({ message }) => terms.every((term) => message.includes(term)))
-        .map(({ timestamp, message }) => ({ timestamp, message, logStreamName: "local" }));
+        .map(({ id, timestamp, message }) => ({ eventId: id, timestamp, message, logStreamName: "local" }));
       const end = nextToken + limit;
       return { events: events.slice(nextToken, end), nextToken: end < events.length ? String(end) : undefined };
     }),

@@ -56,6 +56,7 @@ export interface Metric {
 }
 
 interface LogLine {
+  id: string;
   group: string;
   timestamp: number;
   message: string;
@@ -90,6 +91,7 @@ export class Journal {
   readonly metrics = new Recent<Metric>({ max: 2000 });
   readonly lines = new Recent<LogLine>(BY_SIZE);
   readonly #detailed = new Recent<Invocation>({ ...BY_SIZE, dispose: dropDetails });
+  #lineCount = 0;
 
   /** Only the latest invocations keep their event, result and log. The others can still be counted and timed. */
   addEnding(invocation: Invocation): void {
@@ -100,7 +102,12 @@ export class Journal {
   addOutput(functionName: string, text: string): void {
     for (const message of text.split("\n").filter(Boolean)) {
       console.log(`${functionName} ${message}`);
-      this.lines.add({ group: `/aws/lambda/${functionName}`, timestamp: Date.now(), message });
+      this.lines.add({
+        id: String(++this.#lineCount),
+        group: `/aws/lambda/${functionName}`,
+        timestamp: Date.now(),
+        message,
+      });
       if (message.includes('"_aws"')) for (const metric of embeddedMetrics(message)) this.metrics.add(metric);
     }
   }

@@ -1,11 +1,12 @@
+import { HISTORY_KEY } from "../../../shared/installation/history.ts";
 import { OWNERS } from "../../../shared/installation/host-record.ts";
 import { LOADED_NAME } from "../../../shared/kube/names.ts";
 import { configMaps } from "../../../shared/kube/objects.ts";
 import { decodePublished, HOSTS } from "../../../shared/protocol/published.ts";
 import { listShards } from "../../../shared/shards/audit.ts";
 import { openMap } from "../../../shared/shards/cluster.ts";
-import { SHARD_LABEL, shardName, WRITTEN_AT } from "../../../shared/shards/stored.ts";
-import { published } from "../../support/config.ts";
+import { SHARD_LABEL, shardName } from "../../../shared/shards/stored.ts";
+import { ageShards, published } from "../../support/config.ts";
 import { expect, ingress, refusal, service, testWith } from "../../support/index.ts";
 
 const test = testWith({ proxy: true });
@@ -34,10 +35,9 @@ async function storedShards(cluster): Promise<Set<string>> {
   return new Set(ofHosts.map(({ metadata }) => metadata.name));
 }
 
-/** Makes every shard look as if it was written long ago. */
-async function age(cluster) {
-  const patch = { metadata: { annotations: { [WRITTEN_AT]: new Date(Date.now() - 600_000).toISOString() } } };
-  await Promise.all((await listShards(cluster)).map(({ metadata }) => cluster.kube.patch(configMaps, metadata, patch)));
+/** Otherwise it would take 20 further changes until an earlier config's shards are not needed. */
+function forgetHistory(cluster) {
+  return cluster.kube.patch(configMaps, published.metadata, { data: { [HISTORY_KEY]: null } });
 }
 
 const faultsOf = async (cluster) => (await cluster.invoke("inspect", { request: { view: "status" } })).faults;
@@ -70,6 +70,7 @@ test("the resync collects old shards, but none of the pinned, previous or last g
   await cluster.loaded();
   await cluster.process("sidecar").stop();
   for (const path of ["/forgotten", "/previous", "/pinned"]) await publish(cluster, shop(path));
+  await forgetHistory(cluster);
   await cluster.invoke("reconcile-config", { request: { pin: "pause" } });
   await publish(cluster, shop("/waiting"));
   const configs = [shardsOf(cluster), shardsOf(cluster, published, "previous"), shardsOf(cluster, loaded)];
@@ -78,7 +79,7 @@ test("the resync collects old shards, but none of the pinned, previous or last g
 
   await cluster.cloud.resync();
   expect((await storedShards(cluster)).size, "a writer may still need a young shard").toBeGreaterThan(3);
-  await age(cluster);
+  await ageShards(cluster);
   await cluster.cloud.resync();
   expect(await storedShards(cluster)).toEqual(needed);
 });
@@ -90,7 +91,7 @@ test("the shards of the owners' record are never collected, and a warm resync re
   await cluster.invoke("reconcile-config", { request: { pin: "pause" } });
   await publish(cluster, ingress("long", { "/waits": "old" }, { hosts: LONG_NAMES }));
   await cluster.cloud.cool();
-  await age(cluster);
+  await ageShards(cluster);
   await cluster.invoke("reconcile-config");
   const names = async () => (await listShards(cluster)).map(({ metadata }) => metadata.name);
   const kept = await names();
@@ -106,8 +107,9 @@ test("a shard that a writer reuses while it is being collected stays", async ({ 
   await publish(cluster, service("old"), shop("/again"));
   const [reused] = await shardsOf(cluster);
   for (const path of ["/second", "/third"]) await publish(cluster, shop(path));
+  await forgetHistory(cluster);
   await cluster.loaded();
-  await age(cluster);
+  await ageShards(cluster);
   const deletion = cluster.proxy.hold({ method: "DELETE", path: new RegExp(reused) });
   const resync = cluster.cloud.resync();
   const request = await deletion.arrived;

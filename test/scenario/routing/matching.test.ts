@@ -1,9 +1,9 @@
 import { connect } from "node:net";
 import { text } from "node:stream/consumers";
 import fc from "fast-check";
-import { describeRoutes } from "../../../functions/reconcile-config/describe-routes.ts";
 import { parseRow } from "../../../shared/caddy/routes/row.ts";
 import { explain } from "../../../shared/inspect/reasons.ts";
+import { describeRoutes } from "../../../shared/inspect/route-diff.ts";
 import { callAdmin } from "../../support/caddy.ts";
 import { expect, ingress, service } from "../../support/index.ts";
 import { exact, specific, test, withNginx } from "../../support/routes.ts";

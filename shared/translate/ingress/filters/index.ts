@@ -102,6 +102,10 @@ export function setFilter(route: Route, filter: Filter): void {
 
 /** What happens to a request on its way to the backend, in order. */
 export function describeFilters(route: Route): string[] {
-  const steps = route.filters.flatMap((filter) => (FILES[filter.type] as FilterFile<Filter>).describe?.(filter, route));
+  return route.filters.flatMap((filter) => describeFilter(filter, route));
+}
+
+export function describeFilter(filter: Filter, route: Route): string[] {
+  const steps = (FILES[filter.type] as FilterFile<Filter>).describe?.(filter, route) ?? [];
   return steps.filter((step) => step !== undefined);
 }

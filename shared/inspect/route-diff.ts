@@ -1,10 +1,14 @@
+// Configs' routes as lines of text, and the difference between two configs.
 import { isDeepStrictEqual } from "node:util";
-import { type CaddyRoute, type Mapping, UNAVAILABLE } from "../../shared/caddy/routes/json.ts";
-import { type Columns, parseRow } from "../../shared/caddy/routes/row.ts";
-import { FALLBACK, rowAbove } from "../../shared/caddy/tables/lookup.ts";
-import type { ConfigDocument } from "../../shared/protocol/document.ts";
-import type { Config, Parts, PathTest } from "../../shared/protocol/hosts.ts";
-import { digestOf, shortDigest } from "../../shared/protocol/published.ts";
+import { type CaddyRoute, type Mapping, UNAVAILABLE } from "../caddy/routes/json.ts";
+import { type Columns, parseRow } from "../caddy/routes/row.ts";
+import { FALLBACK, rowAbove } from "../caddy/tables/lookup.ts";
+import { compareText } from "../kube/objects.ts";
+import type { ConfigDocument } from "../protocol/document.ts";
+import type { Config, Parts, PathTest } from "../protocol/hosts.ts";
+import { parseScopedKey } from "../protocol/ports.ts";
+import { digestOf, shortDigest } from "../protocol/published.ts";
+import { describePorts } from "./port-diff.ts";
 
 /** A route as a user would name it, and its row. */
 type Described = [rule: string, row: string];
@@ -16,10 +20,22 @@ const UNANNOTATED = ["pods", "direct", "named", "missing", "closed"];
 export function describeRoutes({ document, hosts }: Config): string[] {
   const routes = tableRoutes(document);
   for (const [host, { rows = [], parts }] of hosts) {
+    if (parseScopedKey(host).podPort) continue;
     for (const row of rows) routes.push([describeTest(host || "*", row, { ...document.parts, ...parts }), row.text]);
   }
   const plain = [...UNANNOTATED, document.usualProfile, ...closedProfiles(document.parts)];
-  return routes.flatMap((route) => describeRoute(route, plain)).sort();
+  return [...routes.flatMap((route) => describeRoute(route, plain)), ...describePorts(hosts)].sort();
+}
+
+/** Takes what `describeRoutes` gives for two configs with different digests. */
+export function diffRoutes(before: string[], after: string[]): string[] {
+  const [was, is] = [new Set(before), new Set(after)];
+  const lines = [
+    ...[...was.difference(is)].map((route) => `- ${route}`),
+    ...[...is.difference(was)].map((route) => `+ ${route}`),
+  ];
+  if (lines.length === 0) return ["~ settings changed; every route keeps its backend"];
+  return lines.sort((a, b) => compareText(a.split(" ")[1] ?? "", b.split(" ")[1] ?? ""));
 }
 
 function closedProfiles(parts: Parts = {}): string[] {
