@@ -14,7 +14,7 @@ import { among, pathText } from "../translate/ingress/refusal.ts";
 import { classOf } from "../translate/ingress/selection.ts";
 import { certificateOf, type HostCertificate } from "./certificates.ts";
 import { type CountPods, explainGateways, type GatewayExplanation, type RequestDetails } from "./explain-gateways.ts";
-import { areDown, countPods, statesOf } from "./ready-pods.ts";
+import { afterFallback, areDown, countPods, statesOf } from "./ready-pods.ts";
 import { describeAnswer, describeTarget, explain, whyExcluded } from "./reasons.ts";
 import { answerFor, chosenBackend, type Request } from "./request-rules.ts";
 import type { BackendState } from "./route-entry.ts";
@@ -36,7 +36,7 @@ interface Fate {
   target: string;
   /** The request gets an error: the route is closed or turns it away, or no backend has a ready pod. */
   refuses: boolean;
-  /** Those that may get the request. */
+  /** Their shares are for this request. */
   backends: BackendState[];
 }
 
@@ -102,9 +102,10 @@ async function fateOf(route: Route, request: Request, count: CountPods): Promise
   const answer = describeAnswer(route);
   if (answer) return { target: answer, refuses: Boolean(route.closed), backends: [] };
   const chosen = chosenBackend(route, request);
-  const candidates = chosen ? [{ ...chosen, weight: 1 }] : route.backends.filter(({ weight }) => weight > 0);
-  const backends = await count(candidates);
-  return { target: describeTarget({ ...route, backends: candidates }), refuses: areDown(backends), backends };
+  const weighted = route.backends.map((it) => (chosen ? { ...it, weight: Number(it === chosen) } : it));
+  const backends = afterFallback(await count(weighted));
+  const served = route.backends.filter((_, index) => backends[index]?.share);
+  return { target: describeTarget({ ...route, backends: served }), refuses: areDown(backends), backends };
 }
 
 /** Why Caddy may not be answering as the cluster's objects call for. */

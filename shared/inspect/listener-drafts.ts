@@ -70,9 +70,11 @@ function draftOf(route: ListenerRoute): Omit<RouteDraft, "host" | "guards"> {
   };
 }
 
+/** The inventory has an automatic certificate under its host's name, since Ingresses and listeners share it. */
 function certificateOn({ secrets, podPort = 0 }: ListenerResult, host: string, inventory: Inventory): HostCertificate {
-  const { secret, issuer, notAfter } = inventory.get(scopedKey(host, podPort)) ?? {};
-  const expiresAt = notAfter ? new Date(notAfter).toISOString() : undefined;
   const [first] = secrets;
+  const automatic = !first && inventory.get(host)?.source === "acme" ? inventory.get(host) : undefined;
+  const { secret, issuer, notAfter } = inventory.get(scopedKey(host, podPort)) ?? automatic ?? {};
+  const expiresAt = notAfter ? new Date(notAfter).toISOString() : undefined;
   return { host, source: first ? "secret" : "acme", secret: secret ?? (first && keyOf(first)), issuer, expiresAt };
 }

@@ -108,6 +108,12 @@ export function areDown(backends: BackendState[]): boolean {
   return backends.length > 0 && backends.every((backend) => backend.share === 0 || isDown(backend));
 }
 
+/** For an Ingress's route: while its canary has no ready pod, the main backend gets all the requests. */
+export function afterFallback(backends: BackendState[]): BackendState[] {
+  if (backends[1]?.pods?.ready !== 0) return backends;
+  return backends.map((backend, index) => ({ ...backend, share: index === 0 ? 1 : 0 }));
+}
+
 /** What is wrong with a backend that gets requests, and what to do. */
 export function backendFault({ namespace, service, share, pods, missing }: BackendState): string | undefined {
   if (share === 0) return undefined;

@@ -6,7 +6,7 @@ import type { RouteSource } from "../model/route.ts";
 import { warningsOf } from "../model/verdict.ts";
 import { caveatOf } from "./explain.ts";
 import { listenerDrafts } from "./listener-drafts.ts";
-import { areDown, backendFault, countPods, type PodCounts, statesOf } from "./ready-pods.ts";
+import { afterFallback, areDown, backendFault, countPods, type PodCounts, statesOf } from "./ready-pods.ts";
 import { ingressDrafts, type RouteDraft } from "./route-drafts.ts";
 import type { RouteEntry, RouteFilter, RoutesView } from "./route-entry.ts";
 import { matcherFor } from "./route-filter.ts";
@@ -51,7 +51,7 @@ function entryOf({ source, refuses, ...draft }: RouteDraft, counts: PodCounts, p
     ...draft,
     source: { kind, namespace, name },
     backends,
-    state: refuses || areDown(backends) ? "failing" : isWell ? "ok" : "degraded",
+    state: refuses || areDown(listener ? backends : afterFallback(backends)) ? "failing" : isWell ? "ok" : "degraded",
     faults,
   };
 }

@@ -19,6 +19,7 @@ export function podLines(backends: BackendState[]): string[] {
     const name = backends.length > 1 ? `${backendName(backend, backends)}: ` : "";
     if (missing) return [];
     if (!pods) return dim(name + (externalName ? `none, it is an alias of ${externalName}` : "not known"));
-    return name + (pods.ready > 0 ? `${pods.ready} of ${pods.total} ready` : red(String(backendFault(backend))));
+    const fault = backendFault(backend);
+    return name + (fault ? red(fault) : `${pods.ready} of ${pods.total} ready`);
   });
 }

@@ -59,23 +59,34 @@ test("explain exits with 1 without a ready pod, and follows the method and heade
   const noDeletes = nginxAnnotations({ "configuration-snippet": "if ($request_method = DELETE) { return 405; }" });
   await cluster.apply(
     service("web", { pods: 1 }),
+    service("beta", { pods: 1 }),
     starting(),
-    ingress("shop", { "/": "web" }, { annotations: noDeletes }),
-    ingress("next", { "/": "idle" }, { host, annotations: canary }),
+    ingress("shop", { "/": "web", "/cart": "web", "/idle": "idle" }, { annotations: noDeletes }),
+    ingress("next", { "/": "beta", "/cart": "idle" }, { host, annotations: canary }),
   );
   await cluster.settled();
-  await expect(cluster.get(`${host}/`)).toBeServedBy("web");
-  await expect(cluster.get(`${host}/`, { headers: { "x-next": "always" } })).toAnswer(503);
-  await expect(cluster.get(`${host}/`, { method: "DELETE" })).toAnswer(405);
+  for (const [path, request, answer] of [
+    ["/", {}, "web"],
+    ["/", { headers: { "x-next": "always" } }, "beta"],
+    ["/", { headers: { cookie: "a=b; next=always" } }, "beta"],
+    ["/", { headers: { cookie: "next=always", "x-next": "never" } }, "web"],
+    ["/cart", { headers: { "x-next": "always" } }, "web"],
+    ["/idle", {}, 503],
+    ["/", { method: "DELETE" }, 405],
+  ]) {
+    const { winner } = await view(cluster, { view: "explain", url: `http://${host}${path}`, ...request });
+    const refuses = typeof answer === "number";
+    if (refuses) await expect(cluster.get(host + path, request)).toAnswer(answer);
+    else await expect(cluster.get(host + path, request)).toBeServedBy(answer);
+    expect(winner).toMatchObject({ refuses, ...(!refuses && { target: `Service default/${answer}:80` }) });
+  }
 
-  const [plain, picked, deletion, byCookie] = await Promise.all([
-    cluster.cli(["explain", host]),
+  const [picked, idle, deletion] = await Promise.all([
     cluster.cli(["explain", host, "-H", "X-NEXT: always"]),
+    cluster.cli(["explain", `${host}/idle`]),
     cluster.cli(["explain", host, "-X", "delete"]),
-    view(cluster, { view: "explain", url: `http://${host}/`, headers: { cookie: "a=b; next=always" } }),
   ]);
-  expect(plain).toMatchObject({ code: 0, stdout: expect.stringMatching(/default\/web:80\n +Pods +1 of 1 ready/) });
-  expect(picked).toMatchObject({ code: 1, stdout: expect.stringMatching(/idle:80\n +Pods +.*no ready pod/) });
+  expect(picked).toMatchObject({ code: 0, stdout: expect.stringContaining("beta:80 100%: 1 of 1 ready") });
+  expect(idle).toMatchObject({ code: 1, stdout: expect.stringMatching(/idle:80\n +Pods +.*no ready pod/) });
   expect(deletion).toMatchObject({ code: 1, stdout: expect.stringMatching(/Backend +405 if/) });
-  expect(byCookie.winner).toMatchObject({ refuses: true, backends: [{ service: "idle", share: 1 }] });
 });

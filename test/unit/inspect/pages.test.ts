@@ -52,3 +52,19 @@ test("a report on a large fleet is cut to fit, and says by how much", () => {
     expect(problems.length + moreProblems).toBe(3000);
   }
 });
+
+test("20,000 routes, and a diff of them all, come in pages that Lambda can send", async () => {
+  const routes = numbers(20_000)
+    .sort()
+    .map((id) => ({ id, answer: "x".repeat(350) }));
+  for (const answer of [{ routes, problems: [] }, { changes: routes.map((it) => `+ ${it.id} ${it.answer}`) }]) {
+    const sizes = [];
+    const whole = await followPages(async (after) => {
+      const page = pageOf(answer, after);
+      sizes.push(bytesOf(page));
+      return page;
+    });
+    expect(JSON.stringify(whole) === JSON.stringify(answer)).toBe(true);
+    expect(sizes.map((size) => size < LAMBDA_LIMIT)).toEqual([true, true]);
+  }
+});

@@ -39,9 +39,10 @@ async function converted(ingresses, options = {}) {
     notes: notes
       .flatMap((it) => it.notes)
       .map((it) => `${it.guard ? "guard" : it.verdict} ${it.subject.replace(/^nginx[^/]*\//, "")}`),
-    answer(url, headers = {}) {
+    async answer(url, headers = {}) {
       const { winner } =
-        explainGateways(routing.model, routing.results, new URL(url), { headers }, []).gateways[0] ?? {};
+        (await explainGateways(routing.model, routing.results, new URL(url), { headers }, [], async () => []))
+          .gateways[0] ?? {};
       return winner ? [...winner.targets, ...winner.behaviour].join(" | ").replaceAll("Service default/", "") : "404";
     },
   };
@@ -50,8 +51,8 @@ async function converted(ingresses, options = {}) {
 test("a host with TLS gets its listeners, its redirect, and a grant for just its Secret", async () => {
   const annotations = { "external-dns.kubernetes.io/ttl": "60", other: "x" };
   const it = await converted([ingress("shop", { "/": "web", "/cart": "cart:8080" }, { tls: "shop-tls", annotations })]);
-  expect(it.answer(`https://${SHOP}/cart/1`)).toBe("cart:8080");
-  expect(it.answer(`http://${SHOP}/cart`)).toBe("a 308 redirect to https://<host><path>");
+  expect(await it.answer(`https://${SHOP}/cart/1`)).toBe("cart:8080");
+  expect(await it.answer(`http://${SHOP}/cart`)).toBe("a 308 redirect to https://<host><path>");
   expect(it.named("HTTPRoute").map(({ metadata }) => metadata)).toEqual(
     ["shop", "shop-http"].map((name) => ({
       namespace: "default",
@@ -73,7 +74,7 @@ test("a listener admits only the namespaces that serve its host", async () => {
   expect(it.named("Gateway")[0].spec.listeners[0].allowedRoutes.namespaces.selector.matchExpressions[0].values).toEqual(
     ["a"],
   );
-  expect(it.answer(`http://${SHOP}/b`)).toBe("Service a/web:80");
+  expect(await it.answer(`http://${SHOP}/b`)).toBe("Service a/web:80");
   expect(it.notes).toEqual(["change HostHeld"]);
 });
 
@@ -85,8 +86,8 @@ test("what is over the API's limits goes into ListenerSets and further routes", 
     { email: "a@example.com" },
   );
   expect(it.named("ListenerSet")).toHaveLength(1);
-  expect(hosts.map((host) => it.answer(`https://${host}/`))).toEqual(hosts.map(() => "web:80"));
-  expect(Object.keys(paths).map((path) => it.answer(`https://${SHOP}${path}`))).toEqual(
+  expect(await Promise.all(hosts.map((host) => it.answer(`https://${host}/`)))).toEqual(hosts.map(() => "web:80"));
+  expect(await Promise.all(Object.keys(paths).map((path) => it.answer(`https://${SHOP}${path}`)))).toEqual(
     Object.values(paths).map((name) => `${name}:80`),
   );
 });
@@ -100,7 +101,7 @@ test("a canary keeps its weight, header and cookie", async () => {
     { cookie: "a=1; next=always" },
     { cookie: "next=always", "x-next": "never" },
   ];
-  expect(asked.map((headers) => it.answer(`http://${SHOP}/`, headers))).toEqual([
+  expect(await Promise.all(asked.map((headers) => it.answer(`http://${SHOP}/`, headers)))).toEqual([
     "90%: web:80 | 10%: next:80",
     "next:80",
     "next:80",
@@ -166,7 +167,7 @@ describe("an annotation", () => {
     ["/", { "enable-modsecurity": "true" }, CLOSED, ["guard enable-modsecurity", "guard path /"]],
   ])("on %s: %j", async ([path, annotations, answer, notes]) => {
     const it = await converted([shop("shop", { [path]: specific("web") }, annotations)]);
-    expect([it.answer(`http://${SHOP}/app/x`), it.notes]).toEqual([answer, notes]);
+    expect([await it.answer(`http://${SHOP}/app/x`), it.notes]).toEqual([answer, notes]);
   });
 
   test("for CORS lets no more origins send credentials than before", async () => {
