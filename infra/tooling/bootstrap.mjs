@@ -41,14 +41,21 @@ const TASKS = {
   },
   quick: { programs: SCENARIO_PROGRAMS, perform: (args) => test(CHECKS, ["test/unit", ...args]) },
   caddy: {
-    programs: [...SCENARIO_PROGRAMS, "pebble", "nginx-with-modules", "newest-caddy", "oldest-caddy", "unsafe-caddy"],
+    programs: [
+      ...SCENARIO_PROGRAMS,
+      "newest-pebble",
+      "nginx-with-modules",
+      "newest-caddy",
+      "oldest-caddy",
+      "unsafe-caddy",
+    ],
     perform: (args) => {
       useProgram("caddy", programPath("newest-caddy"));
       return test({}, ["--config=test/caddy/vitest.config.ts", ...args]);
     },
   },
   node: {
-    programs: [...SCENARIO_PROGRAMS, "newest-caddy", "oldest-caddy"],
+    programs: [...SCENARIO_PROGRAMS, "pebble", "newest-caddy", "oldest-caddy"],
     perform: (args) => run(["node", "test/node/main.ts", ...args]),
   },
   conformance: {

@@ -109,6 +109,12 @@ const PROGRAMS = {
   pebble: { needs: "the ACME test server", versionArguments: ["-h"], suitable: /-dnsserver/, debian: ["pebble"] },
   // With a font, since a machine without a desktop may have none.
   chromium: { needs: "Debian's", debian: ["chromium", "fonts-inter"], cacheOnly: true },
+  "newest-pebble": {
+    needs: "2.10",
+    file: "pebble",
+    goPackage: "github.com/letsencrypt/pebble/v2/cmd/pebble@v2.10.3",
+    cacheOnly: true,
+  },
   ip: { needs: "iproute2", versionArguments: ["-V"], suitable: /iproute2/, debian: ["iproute2"] },
   traefik: { needs: "3.7", versionArguments: ["version"], suitable: /Version:\s+v?3\.7\./, conda: ["traefik=3.7.1"] },
   wrk: { needs: "4", conda: ["wrk=4.2.0"] },

@@ -1,7 +1,9 @@
 // One installation, from `helm install` to `helm uninstall`.
 import { afterEach, expect, test } from "vitest";
-import { services } from "../../shared/kube/objects.ts";
+import { leases, services } from "../../shared/kube/objects.ts";
+import { startPebble } from "../support/acme/pebble.ts";
 import { request } from "../support/http.ts";
+import { NODE_ADDRESS } from "./machine/inside.ts";
 import { rollApplication, SHOP } from "./support/application.ts";
 import { upgrade } from "./support/chart.ts";
 import { apply, helm, kubectl, plane } from "./support/cluster.ts";
@@ -83,13 +85,39 @@ test("those old pods may no longer watch every namespace, and lose no request wh
   await expect.poll(doctor).toMatchObject({ code: 0 });
 });
 
+test("two replicas share one certificate from ACME, which a new pod serves with the CA away", async ({
+  onTestFinished,
+}) => {
+  const ca = await startPebble(target.http, { host: NODE_ADDRESS });
+  onTestFinished(ca.stop);
+  const [host] = SHOP.split("/");
+  // kube-proxy picks a pod at random for each connection.
+  ca.resolver.addresses.set(host, [target.address]);
+  await upgrade(`--set-json=options=${JSON.stringify({ ...ca.options, email: "ops@example.com" })}`);
+  const serials = async () => {
+    const answers = (await caddyPods()).map((pod) => request(pod, `https://${SHOP}`, { ca: ca.root }));
+    return (await Promise.all(answers)).map(({ certificate }) => certificate.serialNumber);
+  };
+  await expect.poll(serials).toHaveLength(2);
+  const [serial] = await serials();
+  await expect
+    .poll(() => forecaddie("status"))
+    .toMatchObject({ text: expect.stringContaining("ACME, issued by Pebble") });
+  expect([ca.orders().length, ca.issued()]).toEqual([1, 1]);
+
+  await ca.stop();
+  const { spec } = await plane.kube.get(leases, { namespace: SERVICE.namespace, name: "forecaddie-issuer" });
+  await kubectl("--namespace=forecaddie", "delete", "pod", spec.holderIdentity);
+  await expect.poll(serials).toEqual([serial, serial]);
+});
+
 test("uninstalling leaves only what the docs name", async () => {
   const left = await uninstall();
-  expect(
-    left.filter(
-      (name) => !/^configmap\/(forecaddie-(config|shard-.*|hosts|loaded|probe)|kube-root-ca\.crt)$/.test(name),
-    ),
-  ).toEqual([]);
+  const named = [
+    /^configmap\/(forecaddie-(config|shard-.*|hosts|loaded|probe|certificates-.)|kube-root-ca\.crt)$/,
+    /^secret\/forecaddie-acme-|^lease.*\/forecaddie-issuer$/,
+  ];
+  expect(left.filter((name) => !named.some((pattern) => pattern.test(name)))).toEqual([]);
   expect(await kubectl("get", "--output=name", "clusterroles,clusterrolebindings,ingressclasses")).not.toMatch(
     /caddy|forecaddie/,
   );

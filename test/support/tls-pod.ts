@@ -19,9 +19,9 @@ const ingressIn = (namespace: string) => ({
   name: "web",
 });
 
-/** A host's entry. `source` is a Secret's name, "acme" or "default". */
+/** A host's entry. `source` is a Secret's name, or "default". */
 export function certified(source: string, namespace = "default") {
-  const isSecret = source !== "acme" && source !== "default";
+  const isSecret = source !== "default";
   return { certificate: { ingress: ingressIn(namespace), source: isSecret ? { secret: source } : source } };
 }
 

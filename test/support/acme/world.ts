@@ -21,7 +21,8 @@ export async function startRandomBalancer(targets: () => { host?: string; port: 
     const { host = "127.0.0.1", port } = all[randomInt(all.length)];
     clients.add(client);
     picked.add(`${host}:${port}`);
-    pipeline(client, net.connect({ host, port }), client, () => clients.delete(client));
+    const upstream = net.connect({ host, port }).on("error", (error) => console.error(`Balancer: ${error.message}`));
+    pipeline(client, upstream, client, () => clients.delete(client));
   });
   await once(server.listen(0, "0.0.0.0"), "listening");
   const close = () => {
