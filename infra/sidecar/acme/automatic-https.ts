@@ -62,7 +62,8 @@ export class AutomaticHttps {
     }
     const record = isOwn && records.take(secret, deleted);
     if (!record || !settings) return;
-    if (record.kind !== "certificate") this.#answerChallenges();
+    // Before `sync`, Caddy may still be loading the route that serves the answers.
+    if (record.kind !== "certificate" && this.#election) this.#answerChallenges();
     if (settings.onDemand) this.#wake.load();
   }
 

@@ -1,4 +1,5 @@
 import type { Home } from "../../../shared/kube/cluster.ts";
+import { hasStatus, messageOf } from "../../../shared/kube/errors.ts";
 import type { Problem } from "../../../shared/kube/problem.ts";
 import { backoffMs } from "../../../shared/runtime/backoff.ts";
 import { log } from "../../../shared/runtime/log.ts";
@@ -8,7 +9,7 @@ import type { Settings } from "../acme/settings.ts";
 import type { Store } from "../acme/store.ts";
 import { Account, accountDigest } from "./account.ts";
 import { followAdvice } from "./advice.ts";
-import { Attempt, type Means } from "./attempt.ts";
+import { Attempt, type Means, type Outcome } from "./attempt.ts";
 import { DnsChallenges } from "./dns-01.ts";
 import { Events } from "./events.ts";
 import { Replicas } from "./http-01.ts";
@@ -185,7 +186,12 @@ export class Issuer {
   }
 
   async #attempt(host: string, wanted: AcmeHost, means: Means, obstacle: string | undefined): Promise<void> {
-    const outcome = await new Attempt(host, wanted, means).run(obstacle).finally(() => this.#reserved.delete(host));
+    const postpone = (error: unknown): Outcome => {
+      if (hasStatus(error, 409)) throw error;
+      return { is: "postponed", reason: `its Secrets cannot be read or written: ${messageOf(error)}` };
+    };
+    const attempt = new Attempt(host, wanted, means).run(obstacle);
+    const outcome = await attempt.catch(postpone).finally(() => this.#reserved.delete(host));
     const count = this.#holds.get(host)?.count ?? 0;
     const reason = outcome.is === "postponed" ? outcome.reason : undefined;
     // After a success, the worker may still say for a moment that the Secret is unusable.

@@ -78,3 +78,21 @@ test("a rollout waits longer until the namespace has the label that the notes as
   expect(await upgrade(CHART, ...nlb)).not.toContain("kubectl label");
   expect((await spec()).minReadySeconds).toBe(20);
 });
+
+test("the first release's volume stays mounted for the import, until it is given up", async ({
+  api,
+  onTestFinished,
+  skip,
+}) => {
+  skip(!(await hasRelease()), "It reads that release from git: run `git fetch --unshallow`");
+  const { upgrade } = releaseIn(api, "volume", onTestFinished);
+  const data = async () =>
+    (await deploymentIn(api, "volume").spec()).template.spec.volumes.find(({ name }) => name === "data");
+  const email = "--set=options.email=ops@example.com";
+  await upgrade(join(await unpackRelease("infra/chart"), "infra", "chart"), email, "--set=replicaCount=1");
+  await expect(upgrade(CHART, email)).rejects.toThrow("Upgrade once with replicaCount: 1");
+  await upgrade(CHART, email, "--set=replicaCount=1");
+  expect((await data()).persistentVolumeClaim).toEqual({ claimName: "forecaddie-certificates" });
+  await upgrade(CHART, email, "--set=certificates.persist=false");
+  expect(await data()).toEqual({ name: "data", emptyDir: {} });
+});

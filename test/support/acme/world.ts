@@ -21,8 +21,7 @@ export async function startRandomBalancer(targets: () => { host?: string; port: 
     const { host = "127.0.0.1", port } = all[randomInt(all.length)];
     clients.add(client);
     picked.add(`${host}:${port}`);
-    const upstream = net.connect({ host, port }).on("error", (error) => console.error(`Balancer: ${error.message}`));
-    pipeline(client, upstream, client, () => clients.delete(client));
+    pipeline(client, net.connect({ host, port }), client, () => clients.delete(client));
   });
   await once(server.listen(0, "0.0.0.0"), "listening");
   const close = () => {
@@ -97,6 +96,6 @@ export async function startAcme(cluster, onTestFinished, { replicas = 1, options
   };
   await world.turnOn();
   await cluster.settled();
-  await Promise.all(Array.from({ length: replicas - 1 }, world.addPod));
+  while (pods.length < replicas) await world.addPod();
   return world;
 }
