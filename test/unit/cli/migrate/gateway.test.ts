@@ -212,7 +212,7 @@ describe("for any Ingresses", () => {
     fc.assert(
       fc.asyncProperty(anyIngresses(rule), async (ingresses) => {
         const { before, answer } = await converted(ingresses);
-        for (const url of URLS) check(explain(before, new URL(url)).winner, answer(url), url);
+        for (const url of URLS) check(explain(before, new URL(url)).winner, await answer(url), url);
       }),
       { seed: 20, numRuns: 60 },
     );
