@@ -249,6 +249,14 @@ podMonitor:
 prometheusRule:
   enabled: false
   labels: {}
+# A ConfigMap with files/dashboard.json, for the sidecar of Grafana's chart to load. One serves every installation.
+grafanaDashboard:
+  enabled: false
+  # Where that sidecar looks. Empty means the release's namespace.
+  namespace: ""
+  labels:
+    grafana_dashboard: "1"
+  annotations: {}
 
 # The address and ports that the containers listen on. Empty means every address.
 bindAddress: ""

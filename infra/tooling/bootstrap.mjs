@@ -28,7 +28,15 @@ const TASKS = {
     perform: (args) => run(["node", join(ROOT, "dist", "cli.mjs"), "local", ...args], process.env.INIT_CWD),
   },
   test: {
-    programs: [...SCENARIO_PROGRAMS, "moto_server", "cfn-lint", "pebble", "nginx-with-modules"],
+    programs: [
+      ...SCENARIO_PROGRAMS,
+      "moto_server",
+      "cfn-lint",
+      "pebble",
+      "nginx-with-modules",
+      "prometheus",
+      "promtool",
+    ],
     perform: (args) => test(args.length > 0 ? {} : CHECKS, args),
   },
   fleet: {

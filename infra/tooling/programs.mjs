@@ -33,6 +33,12 @@ const CONFORMANCE = {
   goInstaller: installConformance,
   cacheOnly: true,
 };
+const PROMETHEUS = {
+  needs: "2.40 or later",
+  versionArguments: ["--version"],
+  suitable: /version (2\.[4-9]\d|[3-9])\./,
+  debian: ["prometheus"],
+};
 const PYTHON_TOOLS = ["moto=5.1.22", "flask", "flask-cors", "jsonpath-ng", "cfn-lint=1.47.1"];
 
 /** @type {Record<string, Program>} */
@@ -115,6 +121,8 @@ const PROGRAMS = {
     goPackage: "github.com/letsencrypt/pebble/v2/cmd/pebble@v2.10.3",
     cacheOnly: true,
   },
+  prometheus: PROMETHEUS,
+  promtool: PROMETHEUS,
   ip: { needs: "iproute2", versionArguments: ["-V"], suitable: /iproute2/, debian: ["iproute2"] },
   traefik: { needs: "3.7", versionArguments: ["version"], suitable: /Version:\s+v?3\.7\./, conda: ["traefik=3.7.1"] },
   wrk: { needs: "4", conda: ["wrk=4.2.0"] },

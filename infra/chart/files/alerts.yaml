@@ -37,20 +37,24 @@ groups:
         annotations:
           summary: An Ingress refers to a Secret that is missing or broken. Run `forecaddie status`.
       - alert: ForecaddieIngressErrors
+        # A series has either `ingress`, or the `kind` and name of a Gateway API `route`.
         expr: >-
-          sum by (namespace, ingress) (rate(forecaddie_requests_total{job="$JOB",status=~"5.."}[5m]))
-          / sum by (namespace, ingress) (rate(forecaddie_requests_total{job="$JOB"}[5m])) > 0.05
-          and sum by (namespace, ingress) (rate(forecaddie_requests_total{job="$JOB"}[5m])) > 0.1
+          sum by (namespace, ingress, kind, route) (rate(forecaddie_requests_total{job="$JOB",status=~"5.."}[5m]))
+          / sum by (namespace, ingress, kind, route) (rate(forecaddie_requests_total{job="$JOB"}[5m])) > 0.05
+          and sum by (namespace, ingress, kind, route) (rate(forecaddie_requests_total{job="$JOB"}[5m])) > 0.1
         for: 10m
         labels: { severity: warning }
         annotations:
-          summary: "Over 5% of requests to Ingress {{ $labels.namespace }}/{{ $labels.ingress }} end in a 5xx."
+          summary: 'Over 5% of requests to {{ or $labels.kind "Ingress" }} {{ $labels.namespace }}/{{ $labels.ingress }}{{ $labels.route }} end in a 5xx.'
       - alert: ForecaddieIngressSlow
-        expr: histogram_quantile(0.95, sum by (namespace, ingress, le) (rate(forecaddie_request_duration_seconds_bucket{job="$JOB"}[5m]))) > 2
+        # The limit is a bucket's bound. A quantile is interpolated, and would take requests of 1.1 s for 2.4 s.
+        expr: >-
+          sum by (namespace, ingress, kind, route) (rate(forecaddie_request_duration_seconds_bucket{job="$JOB",le="2.5"}[5m]))
+          / sum by (namespace, ingress, kind, route) (rate(forecaddie_request_duration_seconds_count{job="$JOB"}[5m])) < 0.95
         for: 15m
         labels: { severity: info }
         annotations:
-          summary: "Over 5% of requests to Ingress {{ $labels.namespace }}/{{ $labels.ingress }} take more than 2 s."
+          summary: 'Over 5% of requests to {{ or $labels.kind "Ingress" }} {{ $labels.namespace }}/{{ $labels.ingress }}{{ $labels.route }} take more than 2.5 s.'
       - alert: ForecaddieSidecarRestarting
         expr: increase(forecaddie_sidecar_restarts_total{job="$JOB"}[15m]) > 2
         labels: { severity: warning }
