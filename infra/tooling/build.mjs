@@ -50,7 +50,7 @@ const WITHOUT_GENERATED_CLIENTS = {
 
 /**
  * Importing one of Node's own modules runs all its getters, which load what we never use: `node:http` loads a WebSocket
- * client, for example. Getting the modules as `require` does saves about 4 MB in each process.
+ * client, for example. Getting the modules as `require` does saves about 4 MB in each process, and time at its start.
  * @type {import("esbuild").Plugin}
  */
 const LAZY_BUILTINS = {
@@ -62,8 +62,8 @@ const LAZY_BUILTINS = {
     }));
   },
 };
-/** The programs that stay resident in every cluster. */
-const RESIDENT = [PROGRAMS.forwarder, PROGRAMS["sidecar-worker"], PROGRAMS["sidecar-limiter"]];
+/** These run on the user's own Node, which may lack `process.getBuiltinModule`. */
+const ON_ANY_NODE = [PROGRAMS.index, PROGRAMS["serverless-hooks"]];
 
 /** @type {(entry: string) => import("esbuild").BuildOptions} */
 const forNode = (entry) => ({
@@ -71,7 +71,7 @@ const forNode = (entry) => ({
   target: "node24",
   mainFields: ["module", "main"],
   banner: { js: BANNER },
-  plugins: [WITHOUT_GENERATED_CLIENTS, ...(RESIDENT.includes(entry) ? [LAZY_BUILTINS] : [])],
+  plugins: [WITHOUT_GENERATED_CLIENTS, ...(ON_ANY_NODE.includes(entry) ? [] : [LAZY_BUILTINS])],
 });
 
 /** @type {import("esbuild").BuildOptions} */

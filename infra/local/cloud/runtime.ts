@@ -1,5 +1,6 @@
 // The program of one Lambda container: it loads a handler, and serves one invocation after another.
 import { existsSync, readSync, writeSync } from "node:fs";
+import { flushCompileCache } from "node:module";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
 import type { FunctionError } from "./journal.ts";
@@ -82,6 +83,8 @@ process.on("unhandledRejection", (error) =>
 setInterval(() => {}, 2 ** 30);
 
 const handler = await load(process.argv[2], process.argv[3]);
+// Node writes to NODE_COMPILE_CACHE, which the tests set, only on exit. A container is always killed.
+flushCompileCache();
 send({ type: "ready" });
 for (;;) {
   const request = receive();
