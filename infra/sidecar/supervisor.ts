@@ -12,7 +12,7 @@ const SHORTEST_LIFE_TICKS = 5;
 /** In the run directory. The worker keeps writing a new number there, and for how many ticks it may then be silent. */
 export const HEARTBEAT_FILE = "heartbeat";
 /** In the run directory. The chart's liveness probe empties it, and passes if the supervisor fills it again. */
-export const ALIVE_FILE = "alive";
+const ALIVE_FILE = "alive";
 
 /**
  * Takes the run directory, and the worker's command. Without a worker the pod addresses go stale, so it removes their

@@ -2,7 +2,7 @@
 import * as z from "zod";
 
 /** Caddy writes these itself, under the key given here. So each key can fill one field, with no text around it. */
-export const BUILT_IN = {
+const BUILT_IN = {
   time_iso8601: "ts",
   status: "status",
   body_bytes_sent: "size",

@@ -39,7 +39,7 @@ export function alive(pids: number[]) {
   return probe(() => pids.filter((pid) => !"XZ".includes(field(pid, "State") ?? "X")));
 }
 
-export function childrenOf(pid: number): number[] {
+function childrenOf(pid: number): number[] {
   const threads = attempt(() => readdirSync(`/proc/${pid}/task`)) ?? [];
   return threads.flatMap((thread) => procFile(`${pid}/task/${thread}/children`).split(" ").filter(Boolean)).map(Number);
 }

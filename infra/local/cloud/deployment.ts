@@ -2,8 +2,9 @@ import { dirname, resolve } from "node:path";
 import * as z from "zod";
 import { messageOf } from "../../../shared/kube/errors.ts";
 import { arn, iamArn, STAGE } from "./account.ts";
-import { type Statement, statement } from "./iam.ts";
+import type { Statement } from "./iam.ts";
 import { compilePattern, type Matcher } from "./pattern.ts";
+import { type BusEvent, policy, role, type Service, type SharedRole, serviceFile } from "./service-file.ts";
 import { readTemplate, type TemplateInputs } from "./template.ts";
 
 export interface FunctionSpec {
@@ -48,60 +49,6 @@ export interface Deployment {
   /** Each stack's outputs. */
   stacks: Map<string, Record<string, string>>;
 }
-
-const environment = z.record(z.string(), z.coerce.string()).default({});
-
-const eventBridge = z.strictObject({
-  name: z.string().optional(),
-  description: z.string().optional(),
-  eventBus: z.string().default("default"),
-  enabled: z.boolean().default(true),
-  pattern: z.unknown().optional(),
-  schedule: z.string().optional(),
-  deadLetterQueueArn: z.string().optional(),
-  retryPolicy: z.unknown().optional(),
-});
-
-const functionEntry = z.object({
-  handler: z.string(),
-  name: z.string().optional(),
-  role: z.string().optional(),
-  timeout: z.number().optional(),
-  memorySize: z.number().optional(),
-  environment,
-  maximumRetryAttempts: z.number().default(2),
-  maximumEventAge: z.number().default(21_600),
-  destinations: z.strictObject({ onFailure: z.union([z.string(), z.object({ arn: z.string() })]) }).optional(),
-  events: z.array(z.strictObject({ eventBridge })).default([]),
-});
-
-const policy = z.object({ PolicyDocument: z.object({ Statement: z.array(statement) }) });
-const role = z.object({ Policies: z.array(policy).default([]), ManagedPolicyArns: z.array(z.string()).default([]) });
-const sharedRole = z.object({
-  statements: z.array(statement).default([]),
-  managedPolicies: z.array(z.string()).default([]),
-});
-const resource = z.object({ Type: z.string(), Properties: z.record(z.string(), z.unknown()).default({}) });
-const output = z.object({ Value: z.string(), Export: z.object({ Name: z.string() }).optional() });
-
-const serviceFile = z.object({
-  service: z.string(),
-  provider: z.object({
-    timeout: z.number().default(6),
-    memorySize: z.number().default(1024),
-    environment,
-    iam: z.object({ role: z.union([z.string(), sharedRole]).optional() }).optional(),
-  }),
-  functions: z.record(z.string(), functionEntry),
-  resources: z
-    .object({
-      Resources: z.record(z.string(), resource).default({}),
-      Outputs: z.record(z.string(), output).default({}),
-    })
-    .prefault({}),
-});
-
-type Service = z.infer<typeof serviceFile>;
 
 /** Statements by the ARN of a role or a managed policy. */
 type Policies = Map<string, Statement[]>;
@@ -181,7 +128,7 @@ function addFunctions(deployment: Deployment, service: Service, policies: Polici
 
 function statementsOf(
   { onFailure }: FunctionSpec,
-  named: string | z.infer<typeof sharedRole> | undefined,
+  named: string | SharedRole | undefined,
   policies: Policies,
 ): Statement[] {
   if (typeof named === "string") return attached([named], policies);
@@ -197,7 +144,7 @@ function attached(arns: string[], policies: Policies): Statement[] {
   return arns.flatMap((name) => policies.get(name) ?? []);
 }
 
-function ruleFor(target: FunctionSpec, event: z.infer<typeof eventBridge>, number: number, buses: string[]): Rule {
+function ruleFor(target: FunctionSpec, event: BusEvent, number: number, buses: string[]): Rule {
   const { pattern, schedule, enabled, deadLetterQueueArn: deadLetterQueue } = event;
   const name = event.name ?? `${target.name}-rule-${number}`;
   const bus = busName(event.eventBus);

@@ -48,7 +48,7 @@ export const ROW = Object.fromEntries(
 
 /** The request's host in lower case, with no port and no trailing dot. Finding the row sets it. */
 export const HOST = "{http.vars.host}";
-export const WHOLE_ROW = "{http.vars.row}";
+const WHOLE_ROW = "{http.vars.row}";
 /** An expression that sets `ROW`, in a matcher that is named "row". */
 export const COLUMNS = "([^ ]*) ".repeat(ROW_COLUMNS.length);
 

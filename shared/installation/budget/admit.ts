@@ -116,7 +116,7 @@ function differences(before: Ledger, after: Ledger): Admission["changes"] {
 }
 
 /** An Ingress as its entry says that it is served. */
-export function withEntry({ ingress, nginx }: ServedIngress, entry: LedgerEntry | undefined): ServedIngress {
+function withEntry({ ingress, nginx }: ServedIngress, entry: LedgerEntry | undefined): ServedIngress {
   const { refusal, marks = "", shut } = entry ?? {};
   return { ingress, nginx, ...(refusal && { refusal: { ...refusal, keeps: marks } }), ...(shut && { shut }) };
 }
