@@ -19,7 +19,7 @@ export interface ControlPlaneOptions {
 
 const TOKEN_SECONDS = 365 * 24 * 3600;
 /** Go then collects garbage less often. It costs memory, and saves CPU, which is what tests are short of. */
-const LAZY_GC = { GOGC: "300" };
+export const LAZY_GC = { GOGC: "300" };
 
 /** A real etcd and kube-apiserver. There are no controllers and no nodes. */
 export class ControlPlane {

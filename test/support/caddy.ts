@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { LAZY_GC } from "../../infra/local/control-plane.ts";
 import { CaddyAdmin } from "../../infra/sidecar/caddy/admin.ts";
 import { versionOf } from "../../infra/sidecar/caddy/versions.ts";
 import { request } from "./http.ts";
@@ -20,7 +21,7 @@ export async function startCaddy(env: object = { OTEL_TRACES_EXPORTER: "none" },
   const admin = join(dir, "admin.sock");
   const ports = { http: await freePort(), https: await freePort() };
   const caddy = await startProgram("caddy", [tool(program), "run"], () => callAdmin(admin, "/config/"), {
-    env: { CADDY_ADMIN: `unix/${admin}`, XDG_DATA_HOME: dir, XDG_CONFIG_HOME: dir, ...env },
+    env: { CADDY_ADMIN: `unix/${admin}`, XDG_DATA_HOME: dir, XDG_CONFIG_HOME: dir, ...LAZY_GC, ...env },
   });
   return {
     ...ports,

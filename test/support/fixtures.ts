@@ -7,15 +7,18 @@ import { startStack, type TestStackOptions } from "./stack.ts";
 
 /** What this worker has started, by its options. Starting is slow, so tests and files share it. */
 const running = new Map<string, Promise<{ stop(): Promise<void> }>>();
-const PLAIN = ["api", "caddy", "{}"];
+/** Those that the current test has, or that cost nothing while idle. */
+const kept = new Set(["caddy"]);
 
 async function shared(key: string, start) {
-  if (!running.has(key)) {
-    // Stacks cost CPU even while idle: beside the plain ones, only the latest is kept.
-    if (!PLAIN.includes(key)) for (const other of [...running.keys()]) if (!PLAIN.includes(other)) await discard(other);
-    running.set(key, start());
-  }
+  if (!running.has(key)) running.set(key, start());
   return running.get(key);
+}
+
+/** An API server costs CPU even while idle, so a new stack replaces all others. order.ts makes that rare. */
+async function replaceOthers(key: string, options: TestStackOptions) {
+  await Promise.all([...running.keys()].filter((other) => other !== key && !kept.has(other)).map(discard));
+  return startStack(options);
 }
 
 async function discard(key: string) {
@@ -43,7 +46,7 @@ export function testWith(options: TestStackOptions) {
       { scope: "worker" },
     ],
     stack: async ({ share, task }, use) => {
-      const stack = await share(key, () => startStack(options));
+      const stack = await share(key, () => replaceOthers(key, options));
       await use(stack);
       for (const cluster of stack.clusters) cluster.process("cloud").thaw();
       if (task.result?.state === "fail") console.error(await stack.diagnosis().catch(String));
@@ -57,7 +60,9 @@ export function testWith(options: TestStackOptions) {
     cluster: ({ stack }, use) => use(stack.clusters[0]),
     api: async ({ share }, use) => {
       const api = await share("api", startApi);
+      kept.add("api");
       await use(api);
+      kept.delete("api");
       await api.revive();
       await api.removeApplied();
     },

@@ -1,5 +1,6 @@
 import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
+import { ByStack } from "./order.ts";
 
 /** These files run alone. On busy cores their clients could miss a reload's drain period, and lose requests. */
 const ALONE = ["test/scenario/traffic/reloads.test.ts"];
@@ -8,7 +9,10 @@ export const COMMON = {
   globalSetup: "test/support/setup.ts",
   // Files share their worker's modules, and with them its local stack.
   isolate: false,
-  maxWorkers: Math.min(4, availableParallelism()),
+  // Scenarios wait for about a third of their time, and one more worker fills that.
+  maxWorkers: Math.min(4, availableParallelism() + 1),
+  // V8 then collects garbage less often.
+  execArgv: ["--min-semi-space-size=32", "--max-semi-space-size=64"],
   testTimeout: 120_000,
   hookTimeout: 120_000,
   teardownTimeout: 30_000,
@@ -33,6 +37,7 @@ export function suite(include: string[], exclude: string[] = []) {
         { test: { name: "rest", include, exclude: [...ALONE, ...exclude], sequence: { groupOrder: 2 } } },
       ],
       ...COMMON,
+      sequence: { sequencer: ByStack },
     },
   });
 }
