@@ -19,7 +19,7 @@ import { ifDamaged, SHARD_LABEL, shardName, WRITER_LIMIT_MS, WRITTEN_AT } from "
 import type { Root } from "../../shared/shards/tree.ts";
 
 /** It also covers a writer's last request, which the API server ends after a minute, and clocks that differ a little. */
-export const SHARD_GRACE_MS = WRITER_LIMIT_MS + 90_000;
+const SHARD_GRACE_MS = WRITER_LIMIT_MS + 90_000;
 /** With less time left than this, the remaining garbage waits for the next resync. */
 const RESERVE_MS = 5000;
 const HOLDERS = [CONFIG_NAME, LOADED_NAME, HOSTS_NAME];

@@ -3,15 +3,24 @@ import { Caddy } from "../../infra/sidecar/caddy/caddy.ts";
 import { assemble, parseDocument } from "../../infra/sidecar/config/assemble.ts";
 import { Compiler } from "../../infra/sidecar/config/compiler.ts";
 import { Installer } from "../../infra/sidecar/config/installer.ts";
-import { adminSocket, limiterDirectory } from "../../infra/sidecar/flags.ts";
+import { adminSocket, limiterDirectory, parseFlags } from "../../infra/sidecar/flags.ts";
 import { Limiter } from "../../infra/sidecar/limits/limiter.ts";
 import { renewLinks } from "../../infra/sidecar/pods/expiring-links.ts";
 import { PodTable } from "../../infra/sidecar/pods/pod-table.ts";
 import { ABSENT } from "../../infra/sidecar/secrets/secret.ts";
 import { SecretStore } from "../../infra/sidecar/secrets/store.ts";
 import { hostTlsOf } from "./host-tls.ts";
+import { freePort, temporaryDirectory } from "./programs.ts";
 
 export const LIMITER = new URL("../../dist/sidecar-limiter.mjs", import.meta.url);
+
+/** A pod's layout, with this Caddy's two ports and free ones for the rest. */
+export async function layoutFor({ http, https }) {
+  const ports = { http, https, metrics: await freePort(), certificates: await freePort(), internal: await freePort() };
+  const addresses = Object.entries(ports).map(([name, port]) => `--${name}-address=127.0.0.1:${port}`);
+  return parseFlags(["--namespace=forecaddie", "--pod-name=caddy", `--run-dir=${temporaryDirectory()}`, ...addresses])
+    .layout;
+}
 
 /** The config as a sidecar has it, once it has passed through JSON. */
 export function publishedForm({ document, hosts }) {

@@ -3,7 +3,6 @@
 import { listen } from "../../infra/local/ports.ts";
 import { remoteLookup } from "../../infra/sidecar/dns/external-names.ts";
 import { dnsServer } from "../../infra/sidecar/dns/server.ts";
-import { parseFlags } from "../../infra/sidecar/flags.ts";
 import { render } from "../../shared/caddy/render.ts";
 import { NO_OWNERS } from "../../shared/model/owners.ts";
 import { warningsOf } from "../../shared/model/verdict.ts";
@@ -18,8 +17,7 @@ import { BACKEND, ingress } from "./builders.ts";
 import { untilOneListener } from "./caddy.ts";
 import { test as base } from "./fixtures.ts";
 import { serviceAddress, startBackend } from "./http.ts";
-import { installerFor, publishedForm } from "./installer.ts";
-import { freePort, temporaryDirectory } from "./programs.ts";
+import { installerFor, layoutFor, publishedForm } from "./installer.ts";
 import { startZone } from "./zone.ts";
 
 export function optionsOf(values = {}) {
@@ -71,13 +69,7 @@ export function exact(service: string) {
 }
 
 export async function startRoutes(caddy) {
-  const { layout } = parseFlags([
-    ...["--namespace", "forecaddie", "--pod-name", "caddy", "--run-dir", temporaryDirectory()],
-    ...["--http-address", `127.0.0.1:${caddy.http}`, "--https-address", `127.0.0.1:${caddy.https}`],
-    ...["--metrics-address", `127.0.0.1:${await freePort()}`],
-    ...["--certificates-address", `127.0.0.1:${await freePort()}`],
-    ...["--internal-address", `127.0.0.1:${await freePort()}`],
-  ]);
+  const layout = await layoutFor(caddy);
   const zone = await startZone();
   const resolver = dnsServer({ pods: () => undefined, remote: remoteLookup(zone.resolver) });
   await listen(resolver, layout.internal.port);

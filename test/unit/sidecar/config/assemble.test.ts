@@ -15,7 +15,7 @@ import {
   test,
   tlsSecret,
 } from "../../../support/index.ts";
-import { assembleTables } from "../../../support/installer.ts";
+import { assembleTables, layoutFor } from "../../../support/installer.ts";
 import { HASHES, PASSWORD } from "../../../support/passwords.ts";
 
 const fixture = (name) => readFileSync(new URL(`../../fixtures/formats/${name}`, import.meta.url), "utf8");
@@ -32,15 +32,7 @@ async function assembled(
 
 /** Loads a stored document into Caddy, with one pod behind the Service `web`. */
 async function serve(json, { caddy, onTestFinished }) {
-  const ports = {
-    http: caddy.http,
-    https: caddy.https,
-    metrics: await freePort(),
-    internal: await freePort(),
-    certificates: await freePort(),
-  };
-  const addresses = Object.entries(ports).map(([name, port]) => `--${name}-address=127.0.0.1:${port}`);
-  const layout = layoutOf(`--run-dir=${temporaryDirectory()}`, ...addresses);
+  const layout = await layoutFor(caddy);
   const pod = await startBackend({ service: "web", address: "127.0.0.1", port: await freePort() });
   onTestFinished(pod.close);
   const pods = new PodTable(layout.runDirectory);

@@ -6,11 +6,11 @@ import fc from "fast-check";
 import { beforeAll, expect, test, vi } from "vitest";
 import { parseDocument } from "../../../../infra/sidecar/config/assemble.ts";
 import { dnsServer } from "../../../../infra/sidecar/dns/server.ts";
-import { type Layout, parseFlags } from "../../../../infra/sidecar/flags.ts";
+import type { Layout } from "../../../../infra/sidecar/flags.ts";
 import { literal } from "../../../../shared/caddy/routes/json.ts";
 import { startCaddy } from "../../../support/caddy.ts";
 import { freePort, startBackend, temporaryDirectory } from "../../../support/index.ts";
-import { assembleTables } from "../../../support/installer.ts";
+import { assembleTables, layoutFor } from "../../../support/installer.ts";
 
 const MARKER = "marker-9f3a";
 const REFUSED = "which the sidecar does not allow";
@@ -27,17 +27,9 @@ let loads = 0;
 
 beforeAll(async () => {
   caddy = await startCaddy({ MARKER });
-  const ports = {
-    http: caddy.http,
-    https: caddy.https,
-    metrics: await freePort(),
-    internal: await freePort(),
-    certificates: await freePort(),
-  };
-  const addresses = Object.entries(ports).map(([name, port]) => `--${name}-address=127.0.0.1:${port}`);
-  ({ layout } = parseFlags(["--namespace=n", "--pod-name=p", `--run-dir=${temporaryDirectory()}`, ...addresses]));
+  layout = await layoutFor(caddy);
   const backend = await startBackend({ service: "web", address: "127.0.0.1", port: backendPort });
-  const dns = dnsServer({ remote: async () => ["127.0.0.1"] }).listen(ports.internal, "127.0.0.1");
+  const dns = dnsServer({ remote: async () => ["127.0.0.1"] }).listen(layout.internal.port, "127.0.0.1");
   await once(dns, "listening");
   return () => Promise.all([caddy.stop(), backend.close(), dns.close()]);
 });
