@@ -7,7 +7,8 @@ import { tmpdir } from "node:os";
 import { delimiter, dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { build } from "./build.mjs";
-import { ensurePrograms, programPath, STACK_PROGRAMS, useProgram } from "./programs.mjs";
+import { STACK_PROGRAMS } from "./catalog.mjs";
+import { ensurePrograms, programPath, useProgram } from "./programs.mjs";
 
 const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 const ISOLATE = join(ROOT, "test", "support", "isolate");

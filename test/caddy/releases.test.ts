@@ -1,4 +1,5 @@
-import { NEWEST_CADDY, programPath, useProgram } from "../../infra/tooling/programs.mjs";
+import { NEWEST_CADDY } from "../../infra/tooling/catalog.mjs";
+import { programPath, useProgram } from "../../infra/tooling/programs.mjs";
 import { readReports } from "../../shared/installation/reports.ts";
 import { startCaddy } from "../support/caddy.ts";
 import { renderChart } from "../support/chart.ts";

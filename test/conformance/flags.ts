@@ -1,5 +1,5 @@
 import { Command, Option } from "commander";
-import { NEWEST_CADDY } from "../../infra/tooling/programs.mjs";
+import { NEWEST_CADDY } from "../../infra/tooling/catalog.mjs";
 
 export function parseFlags(): { tests?: string; keep?: boolean; caddy: string } {
   return new Command("npm run conformance --")

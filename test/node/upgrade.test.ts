@@ -1,7 +1,7 @@
 // From the first release's chart and image, with its Caddy, to this checkout's, and back.
 import { join } from "node:path";
 import { afterAll, afterEach, describe, expect, test } from "vitest";
-import { NEWEST_CADDY } from "../../infra/tooling/programs.mjs";
+import { NEWEST_CADDY } from "../../infra/tooling/catalog.mjs";
 import { buildRelease, hasRelease } from "../support/release.ts";
 import { buildProduct } from "./machine/images.ts";
 import { upgrade } from "./support/chart.ts";

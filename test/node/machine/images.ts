@@ -2,7 +2,7 @@
 import { cpSync, globSync, mkdirSync, mkdtempSync, realpathSync, symlinkSync, writeFileSync } from "node:fs";
 import { chmod } from "node:fs/promises";
 import { basename, join } from "node:path";
-import { NEWEST_CADDY } from "../../../infra/tooling/programs.mjs";
+import { NEWEST_CADDY } from "../../../infra/tooling/catalog.mjs";
 import { tool } from "../../support/programs.ts";
 import { inNode, succeed, TOOLS, WORK, writeNodeFile } from "./inside.ts";
 
