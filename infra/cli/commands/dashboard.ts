@@ -27,7 +27,7 @@ function flagsFor({ context }: Target, command: Command): string {
   const options = command.optsWithGlobals<GlobalOptions & KubeOptions & { namespace?: string }>();
   const { dir, region, profile, kubeconfig, namespace } = options;
   const flags = context
-    ? { stage: dir ? undefined : context.stage, dir: dir && context.local?.dir, region, profile }
+    ? { dir: context.local?.dir, stage: context.local ? undefined : context.stage, region, profile }
     : { dir, kubeconfig, context: options.context, namespace };
   const words = Object.entries(flags).flatMap(([name, value]) => (value ? [`--${name}`, quoted(value)] : []));
   return [...(context ? [] : ["--local"]), ...words].join(" ");

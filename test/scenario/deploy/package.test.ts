@@ -92,6 +92,7 @@ test("the tarball and the git URL install the same files, and no sources or test
   expect(tarball).toEqual(
     expect.arrayContaining(["Dockerfile", ".dockerignore", "infra/chart/values-nlb.yaml", "dist/sidecar.mjs"]),
   );
+  expect(tarball).toEqual(expect.arrayContaining(["dist/dashboard/index.html", "dist/dashboard/page.js"]));
   expect(tarball.filter((file) => /^(test|shared|functions)\b|^infra.*\.ts$/.test(file))).toEqual([]);
 });
 

@@ -77,6 +77,12 @@ describe("npm start, from beginning to end", { timeout: START_MS + 180_000 }, ()
     await expect(address("demo")).toBecome("127.0.0.1");
   });
 
+  test("it prints the address of its dashboard", async () => {
+    const [, origin, token] = /Dashboard +(\S+)\/#token=(\S+)/.exec(session.output);
+    const answer = await fetch(`${origin}/api/fleet`, { headers: { authorization: `Bearer ${token}` } });
+    expect(await answer.json()).toMatchObject({ clusters: ["local"], flags: `--dir ${dir}` });
+  });
+
   test("stack.json names the ports, files and processes, and everything binds loopback", async () => {
     const stack = stackFile();
     expect(stack).toEqual({

@@ -34,7 +34,10 @@ export function Backends({ backends }: { backends: BackendState[] }): VNode {
         const dots = Array.from({ length: pods.total > MOST_DOTS ? 0 : pods.total }, (_, index) => index);
         return (
           <div class="backend" key={nameOf(backend)}>
-            <code>{nameOf(backend)}</code>
+            <code>
+              {backend.namespace && <span class="muted">{backend.namespace}/</span>}
+              {nameOf(backend)}
+            </code>
             {share < 1 && (
               <span class="share">
                 <Bar part={share} /> {percent(share)}

@@ -57,9 +57,12 @@ export function lines(texts: string[] = []): VNode[] {
   ));
 }
 
-/** A message of the command line, which puts code between backticks. */
+/** Other backticks may be part of a user's text, and stay. */
+const COMMAND = /`((?:forecaddie|kubectl|helm|aws|serverless) [^`]+)`/;
+
+/** A message of the command line, which puts commands between backticks. */
 export function Prose({ text }: { text: string }): VNode {
-  return <>{text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? <code key={part}>{part}</code> : part))}</>;
+  return <>{text.split(COMMAND).map((part, index) => (index % 2 ? <code key={part}>{part}</code> : part))}</>;
 }
 
 export function Ago({ time }: { time: string }): VNode {

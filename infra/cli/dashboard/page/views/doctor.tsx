@@ -24,7 +24,7 @@ export function Doctor(): VNode {
         </p>
         <Command args="doctor" />
       </div>
-      {shared.data?.length !== 0 && <Chain title="AWS" reading={shared} longest={longest} />}
+      {shared.data?.length !== 0 && <Chain title="Stack" reading={shared} longest={longest} />}
       {readings.map((reading) => (
         <Chain key={reading.cluster} title={reading.cluster} reading={reading} longest={longest} />
       ))}

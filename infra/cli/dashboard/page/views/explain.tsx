@@ -3,17 +3,16 @@ import type { Candidate, Explanation } from "../../../../../shared/inspect/expla
 import type { GatewayAnswer } from "../../../../../shared/inspect/explain-gateways.ts";
 import type { Problem } from "../../../../../shared/kube/problem.ts";
 import { hasGateway, hasIngress, isRelevant, isServed } from "../../../explanations.ts";
-import { addressOf, go, param } from "../address.ts";
+import { addressOf, param } from "../address.ts";
 import { isAwaited, useEach } from "../data.ts";
 import { useFleet } from "../fleet.ts";
 import { Backends } from "../parts/backends.tsx";
 import { Badge, Card, Facts, lines } from "../parts/basics.tsx";
 import { DnsRecords, DnsState } from "../parts/dns-name.tsx";
 import { describeOrigin, Expiry } from "../parts/expiry.tsx";
-import { Icon } from "../parts/icon.tsx";
 import { Answered, Caveat, Empty, Failed } from "../parts/states.tsx";
+import { RequestForm } from "./explain-form.tsx";
 
-const METHODS = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];
 const MOST_LOSERS = 20;
 
 export function Explain(): VNode {
@@ -26,46 +25,9 @@ export function Explain(): VNode {
   const invalid = readings.find(({ failure }) => failure?.status === 400);
   const relevant = readings.flatMap(({ cluster, data }) => (data && isRelevant(data) ? { cluster, data } : []));
   const others = readings.filter(({ data }) => data && !isRelevant(data)).map(({ cluster }) => cluster);
-  const submit = (event: SubmitEvent): void => {
-    event.preventDefault();
-    const typed = Object.fromEntries(new FormData(event.currentTarget as HTMLFormElement)) as typeof request;
-    // A password in the URL does not affect routing, and must not end up in an address that is shared.
-    const url = typed.url.trim().replace(/^((?:[a-z]+:\/\/)?)[^/?#]*@/i, "$1");
-    go(addressOf("/explain", { url, method: typed.method === "GET" ? "" : typed.method, headers: typed.headers }));
-  };
   return (
     <>
-      <form class="card ask" onSubmit={submit} key={location.search}>
-        <div class="toolbar">
-          <select name="method" aria-label="Method">
-            {[...new Set([...METHODS, request.method || "GET"])].map((method) => (
-              <option key={method} selected={method === request.method}>
-                {method}
-              </option>
-            ))}
-          </select>
-          <label class="search">
-            <Icon name="globe" />
-            <input
-              name="url"
-              data-search
-              required
-              aria-label="URL"
-              placeholder="https://shop.example.com/cart"
-              spellcheck={false}
-              autocapitalize="off"
-              defaultValue={request.url}
-            />
-          </label>
-          <button type="submit" class="primary">
-            Explain
-          </button>
-        </div>
-        <details open={request.headers !== ""}>
-          <summary>Headers</summary>
-          <textarea name="headers" aria-label="Headers" placeholder="X-Canary: always" defaultValue={request.headers} />
-        </details>
-      </form>
+      <RequestForm request={request} />
       {!request.url && (
         <Empty title="Where does a request go?">
           <p>Enter a URL to see which rule answers it in each cluster, and why the others lose. No request is sent.</p>
@@ -75,9 +37,11 @@ export function Explain(): VNode {
         <Failed title="This request cannot be explained" reading={invalid} />
       ) : (
         <Answered readings={readings}>
-          {relevant.map(({ cluster, data }) => (
-            <ClusterAnswer key={cluster} cluster={cluster} answer={data} />
-          ))}
+          <div class="answers">
+            {relevant.map(({ cluster, data }) => (
+              <ClusterAnswer key={cluster} cluster={cluster} answer={data} />
+            ))}
+          </div>
           {relevant.length > 0 && others.length > 0 && (
             <p class="muted">No rule names this host in {others.join(", ")}.</p>
           )}

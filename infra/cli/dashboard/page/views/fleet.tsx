@@ -3,24 +3,21 @@ import { count } from "../../../phrases.ts";
 import type { StatusAnswer } from "../../api.ts";
 import type { Concern, Tone } from "../../concerns.ts";
 import { addressOf } from "../address.ts";
-import { type ClusterReading, gather, isAwaited, useEach } from "../data.ts";
+import { gather, useEach } from "../data.ts";
 import { useFleet } from "../fleet.ts";
-import { Ago, Badge, Card, Facts, Finding, lines, Prose, shortDigest } from "../parts/basics.tsx";
+import { Badge, Card, Finding, lines, Prose } from "../parts/basics.tsx";
 import { Command } from "../parts/command.tsx";
 import { certificateTone } from "../parts/expiry.tsx";
-import { Loading } from "../parts/states.tsx";
 import { figure, Table } from "../parts/table.tsx";
+import { ClusterCard, rank, type Status, verdictOf } from "./cluster-card.tsx";
 
-type Status = ClusterReading<StatusAnswer>;
 type Placed = Concern & { cluster?: string; href?: string };
 
-const BY_URGENCY: Tone[] = ["bad", "warning", "neutral", "good"];
 const MOST_CONCERNS = 30;
 
 export function Fleet(): VNode {
   const fleet = useFleet();
   const statuses = useEach("status", fleet.clusters);
-  const rank = (tone: Tone): number => BY_URGENCY.indexOf(tone);
   const concerns = [...statuses.flatMap(concernsOf), ...fleet.concerns].sort((a, b) => rank(a.tone) - rank(b.tone));
   const sorted = statuses.toSorted((a, b) => rank(verdictOf(a).tone) - rank(verdictOf(b).tone));
   return (
@@ -35,12 +32,6 @@ export function Fleet(): VNode {
       <Problems statuses={statuses} />
     </>
   );
-}
-
-function verdictOf({ data, failure }: Status): { tone: Tone; text: string } {
-  if (failure) return { tone: "bad", text: "unreachable" };
-  if (!data) return { tone: "neutral", text: "reading…" };
-  return data.well ? { tone: "good", text: "healthy" } : { tone: "bad", text: "needs attention" };
 }
 
 function concernsOf({ cluster, data, failure }: Status): Placed[] {
@@ -117,71 +108,6 @@ function Concerns({ concerns }: { concerns: Placed[] }): VNode {
       </ul>
     </Card>
   );
-}
-
-function ClusterCard({ status }: { status: Status }): VNode {
-  const { cluster, data, failure, at } = status;
-  const { federation } = useFleet();
-  const { tone, text } = verdictOf(status);
-  const marks = (
-    <>
-      {federation?.hub === cluster && <Badge>hub</Badge>}
-      {federation?.members.some((it) => it.cluster === cluster && it.drained) && <Badge tone="warning">drained</Badge>}
-      <Badge tone={tone}>{text}</Badge>
-    </>
-  );
-  return (
-    <Card title={cluster} aside={marks}>
-      {isAwaited(status) && <Loading />}
-      {failure && (
-        <p class="padded muted">
-          {at ? (
-            <>
-              As it was <Ago time={new Date(at).toISOString()} />:
-            </>
-          ) : (
-            failure.error
-          )}
-        </p>
-      )}
-      {data && <ClusterFacts cluster={cluster} data={data} />}
-    </Card>
-  );
-}
-
-function ClusterFacts({ cluster, data }: { cluster: string; data: StatusAnswer }): VNode {
-  const { published, pin, pods, lastResync, ingresses, hosts, gatewayApi, health } = data;
-  const facts = {
-    Config: published && (
-      <>
-        <a href={addressOf("/history", { cluster })}>
-          <code>{shortDigest(published.digest)}</code>
-        </a>{" "}
-        {pin && <Badge tone="warning">pinned</Badge>}
-        {published.publishedAt && (
-          <small>
-            published <Ago time={published.publishedAt} />
-          </small>
-        )}
-      </>
-    ),
-    Pods: pods.map(({ pod, tone, text }) => (
-      <p key={pod} class={`dotted ${tone}`} title={text}>
-        {pod}
-        {tone !== "good" && <small>{text}</small>}
-      </p>
-    )),
-    Serves: (
-      <a href={addressOf("/routes", { cluster })}>
-        {count(ingresses, "Ingress", "Ingresses")} on {count(hosts, "host")}
-        {!!gatewayApi?.gateways.length &&
-          `, ${count(gatewayApi.routes, "route")} on ${count(gatewayApi.gateways.length, "Gateway")}`}
-      </a>
-    ),
-    Address: lines(health?.address.summary),
-    Resync: lastResync ? <Ago time={lastResync} /> : lastResync === null ? "none lately" : "unknown",
-  };
-  return <Facts of={facts} />;
 }
 
 function Problems({ statuses }: { statuses: Status[] }): VNode | null {

@@ -74,7 +74,7 @@ function Configs({ cluster, history }: { cluster: string; history: HistoryView }
             value={from ?? ""}
             onChange={({ currentTarget }) => setFilter({ cluster, to, from: currentTarget.value })}
           >
-            {!from && <option value="">the oldest config</option>}
+            {!from && <option value="">Compare with…</option>}
             {[...new Set(digests)].map(
               (digest) =>
                 digest !== to && (
@@ -86,7 +86,11 @@ function Configs({ cluster, history }: { cluster: string; history: HistoryView }
           </select>
         }
       >
-        <Diff cluster={cluster} from={from} to={to} />
+        {from ? (
+          <Diff cluster={cluster} from={from} to={to} />
+        ) : (
+          <Empty icon="clock" title="No earlier config is kept" />
+        )}
         <footer class="padded">
           {to === digests[published] ? (
             <>
@@ -118,7 +122,7 @@ function describeCauses({ causes, moreCauses = 0, note }: HistoryItem): string {
   return [note, ...named, rest > 0 && `and ${rest} more`].filter(Boolean).join(", ");
 }
 
-function Diff({ cluster, from, to }: { cluster: string; from?: string; to: string }): VNode {
+function Diff({ cluster, from, to }: { cluster: string; from: string; to: string }): VNode {
   const reading = useView("diff", { cluster, from, to });
   const changes = reading.data?.changes;
   return (
