@@ -6,9 +6,9 @@ import type { GatewayResult, ListenerResult, ListenerSetResult } from "../../../
 import { conditionOf, fails, holds, overruled, undecided } from "./conditions.ts";
 import type { Exposure } from "./services.ts";
 
-const PENDING = fails("Programmed", "Pending", "Not every Caddy pod has loaded it yet");
-const LOADED = holds("Programmed", "Every Caddy pod has loaded it");
-const SECRET_PENDING = undecided("ResolvedRefs", "The Caddy pods have yet to read the Secret");
+const PENDING = fails("Programmed", "Pending", "Not every Caddy pod has loaded it yet.");
+const LOADED = holds("Programmed", "Every Caddy pod has loaded it.");
+const SECRET_PENDING = undecided("ResolvedRefs", "The Caddy pods have yet to read the Secret.");
 
 /** What the pods that take requests have reported. */
 export class Pods {
@@ -30,17 +30,22 @@ export class Pods {
   faultsOf(secrets: ObjectKey[]): string[] {
     return secrets.map(keyOf).flatMap((key) => {
       const cause = this.#unusableSecrets.get(key);
-      return cause === undefined ? [] : `Secret "${key}" ${cause}`;
+      return cause === undefined ? [] : `Secret "${key}" ${cause}.`;
     });
+  }
+
+  /** A false `ResolvedRefs`, if a pod cannot use one of these Secrets. */
+  unresolved(secrets: ObjectKey[], reason: string): Condition | undefined {
+    const faults = new Set(this.faultsOf(secrets));
+    return faults.size > 0 ? fails("ResolvedRefs", reason, [...faults].join(" ")) : undefined;
   }
 }
 
 export function listenerConditions(listener: ListenerResult, pods: Pods): Condition[] {
   const { conditions, secrets, isServed } = listener;
-  const faults = pods.faultsOf(secrets).join(". ");
   const programmed = listenerProgrammed(listener, pods);
   const awaitsSecret = isServed && secrets.length > 0 && programmed === PENDING;
-  const unusable = faults ? fails("ResolvedRefs", "InvalidCertificateRef", faults) : undefined;
+  const unusable = pods.unresolved(secrets, "InvalidCertificateRef");
   return [...overruled(conditions, unusable ?? (awaitsSecret ? SECRET_PENDING : undefined)), programmed];
 }
 
@@ -49,12 +54,12 @@ function listenerProgrammed(listener: ListenerResult, pods: Pods): Condition {
   if (!isServed) {
     const conflict = conditions.find(({ type, status }) => type === "Conflicted" && status === "True");
     const cause = conflict ?? conditions.find(({ type, status }) => type !== "Conflicted" && status === "False");
-    return fails("Programmed", conflict?.reason ?? "Invalid", cause?.message ?? "Its Gateway is not accepted");
+    return fails("Programmed", conflict?.reason ?? "Invalid", cause?.message ?? "Its Gateway is not accepted.");
   }
   if (pods.allServe(listener)) return LOADED;
   const faults = pods.faultsOf(secrets);
   return faults.length > 0 && faults.length === secrets.length
-    ? fails("Programmed", "Invalid", faults.join(". "))
+    ? fails("Programmed", "Invalid", faults.join(" "))
     : PENDING;
 }
 
@@ -67,12 +72,14 @@ export function listenerSetConditions({ conditions, listeners }: ListenerSetResu
 export function gatewayConditions(gateway: GatewayResult, exposure: Exposure, pods: Pods): Condition[] {
   const { clientCertificate, listeners } = gateway;
   const loaded = allProgrammed(listeners, pods, "Invalid");
-  const [fault] = pods.faultsOf(clientCertificate ? [clientCertificate] : []);
-  const unusable = fault ? fails("ResolvedRefs", "InvalidClientCertificateRef", fault) : undefined;
-  const awaitsSecret = clientCertificate && loaded === PENDING;
+  const secrets = listeners.flatMap((listener) => listener.secrets);
+  const unusable =
+    pods.unresolved(clientCertificate ? [clientCertificate] : [], "InvalidClientCertificateRef") ??
+    pods.unresolved(secrets, "ListenersNotResolved");
+  const awaitsSecret = (clientCertificate || secrets.length > 0) && loaded === PENDING;
   const conditions = overruled(gateway.conditions, unusable ?? (awaitsSecret ? SECRET_PENDING : undefined));
   const noted = conditions.map((it) =>
-    it.type === "Accepted" ? { ...it, message: [it.message, ...exposure.notes].filter(Boolean).join(". ") } : it,
+    it.type === "Accepted" ? { ...it, message: [it.message, ...exposure.notes].filter(Boolean).join(" ") } : it,
   );
   // The translator has decided it if the Gateway gets no port.
   return conditionOf(noted, "Programmed") ? noted : [...noted, gatewayProgrammed(gateway, exposure, loaded)];
@@ -84,15 +91,15 @@ function gatewayProgrammed({ conditions, listeners }: GatewayResult, exposure: E
   if (exposure.refusal) return fails("Programmed", "AddressNotAssigned", exposure.refusal);
   if (loaded !== LOADED) return loaded;
   if (listeners.some(({ isServed, podPort }) => isServed && !exposure.podPorts.includes(podPort as number))) {
-    return fails("Programmed", "Pending", `Service "${exposure.service}" does not have its ports yet`);
+    return fails("Programmed", "Pending", `Service "${exposure.service}" does not have its ports yet.`);
   }
   if (exposure.addresses.length > 0) return LOADED;
-  return fails("Programmed", "AddressNotAssigned", `Service "${exposure.service}" has no address yet`);
+  return fails("Programmed", "AddressNotAssigned", `Service "${exposure.service}" has no address yet.`);
 }
 
 /** An invalid listener does not hold the others up, but one of them must work. */
 function allProgrammed(listeners: ListenerResult[], pods: Pods, reasonIfNone: string): Condition {
   const each = listeners.map((listener) => listenerProgrammed(listener, pods));
   if (each.includes(PENDING)) return PENDING;
-  return each.includes(LOADED) ? LOADED : fails("Programmed", reasonIfNone, "None of its listeners can be served");
+  return each.includes(LOADED) ? LOADED : fails("Programmed", reasonIfNone, "None of its listeners can be served.");
 }

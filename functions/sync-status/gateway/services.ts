@@ -93,7 +93,7 @@ export function exposureOf(
     addresses: isOpen ? sortedAddresses(addressesOf(service)) : [],
     podPorts: isOpen ? (service.spec?.ports ?? []).map(({ targetPort }) => Number(targetPort)) : [],
     refusal: refusals.get(name),
-    notes: leftOut.length > 0 ? [`Not allowed on its Service, and left out: ${leftOut.sort().join(", ")}`] : [],
+    notes: leftOut.length > 0 ? [`Not allowed on its Service, and left out: ${leftOut.sort().join(", ")}.`] : [],
   };
 }
 

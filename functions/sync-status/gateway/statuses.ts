@@ -56,7 +56,7 @@ export function planStatuses(view: GatewayView, facts: StatusFacts): StatusWrite
       );
     }),
     ...facts.orphans.map((gateway) => {
-      const cause = `GatewayClass "${gateway.spec.gatewayClassName}" does not exist`;
+      const cause = `GatewayClass "${gateway.spec.gatewayClassName}" does not exist.`;
       const conditions = [undecided("Accepted", cause), fails("Programmed", "Pending", cause)];
       return write(api.gateways, gateway, conditions, () => ({ addresses: undefined, listeners: undefined }));
     }),

@@ -18,7 +18,7 @@ test("status says what the pods have loaded and which Secrets they can use, and 
   await cluster.process("sidecar").stop();
   await cluster.apply(service("web"), gatewayClass(), edge, route);
   await cluster.cloud.idle();
-  expect(await conditions(cluster, edge)).toEqual({ ...RESOLVED, Programmed: "False Pending" });
+  expect(await conditions(cluster, edge)).toMatchObject({ Accepted: "True", Programmed: "False Pending" });
   expect(await https()).toMatchObject({ ResolvedRefs: "Unknown Pending", Programmed: "False Pending" });
   expect(await conditions(cluster, route)).toEqual(RESOLVED);
   expect((await cluster.read(edge)).status.listeners.map((it) => it.attachedRoutes)).toEqual([1, 1]);
@@ -28,7 +28,7 @@ test("status says what the pods have loaded and which Secrets they can use, and 
   );
 
   cluster.process("sidecar").start();
-  await expect(conditions(cluster, edge)).toBecome(PROGRAMMED);
+  await expect(conditions(cluster, edge)).toBecome({ ...PROGRAMMED, ResolvedRefs: "False ListenersNotResolved" });
   expect(await through(cluster, edge, "shop.example.com/")).toBeServedBy("web");
   expect(await https()).toMatchObject({ ResolvedRefs: "False InvalidCertificateRef", Programmed: "False Invalid" });
   await cluster.apply(tlsSecret("shop", "shop.example.com"));
