@@ -60,7 +60,7 @@ export const gatewayOptions = {
   ),
   gatewayProxyProtocol: flag(
     false,
-    "Reads the PROXY protocol on Gateways' ports, from the senders in `proxyProtocolFrom`. Their load balancers must all send it.",
+    "Reads the PROXY protocol on Gateways' ports, from the senders in `proxyProtocolFrom`. Their load balancers must all send it. By default the chart sets it to match `gateway.service`.",
   ),
   gatewayLoadBalancers: number(
     z.number().int().min(0).default(16),

@@ -20,14 +20,6 @@ export interface Moment {
   time: string;
 }
 
-export function holds(type: string, message: string): Condition {
-  return { type, status: "True", reason: type, message };
-}
-
-export function fails(type: string, reason: string, message: string): Condition {
-  return { type, status: "False", reason, message };
-}
-
 export function undecided(type: string, message: string): Condition {
   return { type, status: "Unknown", reason: "Pending", message };
 }

@@ -2,11 +2,12 @@
 import type { Condition } from "../../../shared/kube/gateway.ts";
 import { keyOf, type ObjectKey } from "../../../shared/kube/objects.ts";
 import { isAbandoned, type PodReport } from "../../../shared/protocol/report.ts";
+import { fails, holds } from "../../../shared/translate/gateway/conditions.ts";
 import type { GatewayResult, ListenerResult, ListenerSetResult } from "../../../shared/translate/gateway/result.ts";
-import { conditionOf, fails, holds, overruled, undecided } from "./conditions.ts";
+import { conditionOf, overruled, undecided } from "./conditions.ts";
 import type { Exposure } from "./services.ts";
 
-const PENDING = fails("Programmed", "Pending", "Not every Caddy pod has loaded it yet.");
+const PENDING = fails("Programmed", { reason: "Pending", message: "Not every Caddy pod has loaded it yet." });
 const LOADED = holds("Programmed", "Every Caddy pod has loaded it.");
 const SECRET_PENDING = undecided("ResolvedRefs", "The Caddy pods have yet to read the Secret.");
 
@@ -37,7 +38,7 @@ export class Pods {
   /** A false `ResolvedRefs`, if a pod cannot use one of these Secrets. */
   unresolved(secrets: ObjectKey[], reason: string): Condition | undefined {
     const faults = new Set(this.faultsOf(secrets));
-    return faults.size > 0 ? fails("ResolvedRefs", reason, [...faults].join(" ")) : undefined;
+    return faults.size > 0 ? fails("ResolvedRefs", { reason, message: [...faults].join(" ") }) : undefined;
   }
 }
 
@@ -54,12 +55,15 @@ function listenerProgrammed(listener: ListenerResult, pods: Pods): Condition {
   if (!isServed) {
     const conflict = conditions.find(({ type, status }) => type === "Conflicted" && status === "True");
     const cause = conflict ?? conditions.find(({ type, status }) => type !== "Conflicted" && status === "False");
-    return fails("Programmed", conflict?.reason ?? "Invalid", cause?.message ?? "Its Gateway is not accepted.");
+    return fails("Programmed", {
+      reason: conflict?.reason ?? "Invalid",
+      message: cause?.message ?? "Its Gateway is not accepted.",
+    });
   }
   if (pods.allServe(listener)) return LOADED;
   const faults = pods.faultsOf(secrets);
   return faults.length > 0 && faults.length === secrets.length
-    ? fails("Programmed", "Invalid", faults.join(" "))
+    ? fails("Programmed", { reason: "Invalid", message: faults.join(" ") })
     : PENDING;
 }
 
@@ -87,19 +91,27 @@ export function gatewayConditions(gateway: GatewayResult, exposure: Exposure, po
 
 function gatewayProgrammed({ conditions, listeners }: GatewayResult, exposure: Exposure, loaded: Condition): Condition {
   const accepted = conditionOf(conditions, "Accepted");
-  if (accepted?.status === "False") return fails("Programmed", "Invalid", accepted.message);
-  if (exposure.refusal) return fails("Programmed", "AddressNotAssigned", exposure.refusal);
+  if (accepted?.status === "False") return fails("Programmed", { reason: "Invalid", message: accepted.message });
+  if (exposure.refusal) return fails("Programmed", { reason: "AddressNotAssigned", message: exposure.refusal });
   if (loaded !== LOADED) return loaded;
   if (listeners.some(({ isServed, podPort }) => isServed && !exposure.podPorts.includes(podPort as number))) {
-    return fails("Programmed", "Pending", `Service "${exposure.service}" does not have its ports yet.`);
+    return fails("Programmed", {
+      reason: "Pending",
+      message: `Service "${exposure.service}" does not have its ports yet.`,
+    });
   }
   if (exposure.addresses.length > 0) return LOADED;
-  return fails("Programmed", "AddressNotAssigned", `Service "${exposure.service}" has no address yet.`);
+  return fails("Programmed", {
+    reason: "AddressNotAssigned",
+    message: `Service "${exposure.service}" has no address yet.`,
+  });
 }
 
 /** An invalid listener does not hold the others up, but one of them must work. */
 function allProgrammed(listeners: ListenerResult[], pods: Pods, reasonIfNone: string): Condition {
   const each = listeners.map((listener) => listenerProgrammed(listener, pods));
   if (each.includes(PENDING)) return PENDING;
-  return each.includes(LOADED) ? LOADED : fails("Programmed", reasonIfNone, "None of its listeners can be served.");
+  return each.includes(LOADED)
+    ? LOADED
+    : fails("Programmed", { reason: reasonIfNone, message: "None of its listeners can be served." });
 }

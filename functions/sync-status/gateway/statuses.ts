@@ -3,9 +3,10 @@ import { isDeepStrictEqual } from "node:util";
 import type { GatewayView } from "../../../shared/installation/gateway/view.ts";
 import * as api from "../../../shared/kube/gateway.ts";
 import type { KubeObject, Resource } from "../../../shared/kube/objects.ts";
+import { fails } from "../../../shared/translate/gateway/conditions.ts";
 import { SUPPORTED_FEATURES } from "../../../shared/translate/gateway/features.ts";
 import type { GatewayResult, ListenerResult } from "../../../shared/translate/gateway/result.ts";
-import { fails, type Moment, stamped, undecided } from "./conditions.ts";
+import { type Moment, stamped, undecided } from "./conditions.ts";
 import { gatewayConditions, listenerConditions, listenerSetConditions, type Pods } from "./programmed.ts";
 import type { Exposure } from "./services.ts";
 import { sharedStatuses } from "./shared-statuses.ts";
@@ -57,7 +58,7 @@ export function planStatuses(view: GatewayView, facts: StatusFacts): StatusWrite
     }),
     ...facts.orphans.map((gateway) => {
       const cause = `GatewayClass "${gateway.spec.gatewayClassName}" does not exist.`;
-      const conditions = [undecided("Accepted", cause), fails("Programmed", "Pending", cause)];
+      const conditions = [undecided("Accepted", cause), fails("Programmed", { reason: "Pending", message: cause })];
       return write(api.gateways, gateway, conditions, () => ({ addresses: undefined, listeners: undefined }));
     }),
     ...view.listenerSets.map((set) =>

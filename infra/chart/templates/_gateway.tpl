@@ -22,6 +22,18 @@ an installation behind an internal load balancer opens no public one.
 {{- toJson $service }}
 {{- end }}
 
+{{/* Not empty if Gateways' load balancers send the PROXY protocol. Unless an option or AWS's annotations tell, they do as Caddy's own. */}}
+{{- define "forecaddie.gatewayProxyProtocol" -}}
+{{- $service := include "forecaddie.gatewayService" . | fromJson }}
+{{- $nlb := include "forecaddie.nlb" (dict "Values" (dict "service" $service "hostPort" .Values.hostPort)) | fromJson }}
+{{- if hasKey (include "forecaddie.options" . | fromJson) "gatewayProxyProtocol" }}
+{{- include "forecaddie.flagOption" (list . "gatewayProxyProtocol") }}
+{{- else if $nlb }}{{ if $nlb.sendsProxyHeader }}on{{ end }}
+{{- else if eq $service.type (include "forecaddie.service" . | fromJson).type }}
+{{- include "forecaddie.flagOption" (list . "proxyProtocol") }}
+{{- end }}
+{{- end }}
+
 {{/* The options that `gateway` implies, as JSON. */}}
 {{- define "forecaddie.gatewayOptions" -}}
 {{- $options := dict }}
@@ -29,6 +41,7 @@ an installation behind an internal load balancer opens no public one.
 {{- if .enabled }}
 {{- $options = dict "gatewayApi" true "gatewayPorts" (printf "%d-%d" (int .ports.first) (int .ports.last)) }}
 {{- $_ := set $options "gatewayService" (include "forecaddie.gatewayService" $ | fromJson) }}
+{{- $_ := set $options "gatewayProxyProtocol" (not (empty (include "forecaddie.gatewayProxyProtocol" $))) }}
 {{- end }}
 {{- end }}
 {{- toJson $options }}
@@ -50,6 +63,9 @@ gateway.ports.first must be at least 1024, and no greater than gateway.ports.las
 {{- if and (ge (int $port) (int $gateway.ports.first)) (le (int $port) (int $gateway.ports.last)) }}
 gateway.ports includes ports.{{ $name }} ({{ $port }}), which a Gateway's Service could then expose. Move one of them.
 {{- end }}
+{{- end }}
+{{- if and (include "forecaddie.gatewayProxyProtocol" .) (not (include "forecaddie.proxySenders" .)) }}
+Gateways' load balancers send the PROXY protocol, so name their subnets in options.proxyProtocolFrom.
 {{- end }}
 {{- if and .Values.admissionPolicy (semverCompare "<1.30.0-0" .Capabilities.KubeVersion.Version) }}
 gateway.enabled lets the functions write Services in this namespace, and only an admission policy keeps them from Caddy's own. That needs Kubernetes 1.30. To go without it, set admissionPolicy to false.

@@ -30,7 +30,7 @@ usual spelling of an option that the chart reads or sets, and any other key as i
 {{- define "forecaddie.optionName" -}}
 {{- $name := . }}
 {{- $plain := regexReplaceAll "[-_.]" (lower .) "" }}
-{{- $others := "configFormats publicHttpPort publicHttpsPort classRequired updateStatus metrics debug email acmeCA http3 proxyProtocol proxyProtocolFrom trustedProxies assumeHttps tlsOffload statusFromNodes tracingEndpoint tracingProtocol tracingSampleRatio tracingParentBased" }}
+{{- $others := "configFormats publicHttpPort publicHttpsPort classRequired updateStatus metrics debug email acmeCA http3 proxyProtocol gatewayProxyProtocol proxyProtocolFrom trustedProxies assumeHttps tlsOffload statusFromNodes tracingEndpoint tracingProtocol tracingSampleRatio tracingParentBased" }}
 {{- range splitList " " (cat (include "forecaddie.textOptions" .) $others) }}
 {{- if eq (lower .) $plain }}{{ $name = . }}{{ end }}
 {{- end }}

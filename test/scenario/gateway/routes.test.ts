@@ -2,6 +2,7 @@ import { once } from "node:events";
 import http2 from "node:http2";
 import https from "node:https";
 import { listen } from "../../../infra/local/ports.ts";
+import { zoneAt } from "../../support/dns/zones.ts";
 import {
   addressOf,
   backendRef,
@@ -97,6 +98,9 @@ test("another namespace gets in by its labels, and reaches a Service by a grant,
   await cluster.apply(service("web", { namespace: "store" }));
   await expect(blog).toBeServedBy("web");
   await expect(conditions(cluster, route)).toBecome(RESOLVED);
+  const zone = zoneAt(cluster.cloud.route53Endpoint, (await cluster.cloud.zones())[0].id);
+  const resolved = [`A ${await addressOf(cluster, shared)} (TTL 300)`];
+  await expect.poll(() => zone.answers("blog.example.com"), { interval: 400 }).toEqual(resolved);
 
   await cluster.delete(grant);
   await expect(blog).toAnswer(500);

@@ -51,6 +51,19 @@ test("behind an internal load balancer, a Gateway's is internal too, but has no 
   expect(Object.keys(annotations).filter((key) => /name$|ssl|balancer-attributes/.test(key))).toEqual([]);
 });
 
+test.for([
+  [{}, {}, "true"],
+  [{ type: "ClusterIP" }, {}, "false"],
+  [{ annotations: { [`${AWS}target-group-attributes`]: null } }, {}, "false"],
+  [{}, { "gateway-proxy-protocol": false }, "false"],
+])(
+  "behind an NLB, with the Service %j and the options %j, Gateways' PROXY protocol is %s",
+  async ([service, given, on]) => {
+    const values = { gateway: { ...gateway, service }, options: { ...ACM_VALUES.options, ...given } };
+    expect((await renderChart(values, { files: ["values-nlb.yaml"] })).options.gatewayProxyProtocol).toBe(on);
+  },
+);
+
 test("refuses values that would give a Gateway or the functions too much", async () => {
   const values = { gateway: { ...gateway, ports: { first: 9700, last: 9765 } }, options: { GatewayAPI: true } };
   expect(await faultsOf(values, { flags: ["--kube-version=1.29.0"] })).toEqual([
