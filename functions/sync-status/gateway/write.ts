@@ -42,7 +42,8 @@ export class GatewayWriter {
         const service = await this.#writeService(write);
         if (service) stored.set(write.name, service);
         else stored.delete(write.name);
-        return true;
+        // A webhook or a default may undo the whole edit.
+        return service?.metadata.resourceVersion !== write.stored?.metadata.resourceVersion;
       } catch (error) {
         if (write.wanted && hasStatus(error, 403, 422)) this.refusals.set(write.name, messageOf(error));
         // These are the Gateway's problem, and show in its status.

@@ -205,6 +205,10 @@ function sampleEvents() {
   const edit = { kind: "Ingress", statusOnly: false };
   return [
     ...kinds.flatMap((kind) => flags.map((flag) => ({ ...change, detail: { kind, ...flag } }))),
+    ...["HTTPRoute", "Lease"].flatMap((kind) =>
+      flags.map((flag) => ({ ...change, detail: { kind, gatewayApi: true, ...flag } })),
+    ),
+    { ...change, detail: { ...edit, kind: "Gateway" } },
     { source: "forecaddie.resync", "detail-type": "Resync", detail: { cluster: "prod" } },
     { ...change, "detail-type": "Resync", detail: { cluster: "other" } },
     { ...change, "detail-type": "Heartbeat", detail: {} },
