@@ -1,8 +1,10 @@
 import { isIP } from "node:net";
+import { ownersAfter } from "../../../shared/installation/owners.ts";
 import { NO_OWNERS } from "../../../shared/model/owners.ts";
+import { attachRoutes } from "../../../shared/translate/gateway/attach.ts";
+import { buildFrame } from "../../../shared/translate/gateway/frame.ts";
+import { gatewayObjectsIn } from "../../../shared/translate/gateway/inputs.ts";
 import { parseOptions } from "../../../shared/translate/ingress/options.ts";
-import { decideOwners } from "../../../shared/translate/ingress/ownership/decide.ts";
-import { parseIngresses } from "../../../shared/translate/ingress/parse.ts";
 
 export const NLB = "caddy-0123456789abcdef.elb.eu-west-1.amazonaws.com";
 const NLB_ALIAS = { zoneId: "Z2IFOLAFXWLO4F", target: NLB, evaluateHealth: true };
@@ -25,14 +27,20 @@ export function published(name, addresses = ["192.0.2.1"], more = {}) {
 }
 
 /** What DNS reads of a cluster. `record` is the stored one of hosts' owners, or null where none is kept. */
-export function inputsOf(ingresses, typed = {}, record = new Map()) {
+export function inputsOf(objects, typed = {}, record = new Map()) {
   const given = Object.entries(typed).filter(([, value]) => value !== null);
   const { options } = parseOptions({ configFormats: "1,2", ...Object.fromEntries(given) });
-  const served = ingresses.map((ingress) => ({ ingress, nginx: false }));
-  const owners = record
-    ? decideOwners(record, parseIngresses(served, options), options, new Date(Date.now()))
-    : NO_OWNERS;
-  return { options, served, owners };
+  const served = objects
+    .filter(({ kind = "Ingress" }) => kind === "Ingress")
+    .map((ingress) => ({ ingress, nginx: false }));
+  const gateway = options.gatewayApi ? attached(gatewayObjectsIn(objects), options) : undefined;
+  const owners = record ? ownersAfter(record, { served, gateway }, options, new Date(Date.now())) : NO_OWNERS;
+  return { options, served, gateway, owners };
+}
+
+function attached(found, options) {
+  const frame = buildFrame(found, options);
+  return { frame, routes: attachRoutes(found, frame, options), found };
 }
 
 export function recordFor(name, { hosts = [`${name}.example.com`], namespace = "default", weights, created } = {}) {
