@@ -6,9 +6,11 @@ import { distinct, fields, isHost, label, portNumber, subdomain, text, textThat,
 
 export const hostname = textThat(isHost, 'must be a lower-case DNS name with no port, optionally after "*."');
 
+export const kindName = textThat((it) => /^[a-z]([-a-z0-9]{0,61}[a-z0-9])?$/i.test(it), "must be the name of a kind");
+
 export const REFERENCE = {
   group: z.union([z.literal(""), subdomain]).optional(),
-  kind: text(63).optional(),
+  kind: kindName.optional(),
   namespace: label.optional(),
   name: text(253),
 };
@@ -61,7 +63,7 @@ const COMMON_FILTERS = {
   requestHeaderModifier: modifier.optional(),
   responseHeaderModifier: modifier.optional(),
   requestMirror: z.looseObject({}).optional(),
-  extensionRef: fields({ group: z.string(), kind: text(63), name: text(253) }).optional(),
+  extensionRef: fields({ group: z.string(), kind: kindName, name: text(253) }).optional(),
 };
 const COMMON_TYPES = ["RequestHeaderModifier", "ResponseHeaderModifier", "RequestMirror", "ExtensionRef"] as const;
 

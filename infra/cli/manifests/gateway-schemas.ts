@@ -1,9 +1,11 @@
 // What Gateway API's CRDs demand of the kinds that routing reads.
+import { isIP } from "node:net";
 import * as z from "zod";
-import { hostname, REFERENCE, ROUTE_SPECS } from "./gateway-route-schemas.ts";
+import { hostname, kindName, REFERENCE, ROUTE_SPECS } from "./gateway-route-schemas.ts";
 import {
   distinct,
   fields,
+  isHost,
   isSubdomain,
   label,
   labels,
@@ -44,7 +46,7 @@ const listener = withRules(
     }).optional(),
     allowedRoutes: fields({
       namespaces: namespacesFrom(),
-      kinds: upTo(8, fields({ group: group.optional(), kind: text(63) })).optional(),
+      kinds: upTo(8, fields({ group: group.optional(), kind: kindName })).optional(),
     }).optional(),
   }),
   function* ({ protocol, hostname, tls }) {
@@ -67,11 +69,17 @@ const listeners = distinct(
 
 const frontend = fields({
   validation: fields({
-    caCertificateRefs: someOf(16, fields({ ...REFERENCE, group, kind: text(63) })),
+    caCertificateRefs: someOf(16, fields({ ...REFERENCE, group, kind: kindName })),
     mode: z.enum(["AllowValidOnly", "AllowInsecureFallback"]).optional(),
   }).optional(),
 });
-const localReference = { group, kind: text(63), name: text(253) };
+const localReference = { group, kind: kindName, name: text(253) };
+
+const address = fields({ type: z.string().optional(), value: z.string().optional() }).refine(
+  ({ type = "IPAddress", value }) =>
+    !value || (type === "IPAddress" ? isIP(value) : type !== "Hostname" || isHost(value)),
+  { path: ["value"], error: "is not an address of its type" },
+);
 
 const SPECS: Record<string, z.ZodType> = {
   ...ROUTE_SPECS,
@@ -88,7 +96,7 @@ const SPECS: Record<string, z.ZodType> = {
     {
       gatewayClassName: text(253),
       listeners,
-      addresses: upTo(16, fields({ type: z.string().optional(), value: z.string().optional() })).optional(),
+      addresses: upTo(16, address).optional(),
       infrastructure: fields({
         labels: labels.optional(),
         annotations: texts,
@@ -110,7 +118,7 @@ const SPECS: Record<string, z.ZodType> = {
   ),
   ListenerSet: fields({ parentRef: reference, listeners }),
   ReferenceGrant: fields({
-    from: someOf(16, fields({ group, kind: text(63), namespace: label })),
+    from: someOf(16, fields({ group, kind: kindName, namespace: label })),
     to: someOf(16, fields({ ...localReference, name: text(253).optional() })),
   }),
   BackendTLSPolicy: fields({

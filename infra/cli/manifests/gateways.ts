@@ -65,7 +65,7 @@ function withClasses(objects: GatewayObjects, options: Options, warnings: Proble
   return { ...objects, classes };
 }
 
-function classCalled(name: string): api.GatewayClass {
+export function classCalled(name: string): api.GatewayClass {
   return { metadata: { name }, spec: { controllerName: api.GATEWAY_CONTROLLER_NAME } };
 }
 
@@ -141,9 +141,10 @@ const LACKS: [Resource, RegExp][] = [
 export function judgeGatewayProblem(problem: Problem, manifests: Manifests, allowMissingServices = false): Finding {
   const { object, reason, message } = problem;
   const holds = (kind: Resource): boolean =>
-    kind === services
-      ? !allowMissingServices && manifests.list(kind).some(({ metadata }) => metadata.namespace === object.namespace)
-      : manifests.list(kind).length > 0;
+    !(kind === services && allowMissingServices) &&
+    manifests
+      .list(kind)
+      .some(({ metadata }) => kind === api.referenceGrants || metadata.namespace === object.namespace);
   const isElsewhere = LACKS.some(([kind, pattern]) => pattern.test(`${reason}: ${message}`) && !holds(kind));
   return isElsewhere
     ? manifests.place({ ...problem, message: `${message} ${ELSEWHERE}` }, "warning")

@@ -71,7 +71,7 @@ function noteLines(all: Conversion["notes"]): string[] {
   );
   const lines = [...Map.groupBy(pairs, ({ line }) => line).values()].flatMap((same) =>
     same.length > MOST_REPEATS && !same[0]?.guard
-      ? same.slice(0, 1).map((it) => ({ ...it, object: `${same.length} Ingresses, which --json names` }))
+      ? same.slice(0, 1).map((it) => ({ ...it, object: `${same.length} objects, which --json names` }))
       : same,
   );
   const byObject = [...Map.groupBy(lines, ({ object }) => object)].sort(([a], [b]) => compareText(a, b));

@@ -16,6 +16,7 @@ import { Notes } from "./notes.ts";
 import { type Attachment, httpRoutesOf } from "./routes.ts";
 import { type Converted, convertRoutes } from "./rules.ts";
 import type { Starting } from "./starting.ts";
+import { verify } from "./verify.ts";
 
 export interface Conversion {
   /** The Gateway and its ListenerSets, then the HTTPRoutes, BackendTLSPolicies and ReferenceGrants. */
@@ -62,11 +63,9 @@ export function convert(starting: Starting, gateway: GatewayName): Conversion {
     ),
     ...converted.flatMap(foreignServices),
   ]);
-  return {
-    objects: [...listeners.objects, ...routes, ...policies.values(), ...grants],
-    ingresses: served.length,
-    notes: notes.all(),
-  };
+  const objects = [...listeners.objects, ...routes, ...policies.values(), ...grants];
+  verify(objects, gateway.className, starting, notes);
+  return { objects, ingresses: served.length, notes: notes.all() };
 }
 
 /** A listener gets only its own routes. So each host also takes those that its requests fall through to now. */

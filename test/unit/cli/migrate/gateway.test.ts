@@ -92,6 +92,12 @@ test("what is over the API's limits goes into ListenerSets and further routes", 
   );
 });
 
+test("a budget that has no room for the routes beside their Ingresses is named", async () => {
+  const paths = Object.fromEntries(Array.from({ length: 6 }, (_, n) => [`/p${n}`, "web"]));
+  const it = await converted([shop("shop", paths)], { budget: '{"paths": 10}' });
+  expect(it.notes).toEqual(["change BudgetExceeded"]);
+});
+
 test("a canary keeps its weight, header and cookie", async () => {
   const canary = { canary: "true", "canary-weight": "10", "canary-by-header": "X-Next", "canary-by-cookie": "next" };
   const it = await converted([shop("shop", { "/": "web" }), shop("next", { "/": "next" }, canary)]);
