@@ -46,7 +46,7 @@ function entryLines(url: string, entry: Viewed<Explanation>): string[] {
     ...sections({
       Owner: entry.owner ? [describeOwner(entry.owner)] : [],
       ...(winner ? winnerSections(winner, entry.httpsRedirect) : { Answer: isForIngresses ? [red(refusal)] : [] }),
-      TLS: entry.certificate ? [describeCertificate(entry.certificate)] : [],
+      TLS: entry.certificate && isForIngresses ? [describeCertificate(entry.certificate)] : [],
       DNS: dnsLines(dns),
       Lost: losers.flatMap((loser) => [`${loser.ingress}  ${ruleOf(loser)}`, ...indent([dim(loser.why)])]),
       "Not ours": notServed.map((it) => `${it.ingress} has ${it.class ? `the class "${it.class}"` : "no class"}`),

@@ -1,7 +1,7 @@
 import { distance } from "fastest-levenshtein";
 import * as z from "zod";
-import { type KubeObject, keyOf, type Resource } from "../../../shared/kube/objects.ts";
-import type { Problem } from "../../../shared/kube/problem.ts";
+import type { KubeObject, Resource } from "../../../shared/kube/objects.ts";
+import { type Problem, titleOf } from "../../../shared/kube/problem.ts";
 import { type Located, parseDocuments } from "./documents.ts";
 import { type FieldPath, type Finding, formatPath } from "./finding.ts";
 import { TWO_VERSIONS } from "./gateway-schemas.ts";
@@ -99,10 +99,6 @@ export class Manifests {
     }
     this.objects.set(title, { value: { ...object, metadata: { ...object.metadata, namespace } }, locate });
   }
-}
-
-function titleOf(object: { kind: string; namespace?: string; name: string }): string {
-  return `${object.kind} ${keyOf(object)}`;
 }
 
 function isRecord(value: unknown): value is Record<string, unknown> {

@@ -7,7 +7,7 @@ import { ANY_HOST } from "../../model/model.ts";
 import { wildcardOf } from "../../options/addresses.ts";
 import type { DnsRequest } from "./request.ts";
 import { type ClusterInputs, requestsOf } from "./requests.ts";
-import { titleOf } from "./routes.ts";
+import { quotedTitle } from "./routes.ts";
 
 /** What a cluster's Ingresses and routes ask of DNS. */
 export interface ClusterDns {
@@ -64,7 +64,7 @@ export function translateDns(inputs: ClusterInputs): ClusterDns {
   }
   const spares = sparedNames(requests);
   // A Gateway's problems come with each of its routes.
-  const distinct = new Map(problems.map((problem) => [`${titleOf(problem.object)} ${problem.message}`, problem]));
+  const distinct = new Map(problems.map((problem) => [`${quotedTitle(problem.object)} ${problem.message}`, problem]));
   return {
     desiredByHost,
     requesters,
@@ -101,8 +101,8 @@ function desiredFor(host: string, own: DnsRequest[], problems: Problem[]): Desir
   if (first.weighting && own.some(({ unclear }) => unclear)) return UNCHANGED;
   const warnOverruled = ({ object, attached }: DnsRequest, older: DnsRequest): void => {
     const holder = older.attached
-      ? `${titleOf(older.attached.gateway)}, for ${titleOf(older.attached.route)}`
-      : `the older ${titleOf(older.object)}`;
+      ? `${quotedTitle(older.attached.gateway)}, for ${quotedTitle(older.attached.route)}`
+      : `the older ${quotedTitle(older.object)}`;
     const remedy =
       older.attached || attached ? "To move it, take the host out of that one" : "Give both the same target";
     const message = `Host "${host}" points to the addresses of ${holder}. ${remedy}.`;

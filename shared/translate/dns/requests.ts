@@ -10,7 +10,7 @@ import { parseIngresses } from "../ingress/parse.ts";
 import type { ServedIngress } from "../ingress/selection.ts";
 import { ingressRequest } from "./ingresses.ts";
 import type { DnsRequest } from "./request.ts";
-import { routeRequests, titleOf } from "./routes.ts";
+import { quotedTitle, routeRequests } from "./routes.ts";
 
 /** What DNS sync reads of a cluster. */
 export interface ClusterInputs {
@@ -40,7 +40,7 @@ export function requestsOf({ served, options, owners, gateway }: ClusterInputs):
     const names = request.hosts.filter((host) => isInScope(host, scope));
     const excess = excessOf(request) ?? spend(own, request, names, options.dnsNamesPerNamespace);
     if (!excess) return request;
-    const message = `${titleOf(request.object)} is refused by DNS sync, and its records stay as they are: ${excess}.`;
+    const message = `${quotedTitle(request.object)} is refused by DNS sync, and its records stay as they are: ${excess}.`;
     const problems = [...request.problems, { object: request.object, reason: "TooManyDnsHosts", message }];
     return { ...request, unclear: true, problems };
   });

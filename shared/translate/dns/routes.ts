@@ -7,18 +7,19 @@ import type { Attachment, GatewayResult, GatewayResults, RouteResult } from "../
 import { type DnsAnnotations, readAnnotations } from "./annotations.ts";
 import { addressesOf, type DnsRequest } from "./request.ts";
 
-export const titleOf = (object: ObjectReference): string => `${object.kind} "${keyOf(object)}"`;
+export const quotedTitle = (object: ObjectReference): string => `${object.kind} "${keyOf(object)}"`;
 
 /** One request for each route and Gateway, and one for each Gateway or ListenerSet whose hostname a route takes over. */
 export function routeRequests({ gateways, listenerSets, routes }: GatewayResults, owners: HostOwners): DnsRequest[] {
   const byKey = new Map(gateways.map((gateway) => [keyOf(gateway.object), gateway]));
   const annotations = new Map(
     [...gateways, ...listenerSets, ...routes].map(({ source, object }) => [
-      titleOf(object),
+      quotedTitle(object),
       readAnnotations(source, object),
     ]),
   );
-  const annotationsOf = (object: ObjectReference): DnsAnnotations => annotations.get(titleOf(object)) as DnsAnnotations;
+  const annotationsOf = (object: ObjectReference): DnsAnnotations =>
+    annotations.get(quotedTitle(object)) as DnsAnnotations;
 
   const requestsFor = (route: RouteResult, gateway: GatewayResult, attachments: Attachment[]): DnsRequest[] => {
     const [own, shared] = [annotationsOf(route.object), annotationsOf(gateway.object)];

@@ -49,6 +49,7 @@ test("status, explain and doctor show Gateways, their routes and their faults", 
     ResolvedRefs: "False InvalidCertificateRef",
   });
   await soon(() => conditions(cluster, edge, (status) => status.listeners?.[0])).toMatchObject({ Programmed: "True" });
+  await cluster.cloud.resync();
   await cluster.cloud.idle();
 
   const [status, plain, secure, doctor] = await Promise.all([
@@ -67,5 +68,8 @@ test("status, explain and doctor show Gateways, their routes and their faults", 
     "ok",
     "warning",
   ]);
-  expect([status, plain, secure, doctor].map(({ code }) => code)).toEqual([0, 0, 1, 0]);
+  expect(
+    [status, plain, secure, doctor].map(({ code }) => code),
+    status.stdout,
+  ).toEqual([0, 0, 1, 0]);
 });

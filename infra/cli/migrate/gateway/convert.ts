@@ -1,6 +1,7 @@
 // From served Ingresses to a Gateway and its routes. It starts from the model, so annotations of both dialects,
 // canaries, aliases and the options' defaults are already resolved as they are for traffic.
 import { type Ingress, keyOf } from "../../../../shared/kube/objects.ts";
+import { titleOf } from "../../../../shared/kube/problem.ts";
 import { matchesEverything, reachableFrom } from "../../../../shared/model/matching.ts";
 import { everyRoute, type Model } from "../../../../shared/model/model.ts";
 import type { Route } from "../../../../shared/model/route.ts";
@@ -34,8 +35,7 @@ export function convert(starting: Starting, gateway: GatewayName): Conversion {
   const notes = new Notes(ingresses);
   for (const [title, note] of starting.notes) notes.add(title, note);
   for (const problem of judge(model.verdicts, { ingresses, services, configMaps: [] })) {
-    const { kind, ...key } = problem.object;
-    for (const note of noteOnProblem(problem)) if (note.verdict === "change") notes.add(`${kind} ${keyOf(key)}`, note);
+    for (const note of noteOnProblem(problem)) if (note.verdict === "change") notes.add(titleOf(problem.object), note);
   }
   const certificateOf = certificateFinder(model, options, home);
   const hosts = routesByHost(model, notes).map(([host, routes]): Host => {

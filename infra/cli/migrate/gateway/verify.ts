@@ -2,7 +2,7 @@ import { admit, NO_LEDGER } from "../../../../shared/installation/budget/admit.t
 import { translate } from "../../../../shared/installation/compile.ts";
 import { ownersAfter } from "../../../../shared/installation/owners.ts";
 import { GATEWAY_GROUP } from "../../../../shared/kube/gateway.ts";
-import { keyOf } from "../../../../shared/kube/objects.ts";
+import { titleOf } from "../../../../shared/kube/problem.ts";
 import { warningsOf } from "../../../../shared/model/verdict.ts";
 import { attachRoutes } from "../../../../shared/translate/gateway/attach.ts";
 import { buildFrame } from "../../../../shared/translate/gateway/frame.ts";
@@ -26,9 +26,9 @@ export function verify(objects: Manifest[], className: string, starting: Startin
   const { verdicts } = translate({ ...admitted, services: starting.services, options, owners });
   // If a rule with no backend is left out, its requests fall to a path that has no guard.
   const closing = found.httpRoutes.filter(({ spec }) => spec.rules?.some((rule) => !rule.backendRefs && !rule.filters));
-  const guards = new Set(closing.map(({ metadata }) => `HTTPRoute ${keyOf(metadata)}`));
+  const guards = new Set(closing.map(({ metadata }) => titleOf({ kind: "HTTPRoute", ...metadata })));
   for (const { object, reason, message } of warningsOf(verdicts)) {
-    const title = `${object.kind} ${keyOf(object)}`;
+    const title = titleOf(object);
     if (object.apiVersion.startsWith(GATEWAY_GROUP))
       notes.add(title, { subject: reason, verdict: "change", guard: guards.has(title), message });
   }

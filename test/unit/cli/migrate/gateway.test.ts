@@ -94,7 +94,7 @@ test("what is over the API's limits goes into ListenerSets and further routes", 
 
 test("a budget that has no room for the routes beside their Ingresses is named", async () => {
   const paths = Object.fromEntries(Array.from({ length: 6 }, (_, n) => [`/p${n}`, "web"]));
-  const it = await converted([shop("shop", paths)], { budget: '{"paths": 10}' });
+  const it = await converted([shop("shop", paths)], { budget: '{"rows": 10}' });
   expect(it.notes).toEqual(["change BudgetExceeded"]);
 });
 
