@@ -1,7 +1,9 @@
 import type { Cluster } from "../kube/cluster.ts";
-import { compareText, configMaps } from "../kube/objects.ts";
+import { compareText, configMaps, keyOf } from "../kube/objects.ts";
 import { wildcardOf } from "../options/addresses.ts";
 import { decodePart, INVENTORY_LABEL, type InventoryEntry, OPTION } from "../protocol/inventory.ts";
+import { scopedKey } from "../protocol/ports.ts";
+import type { ListenerResult } from "../translate/gateway/result.ts";
 
 export interface HostCertificate {
   host: string;
@@ -39,4 +41,17 @@ export function certificateOf(host: string, inventory: Inventory, namespace?: st
 export function listCertificates(owners: Map<string, string | undefined>, inventory: Inventory): HostCertificate[] {
   const hosts = [...new Set([...owners.keys(), ...inventory.keys()])].filter((host) => host !== "" && host !== OPTION);
   return hosts.sort(compareText).flatMap((host) => certificateOf(host, inventory, owners.get(host)) ?? []);
+}
+
+/** The inventory has an automatic certificate under its host's name, since Ingresses and listeners share it. */
+export function certificateOn(
+  { secrets, podPort = 0 }: ListenerResult,
+  host: string,
+  inventory: Inventory,
+): HostCertificate {
+  const [first] = secrets;
+  const automatic = !first && inventory.get(host)?.source === "acme" ? inventory.get(host) : undefined;
+  const { secret, issuer, notAfter } = inventory.get(scopedKey(host, podPort)) ?? automatic ?? {};
+  const expiresAt = notAfter ? new Date(notAfter).toISOString() : undefined;
+  return { host, source: first ? "secret" : "acme", secret: secret ?? (first && keyOf(first)), issuer, expiresAt };
 }

@@ -8,6 +8,7 @@ import { ANY_HOST, type Model } from "../model/model.ts";
 import { plainPath } from "../model/paths.ts";
 import { plainHost } from "../options/addresses.ts";
 import type { GatewayResult, GatewayResults, ListenerResult, RouteResult } from "../translate/gateway/result.ts";
+import { certificateOn, type HostCertificate, type Inventory } from "./certificates.ts";
 import { whyNotProgrammed } from "./gateways.ts";
 import {
   describeMatch,
@@ -40,6 +41,7 @@ export interface GatewayAnswer {
   listener: string;
   /** Why the listener serves no request. */
   fault?: string;
+  certificate?: HostCertificate;
   /** Absent if nothing matches, and the answer is 404. */
   winner?: RuleCandidate & {
     refuses: boolean;
@@ -63,8 +65,7 @@ const LOSER_LIMIT = 100;
 export type CountPods = (backends: readonly Weighted[]) => Promise<BackendState[]>;
 
 export async function explainGateways(
-  model: Model,
-  results: GatewayResults,
+  { model, results, inventory = new Map() }: { model: Model; results: GatewayResults; inventory?: Inventory },
   url: URL,
   details: RequestDetails,
   problems: Problem[],
@@ -96,6 +97,7 @@ export async function explainGateways(
         addresses: (gateway.source.status?.addresses ?? []).map(({ value }) => value),
         listener: listener.spec.name + (listener.owner.kind === "Gateway" ? "" : ` of ${titleOf(listener.owner)}`),
         fault: faultOf(listener, results),
+        certificate: url.protocol === "https:" ? certificateOn(listener, host, inventory) : undefined,
         ...(await choose(routes, request, attached, problems, count)),
       },
     ];

@@ -91,7 +91,7 @@ export async function explainUrl(cluster: Cluster, url: URL, details: RequestDet
     losers: [...lost, ...excludedRules(routing.model, url), ...refusedRules(routing, url)].slice(0, LOSER_LIMIT),
     notServed: othersFor(routing, url),
     ...(routing.results &&
-      (await explainGateways(routing.model, routing.results, url, details, status.problems, count))),
+      (await explainGateways({ ...routing, results: routing.results }, url, details, status.problems, count))),
     caveat: caveatOf(status) ?? uncounted,
   };
 }

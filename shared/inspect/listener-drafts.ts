@@ -5,7 +5,7 @@ import type { ListenerRoute } from "../model/listener-routes.ts";
 import type { Model } from "../model/model.ts";
 import { scopedKey } from "../protocol/ports.ts";
 import type { GatewayResults, ListenerResult } from "../translate/gateway/result.ts";
-import type { HostCertificate, Inventory } from "./certificates.ts";
+import { certificateOn, type Inventory } from "./certificates.ts";
 import { faultOf } from "./explain-gateways.ts";
 import { describeConditions, describeSteps, describeTargets, refuses, servingBackends } from "./listener-reasons.ts";
 import { clientCertificateGuard, type RouteDraft } from "./route-drafts.ts";
@@ -68,13 +68,4 @@ function draftOf(route: ListenerRoute): Omit<RouteDraft, "host" | "guards"> {
     refuses: refuses(route),
     faults: answer && refuses(route) ? [cause] : [],
   };
-}
-
-/** The inventory has an automatic certificate under its host's name, since Ingresses and listeners share it. */
-function certificateOn({ secrets, podPort = 0 }: ListenerResult, host: string, inventory: Inventory): HostCertificate {
-  const [first] = secrets;
-  const automatic = !first && inventory.get(host)?.source === "acme" ? inventory.get(host) : undefined;
-  const { secret, issuer, notAfter } = inventory.get(scopedKey(host, podPort)) ?? automatic ?? {};
-  const expiresAt = notAfter ? new Date(notAfter).toISOString() : undefined;
-  return { host, source: first ? "secret" : "acme", secret: secret ?? (first && keyOf(first)), issuer, expiresAt };
 }

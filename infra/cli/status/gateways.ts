@@ -4,6 +4,7 @@ import type { GatewayApiStatus } from "../../../shared/inspect/gateways.ts";
 import { GATEWAY_CONTROLLER_NAME } from "../../../shared/kube/gateway.ts";
 import { bold, count, dim, green, indent, red, table, yellow } from "../output.ts";
 import { podLines } from "./backends.ts";
+import { describeCertificate } from "./certificates.ts";
 
 /** The most Gateways that `status` lists, those with a fault first. `--json` has them all. */
 const MOST_GATEWAYS = 20;
@@ -52,10 +53,11 @@ export function gatewayLines(status: GatewayApiStatus | undefined): string[] {
 }
 
 export function answerSections(answer: GatewayAnswer): Record<string, string[]> {
-  const { gateway, addresses, listener, fault, winner, losers } = answer;
+  const { gateway, addresses, listener, fault, certificate, winner, losers } = answer;
   return {
     Gateway: [`${bold(gateway)}  ${addresses.join(", ") || "no address"}`],
     Listener: [listener, ...(fault ? [red(fault)] : [])],
+    TLS: certificate?.expiresAt ? [describeCertificate(certificate)] : [],
     Answer: winner || fault ? [] : [red("404: no rule matches")],
     Route: winner ? [bold(winner.route)] : [],
     Rule: winner ? [`${winner.rule}: ${winner.match}`] : [],

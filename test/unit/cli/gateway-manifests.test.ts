@@ -116,12 +116,11 @@ test("render has a route's rows under its Gateway's port", () => {
 
 describe("explain", () => {
   const explained = (objects, url, details = {}) => {
-    const { model, results } = reviewOf([service("web"), ...objects]).routing;
-    return explainGateways(model, results, new URL(url), details, []);
+    return explainGateways(reviewOf([service("web"), ...objects]).routing, new URL(url), details, [], async () => []);
   };
   const matching = (match) => ({ matches: [match], ...WEB });
 
-  test("says why each other rule lost", () => {
+  test("says why each other rule lost", async () => {
     const path = { value: "/a" };
     const rules = [
       { path: { value: "/a/b/c" } },
@@ -132,11 +131,12 @@ describe("explain", () => {
       { path, queryParams: [{ name: "q", value: "2" }] },
     ];
     const wide = httpRoute("wide", "edge", { "/a/b": "web" }, { hostnames: ["*.example.com"] });
-    const [{ winner, losers }] = explained(
-      [gateway("edge"), shop(rules.map(matching)), wide],
-      "http://shop.example.com/a/b?q=1",
-      { method: "POST", headers: { "x-a": "1" } },
-    ).gateways;
+    const {
+      gateways: [{ winner, losers }],
+    } = await explained([gateway("edge"), shop(rules.map(matching)), wide], "http://shop.example.com/a/b?q=1", {
+      method: "POST",
+      headers: { "x-a": "1" },
+    });
     expect(winner).toMatchObject({
       route: "HTTPRoute default/shop",
       rule: "rule 3",
@@ -152,9 +152,9 @@ describe("explain", () => {
     ]);
   });
 
-  test("shows only the Gateways that know the URL, and the routes that miss its listener", () => {
+  test("shows only the Gateways that know the URL, and the routes that miss its listener", async () => {
     const edge = gateway("edge", [listener("any"), listener("shop", { hostname: "shop.example.com" })]);
-    const { gateways, unattached } = explained(
+    const { gateways, unattached } = await explained(
       [edge, gateway("idle"), shop([WEB], "edge#any")],
       "http://shop.example.com/",
     );
@@ -162,6 +162,6 @@ describe("explain", () => {
     expect(unattached).toMatchObject([
       { route: "HTTPRoute default/shop", why: expect.stringContaining('the listener "shop"') },
     ]);
-    expect(explained([edge], "http://shop.example.com:8080/").gateways).toEqual([]);
+    expect((await explained([edge], "http://shop.example.com:8080/")).gateways).toEqual([]);
   });
 });

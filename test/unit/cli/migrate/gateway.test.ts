@@ -41,8 +41,7 @@ async function converted(ingresses, options = {}) {
       .map((it) => `${it.guard ? "guard" : it.verdict} ${it.subject.replace(/^nginx[^/]*\//, "")}`),
     async answer(url, headers = {}) {
       const { winner } =
-        (await explainGateways(routing.model, routing.results, new URL(url), { headers }, [], async () => []))
-          .gateways[0] ?? {};
+        (await explainGateways(routing, new URL(url), { headers }, [], async () => [])).gateways[0] ?? {};
       return winner ? [...winner.targets, ...winner.behaviour].join(" | ").replaceAll("Service default/", "") : "404";
     },
   };
