@@ -29,7 +29,7 @@ export interface Listener {
   hostname: string;
   object: ObjectReference;
   /**
-   * For `https`: the Secrets to choose from, or the certificate that the model's `certificates` give this exact hostname.
+   * For `https`: the Secrets to choose from, or the certificates that the listener's hosts get from ACME.
    * With no usable Secret, the listener's handshakes fail.
    */
   certificates?: Required<ObjectKey>[] | "automatic";

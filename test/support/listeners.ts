@@ -69,7 +69,7 @@ export const test = base.extend({
       const answer = await get(podPort, url, options);
       return answer.echo?.service ?? answer.status;
     };
-    const report = () => routes.installer.ports.report(routes.installer.reloader.loaded.parts);
+    const report = () => routes.installer.ports.report;
     await use({ a: await freePort(), b: await freePort(), c: await freePort(), serve, get, outcome, report });
   },
 });

@@ -1,7 +1,7 @@
 import type { ConfigDocument } from "../../../shared/protocol/document.ts";
 import { adaptServer, type CaddyVersion } from "../caddy/versions.ts";
 import { adminSocket, formatAddress, type Layout, sidecarSocket } from "../flags.ts";
-import { portServers, portsIn } from "../ports/servers.ts";
+import { portServers, tlsListenersIn } from "../ports/servers.ts";
 import type { SecretSource } from "../secrets/secret.ts";
 import type { HostTls } from "../tls/host-tls.ts";
 import { type Json, notAllowed, objectOf } from "./allowed-modules.ts";
@@ -68,28 +68,25 @@ export function assemble(document: ConfigDocument, inputs: AssemblyInputs): Asse
   const { layout, version, secrets, server, parts } = inputs;
   const context = new AssemblyContext(layout, secrets);
   const { http } = document.caddy.apps;
-  const tls = inputs.tls.json(context);
+  const tls = inputs.tls.json(context, tlsListenersIn(parts));
   const readsRows = document.parts !== undefined;
   const routed = readsRows
     ? withRows(server.content, parts, String(document.usualProfile), layout.runDirectory)
     : server.content;
   const { minVersion, ciphers } = document.tls;
   const handshake = { protocol_min: minVersion && `tls${minVersion}`, cipher_suites: ciphers };
-  const ingress = {
-    ...adaptServer({ ...routed, routes: [...tls.routes, ...(routed.routes as object[])] }, version, document),
-    listen: [formatAddress(layout.http), formatAddress(layout.https)],
+  const complete = ({ routes, ...rest }: CaddyServer, policies?: object[]): CaddyServer => ({
+    ...adaptServer({ ...rest, routes: [...tls.routes, ...(routes as object[])] }, version, document),
     automatic_https: { disable: true },
-    tls_connection_policies: tls.policies.map((policy) => ({ ...policy, ...handshake })),
-    named_routes: { ...(routed.named_routes as Json | undefined), ...tls.namedRoutes },
-  };
-  const further = Object.entries(server.ports ? portServers(server.ports, parts, layout, version) : {}).map(
-    ([name, one]) => {
-      const tls_connection_policies = one.tls_connection_policies?.map((policy) => ({ ...policy, ...handshake }));
-      return [name, { ...adaptServer(one, version, document), tls_connection_policies }];
-    },
-  );
-  const load_files = portsIn(parts).flatMap((port) => port.tls?.pairs ?? []);
-  if (load_files.length > 0) Object.assign(tls.apps.tls.certificates as Json, { load_files });
+    tls_connection_policies: policies?.map((policy) => ({ ...policy, ...handshake })),
+  });
+  const listen = [formatAddress(layout.http), formatAddress(layout.https)];
+  const named_routes = { ...(routed.named_routes as Json | undefined), ...tls.namedRoutes };
+  const ingress = complete({ ...routed, listen, named_routes }, tls.policies);
+  const further = Object.entries(server.ports ? portServers(server.ports, inputs) : {}).map(([name, one]) => [
+    name,
+    complete(one, one.tls_connection_policies),
+  ]);
   const config = {
     admin: { listen: `unix/${adminSocket(layout)}`, config: { persist: false } },
     logging: { logs: logsOf(document.logs, layout) },

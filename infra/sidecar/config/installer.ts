@@ -68,7 +68,7 @@ export class Installer<T extends Config = Config> {
     this.#compiler = new Compiler(layout);
     this.tls = new HostTls(layout, secrets, this.#quarantine.source);
     this.reloader = new Reloader(caddy, this.#quarantine);
-    this.ports = new Ports(layout, this.#quarantine.source);
+    this.ports = new Ports(layout, this.#quarantine.source, this.tls, this.reloader);
     this.#wanted = new Wanted(this.#compiler, secrets, this.#quarantine.source, this.tls, this.ports);
     // The sidecar checks rate limits and some passwords itself, also for the rows that a host keeps while it waits.
     this.#tree = new RowTree(layout.runDirectory, pods, (table, entry) => {
@@ -102,7 +102,7 @@ export class Installer<T extends Config = Config> {
     await secrets.refresh();
     await this.tls.refresh();
     await this.#wanted.take(config, this.#pending);
-    await this.ports.tryNew(this.reloader.loaded?.parts ?? {});
+    await this.ports.tryNew();
     if (this.#podsFor !== document) await pods.add(document.backends);
     // A new config must find every host at once.
     if (document.parts && !this.reloader.loaded?.readsRows) {

@@ -15,7 +15,7 @@ export interface Needs {
 
 /** `hosts` are those whose parts may be missing. */
 export function needsOf(hosts: string[], wanted: Wanted, tls: HostTls, reloader: Reloader): Needs {
-  const { all, unready } = wanted.ports.needs(reloader);
+  const { all, unready } = wanted.ports.needs();
   const lackingParts = new Set<string>();
   const lackingAuthority = new Set<string>();
   const { parts: loaded = {}, policies = {} } = reloader.loaded ?? {};

@@ -8,6 +8,7 @@ export const RELOAD_CAUSES: readonly string[] = [
   "profile",
   "expression",
   "listener",
+  "listener-certificate",
   "secret",
   "client-authority",
   "stapled-certificate",

@@ -60,6 +60,10 @@ export class Wanted {
     const isFirst = this.document === undefined;
     [this.document, this.hosts] = [document, hosts];
     for (const host of differing) for (const set of [changed, this.#due]) set.add(host);
+    for (const key of differing) {
+      const host = this.#tls.automatic.set(key, hosts.get(key)?.certificate);
+      if (host) this.#due.add(host);
+    }
     await pMap([...this.#due], (host) => this.#prepare(host), { concurrency: CONCURRENCY });
     await this.#tls.setUnnamed();
     if (isFirst) this.#tls.prune();
@@ -119,7 +123,7 @@ export class Wanted {
   async #prepare(host: string): Promise<void> {
     const entry = this.hosts.get(host);
     await Promise.all([this.#secrets.use(`host ${host}`, secretsIn(entry)), this.#tls.set(host, entry)]);
-    this.ports.set(host, entry?.port);
+    await this.ports.set(host, entry?.port);
     if (entry && this.#compiler.readsSecrets(entry)) this.secretHosts.add(host);
     else this.secretHosts.delete(host);
     if (this.#due.delete(host) && this.#due.size % CONCURRENCY === CONCURRENCY - 1) await nextTurn();

@@ -4,15 +4,18 @@ import type { Problem } from "../../../shared/kube/problem.ts";
 import { idOf } from "../../../shared/protocol/hosts.ts";
 import { PORT_ITSELF, type PortEntry, parseScopedKey } from "../../../shared/protocol/ports.ts";
 import type { ListenerReport } from "../../../shared/protocol/report.ts";
+import type { Contents } from "../config/assemble.ts";
 import type { FilledParts } from "../config/compiler.ts";
 import { AssemblyContext } from "../config/context.ts";
 import type { Reloader } from "../config/reloader.ts";
 import type { Need } from "../config/reloads.ts";
 import type { Layout } from "../flags.ts";
-import { SecretFault, type SecretSource, secretProblem } from "../secrets/secret.ts";
+import { SecretFault, type SecretSource, secretProblem, UNREADABLE } from "../secrets/secret.ts";
+import type { Expiry, HostTls } from "../tls/host-tls.ts";
 import { keyPairOf } from "../tls/pem.ts";
-import { compilePort } from "./compile.ts";
-import { portsIn } from "./servers.ts";
+import { compilePort, isAdequate } from "./compile.ts";
+import { FileNames, type FromFile } from "./renewal.ts";
+import { portIn, portsIn, tlsListenersIn } from "./servers.ts";
 
 interface Wish {
   id: string;
@@ -26,25 +29,30 @@ export class Ports {
   readonly #wishes = new Map<number, Wish>();
   readonly #layout: Layout;
   readonly #source: SecretSource;
+  readonly #tls: HostTls;
+  readonly #reloader: Reloader;
 
-  constructor(layout: Layout, source: SecretSource) {
+  constructor(layout: Layout, source: SecretSource, tls: HostTls, reloader: Reloader) {
     this.#layout = layout;
     this.#source = source;
+    this.#tls = tls;
+    this.#reloader = reloader;
   }
 
   /** Call it for every entry, and with undefined once one is gone. */
-  set(key: string, entry: PortEntry | undefined): void {
-    const podPort = podPortOf(key);
-    if (!podPort) return;
+  async set(key: string, entry: PortEntry | undefined): Promise<void> {
+    const { host, podPort } = parseScopedKey(key);
+    if (!podPort || host !== PORT_ITSELF) return;
+    await this.#tls.listenerFiles.use(key, secretsOfPort(entry && { ...entry, backendCertificate: undefined }));
     if (!entry) this.#wishes.delete(podPort);
     else this.#wishes.set(podPort, { ...this.#wishes.get(podPort), id: idOf([podPort, entry]), entry });
   }
 
   /** A load that fails to listen would leave half of its servers running, so each new port is tried here first. */
-  async tryNew(loaded: FilledParts): Promise<void> {
+  async tryNew(): Promise<void> {
     const { http, https, metrics, internal, certificates } = this.#layout;
     const own = [http, https, metrics, internal, certificates].map(({ port }) => port);
-    const held = new Set(portsIn(loaded).map(({ podPort }) => podPort));
+    const held = new Set(portsIn(this.#loaded).map(({ podPort }) => podPort));
     for (const [port, wish] of this.#wishes)
       wish.isFree ||= held.has(port) || (!own.includes(port) && (await canListen(http.host, port)));
   }
@@ -58,31 +66,49 @@ export class Ports {
     return this.#wishes.keys().find((port) => this.#wishes.get(port)?.id === id);
   }
 
-  parts(secrets = this.#source): FilledParts {
+  /** This also puts renewed certificates into their files. */
+  parts(secrets: SecretSource, isToBeLoaded = true): FilledParts {
     const parts: FilledParts = {};
+    const names = new FileNames(this.#tls, this.#filesInUse, isToBeLoaded);
     for (const [podPort, { id, entry, isFree }] of this.#wishes) {
       if (!isFree) continue;
       const context = new AssemblyContext(this.#layout, secrets);
-      const port = compilePort(podPort, entry, context);
-      parts[id] = { content: { port }, fingerprint: idOf(port), files: [...context.files] };
+      const port = compilePort(podPort, entry, context, names);
+      // A new worker that cannot read a Secret yet must not close a listener that works.
+      const kept = secretsOfPort(entry).some((key) => secrets(key) === UNREADABLE) && this.#loaded[id];
+      parts[id] = kept || { content: { port }, fingerprint: idOf(port), files: [...context.files] };
     }
     return parts;
   }
 
   /** `unready` are the ports on which new rows would be served to the wrong clients until Caddy has reloaded. */
-  needs(reloader: Reloader): { all: Need[]; unready: Set<number> } {
-    const [parts, loaded] = [this.parts(), reloader.loaded?.parts ?? {}];
-    const all = reloader.outdatedAmong(parts).map((id) => {
-      const namespace = this.#wishes.get(this.numberOf(id) ?? 0)?.entry.object.namespace ?? "";
-      return { cause: loaded[id] ? "secret" : "listener", namespace };
+  needs(): { all: Need[]; unready: Set<number> } {
+    const [parts, reloader] = [this.parts(this.#source, false), this.#reloader];
+    const all = Object.entries(parts).flatMap(([id, part]): Need[] => {
+      const fresh = portIn(part);
+      const serves = (contents: Contents): boolean => {
+        const loaded = portIn(contents.parts[id]);
+        return Boolean(loaded && fresh && isAdequate(loaded, fresh, Date.now()));
+      };
+      if (reloader.has(serves) || reloader.refusedParts.has(id)) return [];
+      return [{ cause: this.#loaded[id] ? "listener-certificate" : "listener", namespace: fresh?.namespace ?? "" }];
     });
     // A plain port that is no longer wanted only answers 404, and goes with the next reload. Keys must not stay.
-    for (const { podPort, tls, namespace } of portsIn(loaded))
+    for (const { podPort, tls, namespace } of portsIn(this.#loaded))
       if (tls && !this.#wishes.has(podPort)) all.push({ cause: "listener", namespace });
+    // `parts` may have written files for a reload that is under way, but has not been sent yet.
+    if (!reloader.isBusy) this.#tls.listenerFiles.keepOnly(new Set(this.#filesInUse.flatMap(({ names }) => names)));
     const access = new Map(portsIn(parts).map((port) => [port.podPort, port.access]));
     const running = reloader.running.flatMap((contents) => portsIn(contents.parts));
     const outdated = running.filter((port) => (access.get(port.podPort) ?? port.access) !== port.access);
     return { all, unready: new Set(outdated.map(({ podPort }) => podPort)) };
+  }
+
+  *expiries(): Generator<Expiry> {
+    for (const { namespace = "", name } of this.secrets) {
+      const pair = keyPairOf(this.#source({ namespace, name }));
+      if (!(pair instanceof SecretFault)) yield { namespace, secret: name, notAfter: pair.leaf.notAfter };
+    }
   }
 
   get secrets(): ObjectKey[] {
@@ -98,9 +124,9 @@ export class Ports {
     );
   }
 
-  report(loaded: FilledParts): ListenerReport | undefined {
+  get report(): ListenerReport | undefined {
     if (this.#wishes.size === 0) return undefined;
-    const ports = portsIn(loaded).filter(({ podPort }) => this.#wishes.has(podPort));
+    const ports = portsIn(this.#loaded).filter(({ podPort }) => this.#wishes.has(podPort));
     const faults = this.secrets.flatMap((secret) => {
       const fault = this.#faultOf(secret);
       return fault ? [[keyOf(secret), fault]] : [];
@@ -111,15 +137,19 @@ export class Ports {
     };
   }
 
+  get #loaded(): FilledParts {
+    return this.#reloader.loaded?.parts ?? {};
+  }
+
+  get #filesInUse(): FromFile[] {
+    const listeners = this.#reloader.running.flatMap(({ parts }) => tlsListenersIn(parts));
+    return listeners.flatMap(({ fromFile }) => fromFile ?? []);
+  }
+
   #faultOf(secret: ObjectKey): string | undefined {
     const pair = keyPairOf(this.#source(secret));
     return pair instanceof SecretFault ? pair.message : undefined;
   }
-}
-
-function podPortOf(key: string): number | undefined {
-  const { host, podPort } = parseScopedKey(key);
-  return host === PORT_ITSELF ? podPort : undefined;
 }
 
 function usesOf({

@@ -8,21 +8,24 @@ import {
   equals,
   type Handler,
   type Mapping,
+  type Matcher,
   not,
   respond,
   setVars,
   subroute,
   when,
 } from "../../../shared/caddy/routes/json.ts";
-import { HOST } from "../../../shared/caddy/routes/row.ts";
+import { HOST, ROW } from "../../../shared/caddy/routes/row.ts";
 import { PORT_VARIABLES, type PortProfile } from "../../../shared/protocol/ports.ts";
 import { type CaddyVersion, deadlineHandler } from "../caddy/versions.ts";
 import type { Json } from "../config/allowed-modules.ts";
+import type { AssemblyInputs } from "../config/assemble.ts";
 import type { FilledParts } from "../config/compiler.ts";
 import { withLookup } from "../config/with-rows.ts";
-import { formatAddress, type Layout } from "../flags.ts";
+import { formatAddress } from "../flags.ts";
+import { OWN_ON_PORT } from "../rows/host-choice.ts";
 import { lookupRoutes } from "../rows/lookup.ts";
-import { type CompiledPort, namePattern } from "./compile.ts";
+import { type CompiledPort, namePattern, policiesOf, type TlsListener } from "./compile.ts";
 
 /** The names of these servers start with this. */
 export const PORT_SERVER = "port-";
@@ -32,17 +35,22 @@ export interface PortServer extends Json {
   tls_connection_policies?: object[];
 }
 
+export function portIn(part: FilledParts[string] | undefined): CompiledPort | undefined {
+  return part && "port" in part.content ? part.content.port : undefined;
+}
+
 export function portsIn(parts: FilledParts): CompiledPort[] {
-  const ports = Object.values(parts).flatMap(({ content }) => ("port" in content ? content.port : []));
+  const ports = Object.values(parts).flatMap((part) => portIn(part) ?? []);
   return ports.sort((a, b) => a.podPort - b.podPort);
 }
 
-export function portServers(
-  published: Json,
-  parts: FilledParts,
-  layout: Layout,
-  version: CaddyVersion,
-): Record<string, PortServer> {
+export function tlsListenersIn(parts: FilledParts): TlsListener[] {
+  return portsIn(parts).flatMap(({ tls }) => tls?.listeners ?? []);
+}
+
+export function portServers(published: Json, inputs: AssemblyInputs): Record<string, PortServer> {
+  const { parts, layout, version } = inputs;
+  const isEntitled = inputs.tls.automatic.matcher(OWN_ON_PORT);
   const lookup = lookupRoutes(layout.runDirectory, [], true);
   const profiles = Object.entries(parts).flatMap(([id, { content }]) =>
     "portProfile" in content ? { id, ...content.portProfile } : [],
@@ -54,7 +62,7 @@ export function portServers(
   const serverOf = (ports: CompiledPort[]): PortServer => {
     const tls = ports[0]?.tls;
     const own = profiles.filter(({ podPort }) => !podPort || ports.some((port) => port.podPort === podPort));
-    const routes = [...lookup.routes, ...refuseMisdirected(tls?.hostnames ?? [])];
+    const routes = [...lookup.routes, ...refuseMisdirected(tls?.listeners ?? [], isEntitled)];
     const byId = new Map(own.map((profile) => [profile.id, withDeadline(profile, version)]));
     const server = withLookup(published, { ...lookup, routes }, byId, usual);
     return {
@@ -64,8 +72,7 @@ export function portServers(
         (it) => tls || it.wrapper !== "tls",
       ),
       protocols: tls ? ["h1", "h2"] : ["h1", "h2c"],
-      automatic_https: { disable: true },
-      tls_connection_policies: tls?.policies,
+      tls_connection_policies: tls && policiesOf(tls),
       routes: [always(...notePort(ports)), ...(server.routes as object[])],
     };
   };
@@ -82,16 +89,24 @@ function notePort(ports: CompiledPort[]): Handler[] {
   return [define(dialled, local, mappings, ""), note(local, dialled)];
 }
 
-/** A client may reuse a connection for any host that its certificate covers. With 421 it opens another. */
-function refuseMisdirected(hostnames: string[]): CaddyRoute[] {
-  if (hostnames.length < 2) return [];
+/**
+ * A client may reuse a connection for any host that its certificate covers. With 421 it opens another. A listener with
+ * automatic certificates also refuses the hosts that get none there: see ../tls/automatic-hosts.ts.
+ */
+function refuseMisdirected(listeners: TlsListener[], isEntitled: Matcher): CaddyRoute[] {
+  const automatic = listeners.flatMap(({ isAutomatic }, index) => (isAutomatic ? String(index) : []));
+  if (listeners.length < 2 && automatic.length === 0) return [];
   const [sni, ofSni, ofHost] = ["{http.request.tls.server_name}", "{sidecar.sni_listener}", "{sidecar.host_listener}"];
-  const mappings = hostnames.map((it, index): Mapping => ({ input_regexp: namePattern(it), outputs: [String(index)] }));
-  const compare = [
+  const mappings = listeners.map(
+    ({ hostname }, index): Mapping => ({ input_regexp: namePattern(hostname), outputs: [String(index)] }),
+  );
+  const refuse = respond(421, "421 Misdirected Request\n");
+  const unlessEntitled = subroute([when({ ...equals(ofHost, ...automatic), ...not(equals(ROW.profile, "")) }, refuse)]);
+  return [
     always(define(ofSni, sni, mappings, ""), define(ofHost, HOST, mappings, "")),
-    when(not(equals(ofHost, "", ofSni)), respond(421, "421 Misdirected Request\n")),
+    when(not(equals(sni, HOST)), subroute([when(not(equals(ofHost, "", ofSni)), refuse)])),
+    ...(automatic.length > 0 ? [when(not(isEntitled), unlessEntitled)] : []),
   ];
-  return [when(not(equals(sni, HOST)), subroute(compare))];
 }
 
 /** Leaves time to write the 504 of a backend that has not begun to answer. */

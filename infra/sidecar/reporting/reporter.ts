@@ -22,7 +22,7 @@ export function reportOf(
 ): LoadReport {
   const error = [published.error, installer.failure, failure].filter(Boolean).join(". ") || undefined;
   const refusedDigest = published.error && published.digest;
-  const gateway = installer.ports.report(installer.reloader.loaded?.parts ?? {});
+  const gateway = installer.ports.report;
   return { digest, error, refusedDigest, probe, challenges, formats: CONFIG_FORMATS, gateway };
 }
 

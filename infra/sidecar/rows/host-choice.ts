@@ -42,9 +42,12 @@ const WIDER = `${OWN_ROUTES}wider`;
 /** This many wildcards are tried in one step. */
 const AT_ONCE = 4;
 
+const onPort = (host: string): string => `${host}:{http.vars.${PORT_VARIABLES.pod}}`;
+/** The key of the entry for the request's own host, on a further port. */
+export const OWN_ON_PORT = onPort(OWN);
+
 /** On a further port, only that port's tables count, and a wildcard stands for any number of labels. */
 export function portChoice(choose: Choose): HostChoice {
-  const onPort = (host: string): string => `${host}:{http.vars.${PORT_VARIABLES.pod}}`;
   const [name, left] = ["{http.vars.safe_host}", "{http.vars.host_left}"];
   // Each group is one label shorter. Past the last label it is empty, which gives the table for any host.
   const suffixes = matches(
@@ -63,7 +66,7 @@ export function portChoice(choose: Choose): HostChoice {
   ];
   const wider = [
     when(suffixes),
-    ...choose(onPort(OWN), ...wildcards),
+    ...choose(OWN_ON_PORT, ...wildcards),
     when(equals("{http.vars.folder}", "/nowhere/"), subroute(goOn)),
   ];
   const prepare = [
@@ -72,7 +75,7 @@ export function portChoice(choose: Choose): HostChoice {
     when(matches(name, "^.{254}"), setVars({ safe_host: "" })),
   ];
   return {
-    own: onPort(OWN),
+    own: OWN_ON_PORT,
     prepare,
     choose: [always(setVars({ host_left: name }), { handler: "invoke", name: WIDER })],
     namedRoutes: { [WIDER]: always(subroute(wider)) },

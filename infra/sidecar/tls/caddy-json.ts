@@ -1,6 +1,7 @@
 import type { TlsSettings } from "../../../shared/protocol/document.ts";
 import { challengeRoute } from "../acme/challenge-files.ts";
 import type { Layout } from "../flags.ts";
+import type { TlsListener } from "../ports/compile.ts";
 import { type CachedPairs, FILES } from "./cached-pairs.ts";
 import { automationOf, certificateServer } from "./certificate-server.ts";
 import { type ConnectionPolicies, policyOf, SELF_SIGNED_TAG } from "./connection-policies.ts";
@@ -32,14 +33,20 @@ export function tlsJson(
   files: KeyFiles,
   { cached, policies }: { cached: CachedPairs; policies: ConnectionPolicies },
   layout: Layout,
+  listeners: TlsListener[],
 ): TlsJson {
   const pairs = [...cached.pairs].sort(([a], [b]) => (a < b ? -1 : 1));
   const load_pem = [[SELF_SIGNED_TAG, defaultFile("selfSigned")] as const, ...pairs].map(([tag, file]) => {
     const [certificate, key] = files.readPair(file)?.pem.split(/(?=-----BEGIN PRIVATE KEY)/) ?? [];
     return { certificate, key, tags: [tag] };
   });
+  const ofListeners = new Map(listeners.flatMap((one) => one.pairs.map(({ tag, file }) => [tag, file])));
+  const load_files = [...ofListeners].map(([tag, file]) => ({ certificate: file, key: file, tags: [tag] }));
+  const fromFiles = listeners.flatMap(({ fromFile }) => fromFile ?? []);
+  const hidden = [...new Set(fromFiles.flatMap((one) => one.hidden))];
+  const hiding = hidden.length > 0 ? [{ match: { sni: hidden }, ...policyOf({ lookup: SELF_SIGNED_TAG }) }] : [];
   const tls = {
-    certificates: { load_pem },
+    certificates: { load_pem, load_files: load_files.length > 0 ? load_files : undefined },
     automation: automationOf(layout, files, options.ocspInterval),
     cache: { capacity: CACHE_CAPACITY },
     // Caddy fetches OCSP staples while it loads, so one slow responder would hold up every reload.
@@ -54,9 +61,12 @@ export function tlsJson(
   };
   return {
     apps: { tls },
-    policies: policies.json(),
+    policies: [...hiding, ...policies.json()],
     routes: options.acme ? [challengeRoute(files)] : [],
     namedRoutes: authorityRoute(policies.authorities()),
-    servers: { certificates: certificateServer(layout, files, options.acme?.onDemand), handshakes },
+    servers: {
+      certificates: certificateServer(layout, files, options.acme?.onDemand, fromFiles.length > 0),
+      handshakes,
+    },
   };
 }

@@ -55,7 +55,7 @@ export function automationOf(layout: Layout, { token }: KeyFiles, ocspInterval: 
   };
 }
 
-export function certificateServer(layout: Layout, files: KeyFiles, onDemand: OnDemand): object {
+export function certificateServer(layout: Layout, files: KeyFiles, onDemand: OnDemand, hasListeners: boolean): object {
   const password = `Basic ${Buffer.from(`${USER}:${files.token}`).toString("base64")}`;
   const certificate = { path: ["/certificate"], header: { Authorization: [password] } };
   return {
@@ -63,7 +63,7 @@ export function certificateServer(layout: Layout, files: KeyFiles, onDemand: OnD
     protocols: ["h1"],
     automatic_https: { disable: true },
     routes: [
-      when(certificate, subroute([...readName(), ...certificateRoutes(layout, files, onDemand)])),
+      when(certificate, subroute([...readName(), ...certificateRoutes(layout, files, onDemand, hasListeners)])),
       always(respond(403)),
     ],
   };
@@ -88,7 +88,7 @@ function readName(): CaddyRoute[] {
   ];
 }
 
-function certificateRoutes(layout: Layout, files: KeyFiles, onDemand: OnDemand): CaddyRoute[] {
+function certificateRoutes(layout: Layout, files: KeyFiles, onDemand: OnDemand, hasListeners: boolean): CaddyRoute[] {
   // Each of these answers if its file exists. It opens the file once, so a replacement cannot make it fall through.
   const serve = (folder: string, name: string): Handler[] => [
     { handler: "rewrite", uri: `/${name}` },
@@ -98,6 +98,9 @@ function certificateRoutes(layout: Layout, files: KeyFiles, onDemand: OnDemand):
   return [
     when(trial, ...serve(FOLDERS.pairs, "{http.regexp.trial.1}"), ...serve(FOLDERS.defaults, DEFAULTS.selfSigned)),
     ...(onDemand ? [when(demandedNames(files, onDemand), reportDemand(layout))] : []),
+    ...(hasListeners
+      ? [always(...serve(FOLDERS.listenerExact, NAME), ...serve(FOLDERS.listenerWildcard, PARENT))]
+      : []),
     always(...serve(FOLDERS.exact, NAME)),
     always(...serve(FOLDERS.wildcard, PARENT)),
     always(...Object.values(DEFAULTS).flatMap((name) => serve(FOLDERS.defaults, name))),

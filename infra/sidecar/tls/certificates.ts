@@ -14,6 +14,8 @@ export interface Wish {
   source: ObjectKey | "default";
   /** The Secret is the issuer's, which reports on it. */
   acme?: true;
+  /** The host gets no file until its Secret is usable, so the usual ports go on showing what they did. */
+  isOptional?: boolean;
   /** Secrets that are used in place of the default, if one of them covers the host. */
   spares?: ObjectKey[];
 }
@@ -108,7 +110,8 @@ export class Certificates {
     const { object, acme } = wish;
     const source = typeof wish.source === "object" ? wish.source : this.spareFor(host, wish, served, now);
     const own = source && this.ownPair(host, { object, source, acme }, served, now);
-    const [file, pair] = own ? [pairFile(own.id), own] : isDefault(host) ? [] : this.defaultFor(object.namespace);
+    const hasNoDefault = isDefault(host) || wish.isOptional;
+    const [file, pair] = own ? [pairFile(own.id), own] : hasNoDefault ? [] : this.defaultFor(object.namespace);
     if (file && pair?.id !== served?.id) this.files.link(file, fileOf(host));
     return { pair, own: own !== undefined };
   }

@@ -9,8 +9,10 @@ import { AcmeCertificates } from "../acme/certificates.ts";
 import { settingsOf } from "../acme/settings.ts";
 import { AssemblyContext, inOwnNamespace } from "../config/context.ts";
 import type { Layout } from "../flags.ts";
+import type { TlsListener } from "../ports/compile.ts";
 import type { SecretSource } from "../secrets/secret.ts";
 import type { SecretStore } from "../secrets/store.ts";
+import { AutomaticHosts } from "./automatic-hosts.ts";
 import { CachedPairs, isOdd } from "./cached-pairs.ts";
 import { type TlsJson, type TlsOptions, tlsJson } from "./caddy-json.ts";
 import { Certificates, fileOf, isDefault, secretsOf, type Wish } from "./certificates.ts";
@@ -19,6 +21,7 @@ import { type Compiled, ConnectionPolicies } from "./connection-policies.ts";
 import { HostIndex } from "./host-index.ts";
 import { isHostName, KeyFiles } from "./key-files.ts";
 import { KeyPairs } from "./key-pairs.ts";
+import { ListenerFiles } from "./listener-files.ts";
 
 export type TlsEntry = Pick<HostEntry, "certificate" | "clientAuth">;
 
@@ -45,6 +48,8 @@ const CONCURRENCY = 16;
 export class HostTls {
   readonly certificates: Certificates;
   readonly acme: AcmeCertificates;
+  readonly automatic: AutomaticHosts;
+  readonly listenerFiles: ListenerFiles;
   private readonly layout: Layout;
   private readonly secrets: SecretStore;
   private readonly source: SecretSource;
@@ -67,6 +72,8 @@ export class HostTls {
     this.files = new KeyFiles(layout);
     this.pairs = new KeyPairs(layout, this.files, secrets);
     this.certificates = new Certificates(this.files, this.pairs);
+    this.automatic = new AutomaticHosts(this.files);
+    this.listenerFiles = new ListenerFiles(this.files, this.pairs);
     this.acme = new AcmeCertificates(this.files, this.certificates, this.pairs, this.context().options);
   }
 
@@ -84,16 +91,15 @@ export class HostTls {
   async set(host: string, entry: TlsEntry | undefined): Promise<void> {
     // No handshake can ask for any other name, and a route that needs a client certificate compares the two.
     if (host !== "" && !isHostName(host)) return;
-    const { certificate, clientAuth } = entry ?? {};
+    const { certificate: own, clientAuth } = entry ?? {};
     await this.secrets.use(`tls ${host}`, typeof clientAuth === "object" ? [clientAuth.secret] : []);
+    const certificate = own && !own.guest ? own : (this.automatic.wishOf(host) ?? own);
     this.acme.set(host, certificate);
-    await this.wish(
-      host,
-      certificate?.source === "acme" ? this.acme.wishOf(host) : certificate && wishOf(host, certificate),
-    );
+    const wish = certificate?.source === "acme" ? this.acme.wishOf(host) : certificate && wishOf(host, certificate);
+    await this.wish(host, wish && !own ? { ...wish, isOptional: true } : wish);
     if (clientAuth) this.clientAuth.set(host, clientAuth);
     else this.clientAuth.delete(host);
-    this.index.set(host, entry !== undefined);
+    this.index.set(host, entry !== undefined || certificate !== undefined);
     toggle(this.odd, host, entry !== undefined && isOdd(host));
   }
 
@@ -119,6 +125,7 @@ export class HostTls {
   prune(): void {
     this.certificates.prune();
     this.pairs.prune();
+    this.automatic.prune();
   }
 
   /**
@@ -147,9 +154,23 @@ export class HostTls {
     return compiled;
   }
 
-  /** The same bytes whatever the hosts are, apart from those in `compiled()`. It adds no problem to `context`. */
-  json(context: AssemblyContext): TlsJson {
-    return tlsJson(this.options, this.files, this.plan(context), this.layout);
+  /** The same bytes whatever the hosts are, apart from those in `compiled()` and the `listeners` of further ports. It adds no problem to `context`. */
+  json(context: AssemblyContext, listeners: TlsListener[] = []): TlsJson {
+    return tlsJson(this.options, this.files, this.plan(context), this.layout, listeners);
+  }
+
+  /**
+   * What the usual ports need for the handshakes that this name or wildcard matches: only the self-signed certificate,
+   * that or the one of `secret`, or something other.
+   */
+  useOf(name: string, secret: string): "none" | "same" | "other" {
+    const hosts = [...this.index.matching(name), wildcardOf(name) ?? name, OPTION, ""];
+    const placed = hosts.flatMap((host) => this.certificates.hosts.get(host) ?? []);
+    // Any name can ask for a certificate on demand, and one from a file is not stapled.
+    if (this.options.acme?.onDemand || this.options.ocspInterval) return "other";
+    if (placed.some(({ pair }) => pair?.secret !== secret)) return "other";
+    if (placed.length > 0) return "same";
+    return hosts.some((host) => this.clientAuth.has(host)) ? "other" : "none";
   }
 
   /** The Secrets whose content `json` takes from its context. */

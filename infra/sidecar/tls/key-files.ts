@@ -14,6 +14,11 @@ export const FOLDERS = {
   wildcard: "wildcard",
   /** See `DEFAULTS`. */
   defaults: "defaults",
+  /** The certificates of listeners on further ports, which come before those above: see listener-files.ts. */
+  listenerExact: "listener-exact",
+  listenerWildcard: "listener-wildcard",
+  /** See automatic-hosts.ts. */
+  automatic: "automatic",
   /** With on-demand TLS: an empty file for each host whose handshakes are to be reported to the sidecar. */
   demandExact: "demand-exact",
   demandWildcard: "demand-wildcard",

@@ -155,7 +155,7 @@ function followSecrets(namespace: string | undefined): Promise<void> {
 
 async function metrics(): Promise<string> {
   const runtime = (await caddy.admin.metrics()).match(/^(# \w+ )?(go|process)_.*\n/gm)?.join("") ?? "";
-  const certificates = certificateMetrics(installer.tls.expiries());
+  const certificates = certificateMetrics([...installer.tls.expiries(), ...installer.ports.expiries()]);
   const config = configMetrics(loader, behindSince, Number(process.env.FORECADDIE_RESTARTS ?? 0));
   return certificates + config + requests.text() + refusals.text() + runtime;
 }

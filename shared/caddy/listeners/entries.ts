@@ -69,11 +69,12 @@ class EntryWriter {
     this.#optionsId = optionsId;
   }
 
-  entryOf({ routes }: ListenerHost): HostEntry {
+  entryOf({ routes, certificate }: ListenerHost): HostEntry {
     const entry: HostEntry = { rows: routes.map((route) => this.#rowOf(route)) };
     if (Object.keys(this.#parts).length > 0) entry.parts = this.#parts;
     if (Object.keys(this.#backends).length > 0) entry.backends = this.#backends;
     if (this.#secretUses.size > 0) entry.secretUses = [...this.#secretUses.values()];
+    if (certificate) entry.certificate = { ingress: published(certificate.object), source: "acme" };
     return entry;
   }
 

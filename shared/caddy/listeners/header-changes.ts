@@ -7,7 +7,6 @@ import {
   always,
   type CaddyRoute,
   equals,
-  type Handler,
   matches,
   not,
   requestHeaders,
@@ -52,7 +51,7 @@ export function requestRoute(): CaddyRoute {
 }
 
 /** Most routes have few changes, so the later ones are skipped in groups of this size. */
-const GROUP = 6;
+const GROUP = 8;
 
 /**
  * An answer is changed later, when all the lines have been read. So each line needs placeholders and a handler of its
@@ -65,9 +64,9 @@ export function answerRoute(afterwards: CaddyRoute[]): CaddyRoute {
     const response = { ...operationsOf(`answer${index}`), require: { status_code: FINAL_STATUSES } };
     return when(matches(unread(index), FIRST_LINE, `answer${index}`), { handler: "headers", response });
   };
-  const from = (start: number): Handler => {
-    const [own, next] = [Array.from({ length: GROUP }, (_, index) => change(start + index)), start + GROUP];
-    return subroute(next < MOST_RESPONSE_CHANGES ? [...own, when(not(equals(unread(next), "")), from(next))] : own);
-  };
-  return withValue("answer_edits", [always(from(0)), ...afterwards]);
+  const groups = Array.from({ length: MOST_RESPONSE_CHANGES / GROUP }, (_, group) => {
+    const own = Array.from({ length: GROUP }, (_, index) => change(group * GROUP + index));
+    return when(not(equals(unread(group * GROUP), "")), subroute(own));
+  });
+  return withValue("answer_edits", [...groups, ...afterwards]);
 }

@@ -1,6 +1,7 @@
 import { expect } from "vitest";
+import { certificateName } from "../../../../infra/sidecar/acme/records.ts";
 import { listenerId } from "../../../../shared/protocol/ports.ts";
-import { secret, tlsSecret } from "../../../support/builders.ts";
+import { ingress, secret, service, tlsSecret } from "../../../support/builders.ts";
 import { certificate, testAuthority, withNegativeSerial } from "../../../support/certificates.ts";
 import { listener, port, route, test } from "../../../support/listeners.ts";
 
@@ -88,4 +89,75 @@ test("an unusable Secret closes only its listener, and is reported", async ({ po
   await ports.serve([]);
   await expect.poll(() => serialAt(ports, ports.a, "good.example.com")).toBe("refused");
   expect(ports.report()).toBeUndefined();
+});
+
+test("a renewal needs no reload, unless another port has another certificate for the name", async ({
+  ports,
+  routes,
+}) => {
+  const [first, second, third, rival, usual] = Array.from({ length: 5 }, () => certificate("*.example.com"));
+  const edge = port(ports.a, ANY, { listeners: [listener("", "own")] });
+  const other = port(ports.b, ANY, { listeners: [listener("shop.example.com", "rival")] });
+  const serve = async (all, own, more = []) => {
+    const before = routes.reloads()["listener-certificate"] ?? 0;
+    await ports.serve(all, [tlsSecret("own", own), tlsSecret("rival", rival), ...more]);
+    await routes.installer.tls.loaded(() => {});
+    const serials = [ports.a, ports.b, routes.https].map((number) => serialAt(ports, number, "shop.example.com"));
+    return [...(await Promise.all(serials)), (routes.reloads()["listener-certificate"] ?? 0) - before];
+  };
+  await serve([], first);
+  const selfSigned = await serialAt(ports, routes.https, "shop.example.com");
+  expect(await serve([edge], first)).toEqual([first.serial, "refused", selfSigned, 0]);
+  expect(await serve([edge], second)).toEqual([second.serial, "refused", selfSigned, 0]);
+  expect(await serialAt(ports, ports.a, "my--shop.example.com")).toBe(first.serial);
+  // The listener that came first goes on reading the file.
+  expect(await serve([edge, other], second)).toEqual([second.serial, rival.serial, selfSigned, 0]);
+  expect(await serve([edge, other], third)).toEqual([third.serial, rival.serial, selfSigned, 0]);
+
+  const withSecret = (name) => [
+    service("web"),
+    ingress("shop", { "/": "web" }, { tls: name }),
+    tlsSecret("usual", usual),
+  ];
+  expect(await serve([edge, other], third, withSecret("own"))).toEqual([third.serial, rival.serial, third.serial, 1]);
+  expect(await serve([edge, other], first, withSecret("own"))).toEqual([first.serial, rival.serial, first.serial, 0]);
+  expect(await serve([edge, other], first, withSecret("usual"))).toEqual([first.serial, rival.serial, usual.serial, 1]);
+  expect(await serve([edge, other], second, withSecret("usual"))).toEqual([
+    second.serial,
+    rival.serial,
+    usual.serial,
+    1,
+  ]);
+});
+
+test("a listener with automatic certificates serves only the hosts that get one there", async ({ ports, routes }) => {
+  const [issued, foreign] = [certificate("shop.example.com"), certificate("*.example.com")];
+  const listeners = [{ ...listener(), certificates: "automatic" }];
+  const entitled = {
+    "shop.example.com": { routes: [route("/", "web")], certificate: { object: listeners[0].object } },
+  };
+  const others = [
+    service("web"),
+    ingress("all", { "/": "web" }, { hosts: ["*.example.com"], tls: "foreign" }),
+    tlsSecret("foreign", foreign),
+  ];
+  const stored = tlsSecret(certificateName("shop.example.com"), issued, { namespace: "forecaddie" });
+  const serve = (hosts, objects) =>
+    ports.serve([port(ports.a, { ...ANY, ...hosts }, { listeners })], objects, { email: "ops@example.com" });
+  await serve({}, others);
+  const before = routes.reloads();
+  await serve(entitled, others);
+  expect([...routes.installer.tls.acme.named.keys()]).toEqual(["shop.example.com"]);
+  expect(await serialAt(ports, routes.https, "shop.example.com")).toBe(foreign.serial);
+
+  await serve(entitled, [...others, stored]);
+  expect(await ports.get(ports.a, "https://shop.example.com")).toMatchObject({
+    status: 200,
+    certificate: { serialNumber: issued.serial },
+  });
+  expect(await ports.outcome(ports.a, "https://bank.example.com")).toBe(421);
+  await serve({}, [...others, stored]);
+  expect(await ports.outcome(ports.a, "https://shop.example.com")).toBe(421);
+  expect(routes.installer.tls.acme.named.size).toBe(0);
+  expect(routes.reloads()).toEqual(before);
 });
