@@ -10,7 +10,7 @@ import { AssemblyContext } from "../config/context.ts";
 import type { Reloader } from "../config/reloader.ts";
 import type { Need } from "../config/reloads.ts";
 import type { Layout } from "../flags.ts";
-import { SecretFault, type SecretSource, secretProblem, UNREADABLE } from "../secrets/secret.ts";
+import { FORBIDDEN, SecretFault, type SecretSource, secretProblem, UNREADABLE } from "../secrets/secret.ts";
 import type { Expiry, HostTls } from "../tls/host-tls.ts";
 import { keyPairOf } from "../tls/pem.ts";
 import { compilePort, isAdequate } from "./compile.ts";
@@ -75,7 +75,8 @@ export class Ports {
       const context = new AssemblyContext(this.#layout, secrets);
       const port = compilePort(podPort, entry, context, names);
       // A new worker that cannot read a Secret yet must not close a listener that works.
-      const kept = secretsOfPort(entry).some((key) => secrets(key) === UNREADABLE) && this.#loaded[id];
+      const kept =
+        secretsOfPort(entry).some((key) => [UNREADABLE, FORBIDDEN].includes(secrets(key))) && this.#loaded[id];
       parts[id] = kept || { content: { port }, fingerprint: idOf(port), files: [...context.files] };
     }
     return parts;

@@ -1,9 +1,9 @@
 // Which pod port each Gateway's port has. It is kept beside the record of owners, and for the same reason: deleting or
 // rolling back the config must hand nothing over.
 import * as z from "zod";
-import type { Cluster } from "../../kube/cluster.ts";
+import { type Cluster, readConfigMap } from "../../kube/cluster.ts";
 import { GATEWAY_NAME_LABEL } from "../../kube/gateway.ts";
-import { PREFIX } from "../../kube/names.ts";
+import { HOSTS_NAME, PREFIX } from "../../kube/names.ts";
 import { type ConfigMap, services } from "../../kube/objects.ts";
 import type { PortRecord, PortState } from "../../translate/gateway/ports.ts";
 
@@ -36,6 +36,11 @@ export async function readPortState({ kube, namespace }: Cluster, stored: Config
     }
   }
   return { record: decodePorts(stored?.data?.[PORTS_KEY] ?? ""), targeted, now: new Date() };
+}
+
+export async function readPodPorts(cluster: Cluster): Promise<number[]> {
+  const { ports } = decodePorts((await readConfigMap(cluster, HOSTS_NAME))?.data?.[PORTS_KEY] ?? "");
+  return Object.values(ports).map(({ podPort }) => podPort);
 }
 
 function decodePorts(text: string): PortRecord {

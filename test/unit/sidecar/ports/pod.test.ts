@@ -5,6 +5,8 @@ import { text } from "node:stream/consumers";
 import { expect } from "vitest";
 import { RequestMetrics } from "../../../../infra/sidecar/reporting/metrics.ts";
 import { checkEntry } from "../../../../infra/sidecar/rows/check.ts";
+import { FOLDERS, KeyFiles } from "../../../../infra/sidecar/tls/key-files.ts";
+import { ACME_CHALLENGES } from "../../../../shared/model/paths.ts";
 import { portKey, scopedKey } from "../../../../shared/protocol/ports.ts";
 import { tlsSecret } from "../../../support/builders.ts";
 import { installerFor } from "../../../support/installer.ts";
@@ -24,7 +26,17 @@ test("a new listener drains the other ports, and a new worker needs no reload", 
   const urls = ["http", "https"].map((scheme) => `${scheme}://shop.example.com`);
   const load = startLoad({ http: a, https: b }, urls, { clients: 2 });
   await load.more(10);
-  const config = await ports.serve([...all, port(c, ANY)], secrets, values);
+  const closes = (number, url) =>
+    expect
+      .poll(async () => (await ports.get(number, url, { headers: { connection: "keep-alive" } })).headers.connection, {
+        interval: 5,
+      })
+      .toBe("close");
+  const [config] = await Promise.all([
+    ports.serve([...all, port(c, ANY)], secrets, values),
+    closes(a, urls[0]),
+    closes(b, urls[1]),
+  ]);
   await load.more(10);
   expect((await load.stop()).lost).toEqual([]);
   expect(await ports.outcome(c, "shop.example.com")).toBe("web");
@@ -58,6 +70,14 @@ test("requests are counted by their route's kind and name", async ({ ports, rout
   for (const path of ["/cart", "/other"]) await ports.get(ports.a, `shop.example.com${path}`);
   await expect.poll(() => metrics.text()).toContain('requests_total{namespace="",ingress="",status="404"} 1');
   expect(metrics.text()).toContain('requests_total{namespace="default",kind="HTTPRoute",route="shop",status="200"} 1');
+});
+
+test("an ACME challenge is answered before any route", async ({ ports, routes }) => {
+  const toHttps = route("/", [], { filters: [{ type: "redirect", status: 301, scheme: "https" }] });
+  await ports.serve([port(ports.a, { "": [toHttps] })], [], { email: "ops@example.com" });
+  new KeyFiles(routes.layout).write(`${FOLDERS.challenges}/token`, "token.key");
+  const get = (token) => ports.get(ports.a, `shop.example.com${ACME_CHALLENGES}${token}`);
+  expect([(await get("token")).body, (await get("other")).status]).toEqual(["token.key", 301]);
 });
 
 test("the sidecar refuses entries that it does not wholly know", async ({ ports }) => {
