@@ -7,7 +7,7 @@ import { build } from "../../infra/tooling/build.mjs";
 import { buildProduct, buildProgram, nameImage, PAUSE_IMAGE } from "../node/machine/images.ts";
 import { WORK } from "../node/machine/inside.ts";
 import { installChart, upgrade } from "../node/support/chart.ts";
-import { apply, cloud, kubectl, plane } from "../node/support/cluster.ts";
+import { cloud, kubectl, plane } from "../node/support/cluster.ts";
 import { tool } from "../support/programs.ts";
 import { parseFlags } from "./flags.ts";
 import { assignAddresses } from "./load-balancer.ts";
@@ -29,12 +29,6 @@ async function setUp() {
   await kubectl("apply", "--server-side", `--filename=${tool("gateway-api-crds")}`);
   await kubectl("wait", "--for=condition=Established", "customresourcedefinitions", "--all");
   await installChart({ flags });
-  await apply({
-    apiVersion: "gateway.networking.k8s.io/v1",
-    kind: "GatewayClass",
-    metadata: { name: GATEWAY_CLASS },
-    spec: { controllerName: "forecaddie.io/gateway-controller" },
-  });
 }
 
 /** Brings the functions, the image and the chart up to date with the source, for a further run. */

@@ -6,6 +6,7 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { tool } from "../support/programs.ts";
 
+/** The chart makes it. */
 export const GATEWAY_CLASS = "caddy";
 export const OUTPUT = join(".forecaddie", "conformance");
 const [LOG, REPORT] = [join(OUTPUT, "suite.log"), join(OUTPUT, "report.yaml")];

@@ -38,7 +38,7 @@ export async function churn(minutes: number): Promise<boolean> {
 
 async function play(world: World, durationMs: number) {
   const { cluster, cloud, fixtures } = world;
-  const { initial, steps } = drawHistory(new Random(1), Math.ceil(durationMs / STEP_MS));
+  const { initial, steps } = drawHistory(new Random(1), Math.ceil(durationMs / STEP_MS), { gateways: true });
   const passing = (n: number) => [
     service(`passing-${n}`, { backend: false }),
     slice(`passing-${n}`, fixtures.addresses.one.pods),

@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import { snapshotEtcd } from "../support/etcd.ts";
-import { eventually } from "../support/probe.ts";
+import { eventually, until } from "../support/probe.ts";
 import { FAULTS, merged } from "./faults.ts";
+import { haveAddresses } from "./gateways.ts";
 import { Handovers } from "./handovers.ts";
 import type { State, Step } from "./history.ts";
 import { describePlan, type Plan } from "./plan.ts";
@@ -95,7 +96,7 @@ export class Harness {
   }
 
   /**
-   * The calm stack gets no events: each function is invoked once, on the final state. If both stacks used events, a bug
+   * The calm stack gets no events: each function is invoked by hand, on the final state. If both stacks used events, a bug
    * in handling them would affect both alike, and the comparison would miss it.
    */
   async #reachCalmly(state: State) {
@@ -107,8 +108,12 @@ export class Harness {
 
   async #runCalmly() {
     const { cluster } = this.calm;
-    for (const name of ["reconcile-config", "sync-status", "sync-dns"]) await cluster.invoke(name);
+    await cluster.invoke("reconcile-config");
     await cluster.loaded();
+    // The first run makes Gateways' Services. The second finds their addresses.
+    await cluster.invoke("sync-status");
+    await until(() => haveAddresses(cluster), "A Gateway's Service has no address");
+    for (const name of ["sync-status", "sync-dns"]) await cluster.invoke(name);
   }
 
   /** A host's owner depends on the order of events, so the calm stack is given the disturbed one's record of owners. */

@@ -15,6 +15,8 @@ export interface Step {
 
 export const INGRESSES = ["a", "b", "c"];
 export const SERVICES = ["one", "two"];
+export const GATEWAYS = ["east", "west"];
+export const ROUTES = ["r", "s"];
 export const CERTIFICATES = ["first", "second", "third"];
 
 /**
@@ -41,9 +43,21 @@ const DRAW = {
     trustedProxies: random.pick(["10.0.0.0/8", "172.16.0.0/12"]),
   }),
   address: (_, mark) => ({ ip: `192.0.2.${10 + (mark % 240)}` }),
+  gateway: (random) => ({
+    className: random.pick(["caddy", "caddy", "caddy", "caddy", "other"]),
+    from: random.pick(["All", "All", "Same"]),
+    also: random.pick([null, "https", "https", 8000]),
+  }),
+  route: (random, mark) => ({
+    mark,
+    parents: random.pick([...GATEWAYS.map((name) => [name]), GATEWAYS]),
+    host: random.pick([1, 1, 2]),
+    service: random.pick(SERVICES),
+  }),
+  grant: () => ({}),
 };
 
-export const KEYS = [
+const INGRESS_KEYS = [
   "options forecaddie",
   "address forecaddie",
   "class extra",
@@ -52,14 +66,22 @@ export const KEYS = [
   ...SERVICES.flatMap((name) => [`service ${name}`, `slice ${name}`]),
   ...INGRESSES.map((name) => `ingress ${name}`),
 ];
+const ROUTE_KEYS = ROUTES.map((name) => `route ${name}`);
+const GATEWAY_KEYS = [...GATEWAYS.map((name) => `gateway ${name}`), "grant services", ...ROUTE_KEYS];
+export const KEYS = [...INGRESS_KEYS, ...GATEWAY_KEYS];
 
-/** A word in one version of an Ingress. Finding it in a published config tells which version that was made from. */
+/** A word in one version of an Ingress or a route. Finding it in a published config tells which version that was made from. */
 export function markOf(name: string, mark: number | string): string {
   return `mark${name}${mark}`;
 }
 
-/** Ingresses change most. */
-const TOUCHED = [...KEYS, "address forecaddie", ...INGRESSES.flatMap((name) => [`ingress ${name}`, `ingress ${name}`])];
+/** Ingresses and routes change most. */
+const TOUCHED_GATEWAYS = [...GATEWAY_KEYS, ...GATEWAY_KEYS, ...ROUTE_KEYS, ...ROUTE_KEYS];
+const TOUCHED = [
+  ...INGRESS_KEYS,
+  "address forecaddie",
+  ...INGRESSES.flatMap((name) => [`ingress ${name}`, `ingress ${name}`]),
+];
 
 /**
  * With invalid options, a broken Secret or no address, the product keeps its last good state. That state depends on
@@ -76,13 +98,19 @@ interface Shape {
   restoreAt?: number;
   /** Half of the steps change this object, slowly enough for each change to have its own invocation. */
   aimsAt?: string;
+  /** Gateways, routes and a grant come and go too. */
+  gateways?: boolean;
 }
 
-function pickKey(random: Random, aimsAt?: string): string {
-  return random.pick(aimsAt ? TOUCHED.flatMap((key) => [key, aimsAt]) : TOUCHED);
+const keysOf = ({ gateways }: Shape) => (gateways ? KEYS : INGRESS_KEYS);
+
+function pickKey(random: Random, { aimsAt, gateways }: Shape): string {
+  const keys = gateways ? [...TOUCHED, ...TOUCHED_GATEWAYS] : TOUCHED;
+  return random.pick(aimsAt ? keys.flatMap((key) => [key, aimsAt]) : keys);
 }
 
-export function drawHistory(random: Random, length: number, { restoreAt, aimsAt }: Shape = {}) {
+export function drawHistory(random: Random, length: number, shape: Shape = {}) {
+  const { restoreAt, aimsAt } = shape;
   let marks = 0;
   const draw = (key) => DRAW[key.split(" ")[0]](random, ++marks);
   const drawSound = (key) => {
@@ -90,7 +118,10 @@ export function drawHistory(random: Random, length: number, { restoreAt, aimsAt 
     return keepsLastState(key, value) ? drawSound(key) : value;
   };
   const initial = Object.fromEntries(
-    KEYS.map((key) => [key, keepsLastState(key, undefined) || random.strikes(0.7) ? drawSound(key) : undefined]),
+    keysOf(shape).map((key) => [
+      key,
+      keepsLastState(key, undefined) || random.strikes(0.7) ? drawSound(key) : undefined,
+    ]),
   );
   const steps: Step[] = [];
   const before = (back = 1): State => steps.at(-back)?.state ?? initial;
@@ -100,7 +131,7 @@ export function drawHistory(random: Random, length: number, { restoreAt, aimsAt 
 
   const snapshotAt = restoreAt && random.below(length / 3);
   while (steps.length < length) {
-    const [key, lastKey] = [pickKey(random, aimsAt), steps.at(-1)?.key];
+    const [key, lastKey] = [pickKey(random, shape), steps.at(-1)?.key];
     const action = random.pick(["edit", "edit", "edit", "delete", "recreate"]);
     if (steps.length === snapshotAt) add("snapshot", undefined, before());
     else if (steps.length === restoreAt) add("restore", undefined, steps[snapshotAt].state);

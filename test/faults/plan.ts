@@ -17,7 +17,10 @@ export interface Plan {
 const STEPS = 12;
 const NAMES = Object.keys(FAULTS);
 
-/** Seeds go through the faults in turn for their lead. In the first round, no other fault is added. */
+/**
+ * Seeds go through the faults in turn for their lead. In the first round, no other fault is added. From the third on,
+ * histories have Gateway API's objects too.
+ */
 export function planFor(seed: number): Plan {
   const random = new Random(seed);
   const lead = NAMES[(seed - 1) % NAMES.length];
@@ -25,7 +28,7 @@ export function planFor(seed: number): Plan {
   const { stepsLeft, aimsAt } = FAULTS[lead];
   const restores = lead === RESTORE || others.includes(RESTORE);
   const restoreAt = restores ? STEPS - (lead === RESTORE ? stepsLeft : 1 + random.below(STEPS / 3)) : undefined;
-  const { initial, steps } = drawHistory(random, STEPS, { restoreAt, aimsAt });
+  const { initial, steps } = drawHistory(random, STEPS, { restoreAt, aimsAt, gateways: seed > 2 * NAMES.length });
   const end = steps.length;
   const faults = [
     { name: lead, from: stepsLeft === undefined ? random.below(end / 3) : end - stepsLeft, until: end },

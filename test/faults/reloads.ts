@@ -1,6 +1,6 @@
 // Which reloads a plan may cause. Hosts, paths, backends and certificates change in every plan, and may cause none.
 import { RELOAD_CAUSES } from "../../infra/sidecar/config/reloads.ts";
-import type { State } from "./history.ts";
+import { GATEWAYS, type State } from "./history.ts";
 
 export interface Reloads {
   /** How many configs Caddy has started. It can exceed `causes`, if a sidecar was killed before it wrote its line. */
@@ -18,16 +18,20 @@ export interface Occasions {
 
 /** Describes the reloads that nothing called for. */
 export function needlessReloads({ count, causes }: Reloads, { states, caddyDeaths, tolerated }: Occasions): string[] {
+  const reloadsFor = (values: string[]) => {
+    const changes = values.filter((value, at) => at > 0 && value !== values[at - 1]).length;
+    return changes > 0 ? changes + 2 * tolerated : 0;
+  };
   // The other options in a history only choose which Ingresses are served.
   const values = states.flatMap((state) => state["options forecaddie"]?.trustedProxies ?? []);
-  const changes = values.filter((value, at) => at > 0 && value !== values[at - 1]).length;
-  const allowed = { start: caddyDeaths, options: changes > 0 ? changes + 2 * tolerated : 0 };
+  const gateways = states.map((state) => JSON.stringify(GATEWAYS.map((name) => state[`gateway ${name}`])));
+  const allowed = { start: caddyDeaths, options: reloadsFor(values), listener: reloadsFor(gateways) };
   const found = [...Map.groupBy(causes, String)].flatMap(([cause, { length }]) => {
     if (!RELOAD_CAUSES.includes(cause)) return `Caddy reloaded for "${cause}", which is not a listed cause`;
     const most = allowed[cause] ?? 0;
     return length > most ? `Caddy reloaded ${length} times for "${cause}", and the history calls for ${most}` : [];
   });
-  const most = allowed.start + allowed.options;
+  const most = allowed.start + allowed.options + allowed.listener;
   if (found.length > 0 || count <= most) return found;
   return [`Caddy reloaded ${count} times, and the history calls for ${most}`];
 }

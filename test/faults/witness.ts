@@ -5,6 +5,7 @@ import { shortDigest, tryDecodePublished } from "../../shared/protocol/published
 import { decodeReport } from "../../shared/protocol/report.ts";
 import { causesIn, isLostToReload, startsIn } from "../support/reloads.ts";
 import { versionsOf } from "./follow.ts";
+import { ROUTE_HOSTS, STILL_HOST } from "./gateways.ts";
 import type { State } from "./history.ts";
 import { stepBack, withoutRepeats } from "./order.ts";
 import { readWhole } from "./published.ts";
@@ -17,8 +18,8 @@ const LOOK_MS = 100;
 const BYSTANDER_ANSWER = new RegExp(`^200, ${BYSTANDER} at .*, certificate ${BYSTANDER}$`);
 
 /**
- * Checks what must hold during a run: the bystander is served, guarded paths are shut, every manifest has its shards,
- * Caddy reloads only when it must, and nothing goes back to an old state.
+ * Checks what must hold during a run: the bystander and the still Gateway are served, guarded paths are shut, every
+ * manifest has its shards, Caddy reloads only when it must, and nothing goes back to an old state.
  */
 export class Witness {
   readonly #world: World;
@@ -43,7 +44,15 @@ export class Witness {
     this.#states = [world.state];
     this.#kube = world.cluster.kube.until(this.#stop.signal);
     this.#logsFrom = Object.fromEntries(["caddy", "sidecar"].map((it) => [it, world.cluster.process(it).log().length]));
-    const looks = [this.#traffic(), this.#guards(), this.#dns(), this.#status(), this.#config(), this.#reports()];
+    const looks = [
+      this.#traffic(),
+      this.#guards(),
+      this.#gateway(),
+      this.#dns(),
+      this.#status(),
+      this.#config(),
+      this.#reports(),
+    ];
     this.#watching = Promise.all(
       looks.map((looking) =>
         looking.catch((error) => this.#breaches.add(`The witness could not look: ${error.message}`)),
@@ -110,9 +119,9 @@ export class Witness {
   }
 
   /** Returns whether the answer was right. Only Caddy's death, or the end of a reload, excuses a lost request. */
-  async #look(url: string, right: RegExp, what: string): Promise<boolean> {
+  async #look(url: string, right: RegExp, what: string, target?: object): Promise<boolean> {
     const sentAt = Date.now();
-    const answer = await this.#world.answer(url);
+    const answer = await this.#world.answer(url, target);
     if (right.test(answer)) return true;
     const code = answer === "no certificate" ? "EPROTO" : /^no answer \((.*)\)$/.exec(answer)?.[1];
     const wasDead = answer.startsWith("no answer") && sentAt <= this.#caddyBackAt;
@@ -135,10 +144,22 @@ export class Witness {
     }
   }
 
+  /** No other Gateway's route may answer on its address, or on the Ingress ports. */
+  async #gateway() {
+    const { stillGateway } = this.#world;
+    for (let at = 0; !this.#stop.signal.aborted; await sleep(2 * LOOK_MS)) {
+      const stranger = `http://${ROUTE_HOSTS[at++ % ROUTE_HOSTS.length]}/`;
+      await this.#look(`http://${STILL_HOST}/`, new RegExp(`^200, ${BYSTANDER} `), "the still Gateway", stillGateway);
+      await this.#look(stranger, /^404$/, `${stranger} at the still Gateway`, stillGateway);
+      await this.#look(stranger, /^404$/, `${stranger} at the Ingress ports`);
+    }
+  }
+
   async #dns() {
     for (; !this.#stop.signal.aborted; await sleep(3 * LOOK_MS)) {
       const records = new Map(await this.#world.records());
       if (!records.get(`A ${BYSTANDER_HOST}.`)) this.#breaches.add("The bystander lost its DNS record");
+      if (!records.get(`A ${STILL_HOST}.`)) this.#breaches.add("The still Gateway's route lost its DNS record");
     }
   }
 

@@ -9,8 +9,9 @@ import { configMaps, ingresses, kubeEvents, services } from "../../shared/kube/o
 import { writeShards } from "../../shared/shards/cluster.ts";
 import { ingress, ingressClass, service, slice, tlsSecret } from "../support/builders.ts";
 import { certificate } from "../support/certificates.ts";
-import { podAddress, serviceAddress, startBackend } from "../support/http.ts";
+import { podAddress, request, serviceAddress, startBackend } from "../support/http.ts";
 import { startStack } from "../support/stack.ts";
+import { balancersOf, GATEWAY_OBJECTS, observeGateways, ROUTE_HOSTS, stillObjects, withNames } from "./gateways.ts";
 import { CERTIFICATES, INGRESSES, KEYS, markOf, SERVICES, type State } from "./history.ts";
 import { readWhole } from "./published.ts";
 import { guardIngress, WIDE, WIDE_HOSTS, wideIngress } from "./wide.ts";
@@ -28,6 +29,7 @@ const URLS = [
   ...INGRESSES.map((name) => `http://shared.${ZONE}/${name}`),
   `http://shared.${ZONE}/rival`,
   `http://contested.${ZONE}/`,
+  ...ROUTE_HOSTS.map((host) => `http://${host}/`),
   `http://still1.${ZONE}/`,
   `https://${BYSTANDER_HOST}/`,
 ];
@@ -64,7 +66,13 @@ export class World {
   state: State = {};
 
   static async start(fixtures, options = {}): Promise<World> {
-    const stack = await startStack({ dnsZones: [ZONE], timeScale: TIME_SCALE, schedule: false, ...options });
+    const stack = await startStack({
+      gatewayApi: true,
+      dnsZones: [ZONE],
+      timeScale: TIME_SCALE,
+      schedule: false,
+      ...options,
+    });
     const world = new World(stack, fixtures);
     await world.#addBystander();
     return world;
@@ -122,7 +130,9 @@ export class World {
   async observe() {
     const { kube } = this.cluster;
     const wide = WIDE_HOSTS.map((host) => `http://${host}/${markOf(WIDE, this.state["wide hosts"]?.mark)}`);
-    const [answers, all, events, records, published, [report]] = await Promise.all([
+    const balancers = await balancersOf(this.cluster);
+    const [ofGateways, answers, all, events, records, published, [report]] = await Promise.all([
+      observeGateways(this, balancers),
       Promise.all([...URLS, ...wide].map(async (url) => [url, await this.answer(url)])),
       kube.list(ingresses),
       kube.list(kubeEvents, { labelSelector: "forecaddie.io/reporter=reconcile-config" }),
@@ -143,17 +153,19 @@ export class World {
     return {
       "published config": published ? "sound" : "missing or damaged",
       "the pod's error": report?.error,
-      ...Object.fromEntries([...answers, ...all.flatMap(about), ...records]),
+      ...Object.fromEntries([...answers, ...all.flatMap(about)]),
+      ...Object.fromEntries([...ofGateways, ...records].map(([key, text]) => [key, withNames(text, balancers)])),
     };
   }
 
-  async answer(url: string): Promise<string> {
+  /** `target` is the Ingress ports, unless a Gateway's address and ports are given. */
+  async answer(url: string, target = this.cluster): Promise<string> {
     const {
       status,
       echo,
       certificate: seen,
       failure,
-    } = await this.cluster.get(url, { rejectUnauthorized: false, agent: false }).catch((error) => ({
+    } = await request(target, url, { rejectUnauthorized: false, agent: false }).catch((error) => ({
       failure: error.code === "EPROTO" ? "no certificate" : `no answer (${error.code ?? error.message})`,
     }));
     const known = Object.entries(this.fixtures.certificates).find(([, { serial }]) => serial === seen?.serialNumber);
@@ -193,12 +205,15 @@ export class World {
       guardIngress(),
       tlsSecret(BYSTANDER, certificates[BYSTANDER]),
       ingress(BYSTANDER, { "/": BYSTANDER }, { hosts, tls }),
+      stillObjects(BYSTANDER),
     );
     this.options = await cluster.kube.get(configMaps, { namespace: cluster.namespace, name: OPTIONS_NAME });
     this.zoneId = (await this.cloud.zones())[0].id;
     // Creation times are in whole seconds, and the bystander must be the oldest Ingress.
     await cluster.nextSecond();
     await this.cloud.idle();
+    const [{ address }] = await balancersOf(cluster);
+    this.stillGateway = { address, http: 80 };
   }
 
   #setAddress(ip?: string) {
@@ -209,6 +224,7 @@ export class World {
 
   #object(kind: string, name: string, value) {
     const { addresses, certificates } = this.fixtures;
+    if (kind in GATEWAY_OBJECTS) return GATEWAY_OBJECTS[kind](name, value);
     switch (kind) {
       case "ingress":
         return ingressFor(name, value);
