@@ -20,7 +20,12 @@ const BACKENDS = ["v1.5.1", "v1.6.0-dev.2", "v1.6.0-dev.3"].map(
 const COREDNS = "registry.k8s.io/coredns/coredns:v1.12.2";
 
 const { tests, keep, caddy } = parseFlags();
-const flags = ["--set=gateway.enabled=true", `--set=caddy.image.tag=${caddy}-alpine`];
+const flags = [
+  "--set=gateway.enabled=true",
+  // The suite's parallel tests keep more Gateways in one namespace than the default allows.
+  "--set=options.gatewayLoadBalancers=64",
+  `--set=caddy.image.tag=${caddy}-alpine`,
+];
 
 async function setUp() {
   await buildProgram("echo-basic", BACKENDS);
@@ -38,9 +43,6 @@ async function renew() {
   await buildProduct(ROOT, tag);
   await cloud.cool();
   await upgrade(...flags, `--set=image.tag=${tag}`);
-  // Each run makes a new authority, and these pods read their certificate only once.
-  const stale = ["secret/tls-checks-certificate", "deployment/tls-backend", "deployment/tls-backend-2"];
-  await kubectl("--namespace=gateway-conformance-infra", "delete", "--ignore-not-found", ...stale);
 }
 
 async function run(selected?: string): Promise<boolean> {
