@@ -295,6 +295,6 @@ test("an expression that Caddy refuses closes its own routes, and keeps out no o
 test("replaced tables are removed", async ({ routes }) => {
   const web = service("web");
   for (const path of ["/a", "/b", "/c"]) await routes.serve([web, ingress("shop", { [path]: "web" })]);
-  // The table for requests with no other, and the shop's.
-  await expect.poll(() => readdirSync(join(routes.layout.runDirectory, "routes/tables"))).toHaveLength(2);
+  // The two tables that are always there, and the shop's.
+  await expect.poll(() => readdirSync(join(routes.layout.runDirectory, "routes/tables"))).toHaveLength(3);
 });
