@@ -10,7 +10,7 @@ import { PodTable } from "../../infra/sidecar/pods/pod-table.ts";
 import { ABSENT } from "../../infra/sidecar/secrets/secret.ts";
 import { SecretStore } from "../../infra/sidecar/secrets/store.ts";
 import { hostTlsOf } from "./host-tls.ts";
-import { freePort, temporaryDirectory } from "./programs.ts";
+import { freePort, memoryDirectory } from "./programs.ts";
 
 export const LIMITER = new URL("../../dist/sidecar-limiter.mjs", import.meta.url);
 
@@ -18,7 +18,7 @@ export const LIMITER = new URL("../../dist/sidecar-limiter.mjs", import.meta.url
 export async function layoutFor({ http, https }) {
   const ports = { http, https, metrics: await freePort(), certificates: await freePort(), internal: await freePort() };
   const addresses = Object.entries(ports).map(([name, port]) => `--${name}-address=127.0.0.1:${port}`);
-  return parseFlags(["--namespace=forecaddie", "--pod-name=caddy", `--run-dir=${temporaryDirectory()}`, ...addresses])
+  return parseFlags(["--namespace=forecaddie", "--pod-name=caddy", `--run-dir=${memoryDirectory()}`, ...addresses])
     .layout;
 }
 

@@ -18,6 +18,11 @@ export function temporaryDirectory(): string {
   return mkdtempSync(join(tmpdir(), "t"));
 }
 
+/** A pod's run directory. As in a pod, it is in memory if it can be, where its many small files cost far less. */
+export function memoryDirectory(): string {
+  return mkdtempSync(join(process.env.FORECADDIE_TEST_MEMORY ?? tmpdir(), "t"));
+}
+
 /** Runs a program to its end. `env` adds to this process's, and `undefined` in it removes a variable. */
 export async function run(command: string, args: string[] = [], { env = {}, input = "", cwd } = {}) {
   const child = spawn(command, args, { cwd, env: { ...process.env, ...env } });

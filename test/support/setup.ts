@@ -2,6 +2,7 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { memoryFolder } from "../../infra/local/memory-folder.ts";
 import { build } from "../../infra/tooling/build.mjs";
 
 export default async function setup() {
@@ -11,5 +12,10 @@ export default async function setup() {
   // The command line must not find a stack that the developer is running.
   process.env.XDG_STATE_HOME = root;
   process.env.NODE_COMPILE_CACHE = join(root, "compiled");
-  return () => rmSync(root, { recursive: true, force: true, maxRetries: 5 });
+  const memory = memoryFolder();
+  if (memory) process.env.FORECADDIE_TEST_MEMORY = memory.path;
+  return () => {
+    memory?.remove();
+    rmSync(root, { recursive: true, force: true, maxRetries: 5 });
+  };
 }

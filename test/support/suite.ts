@@ -11,8 +11,6 @@ export const COMMON = {
   isolate: false,
   // Scenarios wait for about a third of their time, and one more worker fills that.
   maxWorkers: Math.min(4, availableParallelism() + 1),
-  // V8 then collects garbage less often.
-  execArgv: ["--min-semi-space-size=32", "--max-semi-space-size=64"],
   testTimeout: 120_000,
   hookTimeout: 120_000,
   teardownTimeout: 30_000,

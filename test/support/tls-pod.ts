@@ -10,7 +10,7 @@ import { SecretStore } from "../../infra/sidecar/secrets/store.ts";
 import { HostTls } from "../../infra/sidecar/tls/host-tls.ts";
 import { startCaddy, untilOneListener } from "./caddy.ts";
 import { probe } from "./probe.ts";
-import { freePort, temporaryDirectory } from "./programs.ts";
+import { freePort, memoryDirectory } from "./programs.ts";
 
 const ingressIn = (namespace: string) => ({
   apiVersion: "networking.k8s.io/v1",
@@ -35,7 +35,7 @@ export function keysIn(runDirectory: string): string {
   return found.flatMap((it) => (it.isFile() ? readFileSync(join(it.parentPath, it.name), "utf8") : [])).join();
 }
 
-export async function startTlsPod(onTestFinished, runDirectory = temporaryDirectory()) {
+export async function startTlsPod(onTestFinished, runDirectory = memoryDirectory()) {
   const caddy = await startCaddy();
   const ports = { http: caddy.http, https: caddy.https, certificates: await freePort() };
   const addresses = Object.entries(ports).map(([name, port]) => `--${name}-address=127.0.0.1:${port}`);

@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { PodTable } from "../../../../infra/sidecar/pods/pod-table.ts";
 import { KubeError } from "../../../../shared/kube/errors.ts";
 import { slice } from "../../../support/builders.ts";
-import { temporaryDirectory } from "../../../support/programs.ts";
+import { memoryDirectory } from "../../../support/programs.ts";
 
 const KEY = "0123456789ab";
 const WEB = { namespace: "default", service: "web", port: 80, portName: "http", address: "10.96.0.1:80" };
@@ -18,7 +18,7 @@ const web = (spec = {}) => ({
 });
 const webSlice = (ports = [{ name: "http", port: 8080 }]) => ({ ...slice("web", ["10.244.0.1"]), ports });
 
-async function tableWith(backend = WEB, dir = temporaryDirectory()) {
+async function tableWith(backend = WEB, dir = memoryDirectory()) {
   const table = new PodTable(dir);
   table.view.putService(web());
   table.view.putSlice(webSlice());
@@ -45,7 +45,7 @@ test("a backend stays while any owner uses it, and its changes are announced", a
 });
 
 test("a namespace's pods are withdrawn when its watch is refused, or has failed for 30 s, until it is listed again", async () => {
-  const dir = temporaryDirectory();
+  const dir = memoryDirectory();
   const table = new PodTable(dir);
   const offered = () => readdirSync(join(dir, "pods")).filter((name) => name.endsWith(":80"));
   for (const namespace of ["shop", "blog"]) {
@@ -91,7 +91,7 @@ test.for([
 });
 
 test("a Service in a namespace that is not watched is not taken for a deleted one", async () => {
-  const table = new PodTable(temporaryDirectory());
+  const table = new PodTable(memoryDirectory());
   for (const kind of ["services", "slices"]) await table.watched(kind, "shop", SYNCED);
   table.use("host", { [KEY]: WEB });
   expect(table.stateOf(KEY)).toBeUndefined();
