@@ -1,7 +1,7 @@
 import { type BuildState, basisOf } from "../../shared/installation/build-state.ts";
 import { encodeSelection } from "../../shared/installation/hold.ts";
 import { ownerChanges } from "../../shared/installation/host-record.ts";
-import { isKind } from "../../shared/installation/partial/index-entry.ts";
+import { isServedKind } from "../../shared/installation/partial/index-entry.ts";
 import { type IsAnnounced, type Rebuilt, rebuild } from "../../shared/installation/partial/rebuild.ts";
 import { sourcesOf } from "../../shared/installation/partial/sources.ts";
 import type { Cluster } from "../../shared/kube/cluster.ts";
@@ -55,7 +55,7 @@ export async function planPart(
 
 /** A seed's Warnings are checked even if the index has them: this may be the retry of a run that failed to report. */
 function warnedIn({ index: { before, after } }: Rebuilt, seeds: ReadonlySet<string>): Map<string, boolean> {
-  const keys = [...before.keys(), ...after.keys()].filter((key) => isKind("ingress", key));
+  const keys = [...before.keys(), ...after.keys()].filter(isServedKind);
   return new Map(
     keys.map((key) => {
       const [was, is] = [before.get(key)?.warnings, after.get(key)?.warnings];

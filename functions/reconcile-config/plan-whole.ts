@@ -54,7 +54,7 @@ async function planState(
   const { map, entries } = await readWhole(settings.state.index);
   const changes = changesBetween(entries, wanted);
   const [index, ledger] = await Promise.all([map.update(changes), stored.ledger.map.update(ledgerChanges)]);
-  const basis = hold || settings.options.gatewayApi ? undefined : basisOf(settings.options, settings.wanted);
+  const basis = hold ? undefined : basisOf(settings.options, settings.wanted);
   return {
     built: { state: { index: index.map, ledger: ledger.map }, basis },
     shards: [...index.shards, ...ledger.shards],

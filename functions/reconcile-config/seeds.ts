@@ -1,9 +1,12 @@
 // Which keys of the index a pass starts from. Undefined stands for everything.
 import { basisOf, hasIndex, openState } from "../../shared/installation/build-state.ts";
+import { listRoutes, readFrame, servesGateways } from "../../shared/installation/gateway/read.ts";
 import { listObjects } from "../../shared/installation/inputs.ts";
+import { frameDigest, keyOfRoute, routeDigests } from "../../shared/installation/partial/gateway-links.ts";
 import {
   CLUSTER,
   countOf,
+  FRAME,
   indexKey,
   isKind,
   LAST_RESORT,
@@ -11,13 +14,17 @@ import {
 } from "../../shared/installation/partial/index-entry.ts";
 import { addressesOf, ingressDigest, serviceDigest } from "../../shared/installation/partial/links.ts";
 import type { IsAnnounced } from "../../shared/installation/partial/rebuild.ts";
+import type { Sources } from "../../shared/installation/partial/scope.ts";
 import { sourcesOf } from "../../shared/installation/partial/sources.ts";
-import { readSettings } from "../../shared/installation/served.ts";
+import { readSettings, type Settings } from "../../shared/installation/served.ts";
 import { type Cluster, readPublished } from "../../shared/kube/cluster.ts";
+import { GATEWAY_GROUP, namespaces } from "../../shared/kube/gateway.ts";
 import { OPTIONS_NAME } from "../../shared/kube/names.ts";
 import { type ConfigMap, configMaps, ingresses, services } from "../../shared/kube/objects.ts";
+import type { ChangeDetail } from "../../shared/protocol/events.ts";
 import type { Trigger } from "../../shared/protocol/trigger.ts";
 import { ifDamaged } from "../../shared/shards/stored.ts";
+import { attachRoutes } from "../../shared/translate/gateway/attach.ts";
 import { select } from "../../shared/translate/ingress/selection.ts";
 import type { Plan } from "./plan.ts";
 
@@ -28,9 +35,14 @@ export function seedsOf({ change }: Trigger): Seeds {
   const { kind, objects } = change;
   if (kind === ingresses.kind) return new Set(objects.map((key) => indexKey("ingress", key)));
   if (kind === services.kind) return new Set(objects.map((key) => indexKey("service", key)));
+  if (isGatewayKind(change)) return new Set(objects.map((key) => keyOfRoute({ ...key, kind }) ?? FRAME));
   if (kind !== configMaps.kind || (change.ownNamespace && objects.some(({ name }) => name === OPTIONS_NAME)))
     return undefined;
-  return new Set(objects.map((key) => indexKey("configMap", key)));
+  return new Set([...objects.map((key) => indexKey("configMap", key)), ...(change.gatewayApi ? [FRAME] : [])]);
+}
+
+function isGatewayKind({ apiVersion, kind }: ChangeDetail): boolean {
+  return apiVersion.startsWith(`${GATEWAY_GROUP}/`) || kind === namespaces.kind;
 }
 
 /** An event names the earlier changes on its Ingresses' hosts too: see infra/forwarder/neighbours.ts. */
@@ -84,8 +96,10 @@ async function readDigests(cluster: Cluster, plan: Plan): Promise<Map<string, st
     return { ingresses: found[0], services: found[1] };
   };
   const needsListing = keys.length > sources.limit || keys.some((key) => isKind("address", key));
-  const objects = await (needsListing ? listObjects(cluster, settings) : fetch());
-  const digests = new Map<string, string>();
+  const [objects, digests] = await Promise.all([
+    needsListing ? listObjects(cluster, settings) : fetch(),
+    readGatewayDigests(cluster, settings, sources, keys),
+  ]);
   for (const one of select(settings.wanted, objects.ingresses)) {
     const key = indexKey("ingress", one.ingress.metadata);
     if (touched.has(key)) digests.set(key, ingressDigest(one, settings.options));
@@ -96,4 +110,21 @@ async function readDigests(cluster: Cluster, plan: Plan): Promise<Map<string, st
     for (const address of addressesOf(service)) digests.set(indexKey("address", address), key);
   }
   return digests;
+}
+
+async function readGatewayDigests(
+  cluster: Cluster,
+  settings: Settings,
+  sources: Sources,
+  keys: string[],
+): Promise<Map<string, string>> {
+  const routeKeys = keys.filter((key) => isKind("route", key));
+  if (!servesGateways(settings) || (routeKeys.length === 0 && !keys.includes(FRAME))) return new Map();
+  const [routes, frame] = await Promise.all([
+    routeKeys.length > sources.limit ? listRoutes(cluster, settings) : sources.routes(routeKeys),
+    readFrame(cluster, settings),
+  ]);
+  const digests = routeDigests(attachRoutes(routes, frame, settings.options));
+  const digest = frameDigest(frame);
+  return digest ? digests.set(FRAME, digest) : digests;
 }

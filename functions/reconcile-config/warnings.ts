@@ -1,4 +1,5 @@
 import { hasIndex, openState } from "../../shared/installation/build-state.ts";
+import { keyOfRoute } from "../../shared/installation/partial/gateway-links.ts";
 import { indexKey, objectsOf } from "../../shared/installation/partial/index-entry.ts";
 import { warningsDigest } from "../../shared/installation/partial/links.ts";
 import { type Cluster, readPublished } from "../../shared/kube/cluster.ts";
@@ -10,9 +11,9 @@ import type { Plan } from "./plan.ts";
 
 /** Gathers the problems that an invocation's passes find, and then makes the Warning Events match. */
 export class Warnings {
-  /** By key in the index. Another kind of object than an Ingress has the key "". */
+  /** By key in the index. Another kind of object than an Ingress or a route has the key "". */
   #problems = new Map<string, Problem[]>();
-  /** The Ingresses whose Events may be out of date. Undefined stands for all objects. */
+  /** The objects whose Events may be out of date. Undefined stands for all objects. */
   #due: Set<string> | undefined = new Set();
 
   get problems(): Problem[] {
@@ -33,7 +34,11 @@ export class Warnings {
     if (due?.size === 0) return;
     const { namespaces } = last.settings;
     const reporter = { component: "reconcile-config", installation: cluster.namespace, namespaces };
-    const events = await listWarnings(cluster.kube, reporter, due && objectsOf("ingress", due));
+    const events = await listWarnings(
+      cluster.kube,
+      reporter,
+      due && [...objectsOf("ingress", due), ...objectsOf("route", due)],
+    );
     const keys = [...this.problems.map(({ object }) => object), ...events.map((it) => it.involvedObject)].map(keyFor);
     const overtaken = await this.#overtaken(cluster, last, [...new Set(keys)].filter(Boolean));
     const isOurs = (object: KubeEvent["involvedObject"]): boolean =>
@@ -43,7 +48,7 @@ export class Warnings {
     await reconcileWarnings(cluster.kube, reporter, problems, existing);
   }
 
-  /** The Ingresses that a later build has found other Warnings for. Its invocation reports them, and we must not undo that. */
+  /** The objects that a later build has found other Warnings for. Its invocation reports them, and we must not undo that. */
   async #overtaken(cluster: Cluster, { built }: Plan, keys: string[]): Promise<Set<string>> {
     const manifest = built.basis && keys.length > 0 ? await readPublished(cluster) : undefined;
     if (!hasIndex(manifest)) return new Set();
@@ -55,5 +60,5 @@ export class Warnings {
 }
 
 function keyFor({ kind, namespace, name = "" }: Partial<ObjectReference>): string {
-  return kind === "Ingress" ? indexKey("ingress", { namespace, name }) : "";
+  return kind === "Ingress" ? indexKey("ingress", { namespace, name }) : (keyOfRoute({ kind, namespace, name }) ?? "");
 }

@@ -4,13 +4,15 @@ import type { Cluster } from "../../kube/cluster.ts";
 import { services } from "../../kube/objects.ts";
 import { HostOwners, NO_OWNERS } from "../../model/owners.ts";
 import type { ChangeDetail } from "../../protocol/events.ts";
+import { ifDamaged } from "../../shards/stored.ts";
 import { type GatewayObjects, NO_GATEWAY_OBJECTS } from "../../translate/gateway/inputs.ts";
 import type { GatewayResults } from "../../translate/gateway/result.ts";
 import { gatewayResults } from "../../translate/gateway/results.ts";
 import { admit } from "../budget/admit.ts";
 import { isRouteKey } from "../budget/routes.ts";
 import { readStored, type Settings } from "../served.ts";
-import { readGateways } from "./read.ts";
+import { readPartialView } from "./partial-view.ts";
+import { readGateways, servesGateways } from "./read.ts";
 
 export interface GatewayView extends GatewayResults {
   /** All that was read, of any class. */
@@ -32,12 +34,15 @@ const NO_VIEW: GatewayView = {
   owners: NO_OWNERS,
 };
 
+/** With a `change`, it reads only the routes that this concerns, if it can. */
 export async function readGatewayView(
   cluster: Cluster,
   settings: Settings,
-  _change?: ChangeDetail,
+  change?: ChangeDetail,
 ): Promise<GatewayView> {
-  return readWholeView(cluster, settings);
+  const isNarrow = change && servesGateways(settings);
+  const part = isNarrow ? await readPartialView(cluster, settings, change).catch(ifDamaged(undefined)) : undefined;
+  return part ?? readWholeView(cluster, settings);
 }
 
 async function readWholeView(cluster: Cluster, settings: Settings): Promise<GatewayView> {

@@ -1,13 +1,13 @@
 // Follows a change through the index, from what differs to all that is made from it.
 import { isDeepStrictEqual } from "node:util";
-import { CATCH_ALL, type Index, type IndexEntry, isKind, linkedTo } from "./index-entry.ts";
+import { CATCH_ALL, type Index, type IndexEntry, isKind, isServedKind, linkedTo } from "./index-entry.ts";
 import { reservedIn } from "./indexed-build.ts";
 
 /** Stands for the members of a list that is stored only as a number. */
 const UNLISTED = "?";
 
 /**
- * Compares the entries of a scope before and after its build. Returns the keys of the hosts that may come out
+ * Compares the entries of a scope before and after its build. Returns the keys of the hosts and tables that may come out
  * differently and of the Ingresses whose Warnings may, some of which may be outside the scope. Returns undefined if
  * they are too many to be listed, or if the change reaches something that every host can fall through to.
  */
@@ -17,6 +17,9 @@ export function affectedBy(before: Index, after: Index): Set<string> | undefined
   const to = (key: string, role: string): string[] => [before, after].flatMap((it) => it.get(key)?.links?.[role] ?? []);
   const madeFrom = (key: string): string[] => {
     if (isKind("ingress", key)) return to(key, "serves");
+    // A route's claim changes a host only by way of its owners, which have a digest of their own.
+    if (isKind("route", key)) return to(key, "serves").filter((it) => isKind("table", it));
+    if (isKind("table", key)) return from(key, "under");
     if (!isKind("host", key)) return from(key, "uses");
     // A new owner decides anew which of the host's Ingresses are served.
     const servers = before.get(key)?.digest === after.get(key)?.digest ? [] : from(key, "serves");
@@ -40,6 +43,6 @@ export function affectedBy(before: Index, after: Index): Set<string> | undefined
 
 function differs(key: string, was: IndexEntry | undefined, is: IndexEntry | undefined): boolean {
   if (was?.digest !== is?.digest || was?.certificate !== is?.certificate) return true;
-  if (isKind("ingress", key)) return was?.refusal !== is?.refusal || !isDeepStrictEqual(was?.links, is?.links);
+  if (isServedKind(key)) return was?.refusal !== is?.refusal || !isDeepStrictEqual(was?.links, is?.links);
   return isKind("service", key) && !isDeepStrictEqual(reservedIn(was), reservedIn(is));
 }

@@ -3,11 +3,15 @@ import { hash } from "node:crypto";
 import type { ObjectKey } from "../../kube/objects.ts";
 import type { Collection } from "../../shards/encoding.ts";
 
-/** What an entry stands for. An address is one whose treatment depends on whether it is a Service's ClusterIP. */
-export type Kind = "ingress" | "service" | "configMap" | "host" | "address" | "namespace";
+/**
+ * What an entry stands for. An address is one whose treatment depends on whether it is a Service's ClusterIP. A table
+ * is one hostname on one port of a Gateway.
+ */
+export type Kind =
+  "ingress" | "service" | "configMap" | "host" | "address" | "namespace" | "route" | "table" | "gateway";
 
 export interface IndexEntry {
-  /** Of the Ingress, the Service or the host's owners. For an address, the key of the Service that has it. */
+  /** Of the Ingress, the route, the Service or the host's owners. For an address, the key of the Service that has it. */
   digest?: string;
   /** By role: the keys of the entries that this one refers to. */
   links?: Links;
@@ -17,24 +21,24 @@ export interface IndexEntry {
   chosen?: string;
   /** For a host: the digest of its certificate's source. */
   certificate?: string;
-  /** For an Ingress: the digest of what its namespace's budget takes from it. */
+  /** For an Ingress: the digest of what its namespace's budget takes from it. For a route, also of what other routes do. */
   refusal?: string;
   /** For an Ingress: the digest of the paths that it guards, if it guards any. */
   guarded?: string;
-  /** For an Ingress: the digest of its Warnings. */
+  /** For an Ingress or a route: the digest of its Warnings. */
   warnings?: string;
 }
 
 /**
- * - `serves`: an Ingress has a rule, an alias or another claim on a host.
+ * - `serves`: an Ingress has a rule, an alias or another claim on a host. A route also serves its tables.
  * - `lists`: it only names the host in `spec.tls`.
  * - `reads`: its routes are made from the host's, as with an `auth-url` or an alias.
  * - `uses`: it needs a Service, a ConfigMap or an address. An address needs the Service that has it.
- * - `under`: a host is covered by a wildcard.
+ * - `under`: a host is covered by a wildcard, or a table repeats a wider one's routes.
  */
 export const LISTED_ROLES = ["serves", "lists", "reads", "uses", "under"];
 
-/** Any other role is only counted: a namespace's `hosts`, the cluster's `addresses`, and a Service's traits. */
+/** Any other role is only counted: a namespace's `hosts`, the cluster's `addresses`, a Service's traits and a Gateway's marks. */
 export type Links = Record<string, string[]>;
 
 /** A longer list becomes a number, so that no entry grows with the cluster. */
@@ -55,8 +59,16 @@ export const CATCH_ALL = indexKey("host", "");
 /** The option `defaultBackend`, which is built like an Ingress. */
 export const LAST_RESORT = indexKey("ingress", "");
 
+/** All of Gateway API's objects but the routes: see translate/gateway/frame.ts. Any route may depend on any of them. */
+export const FRAME = indexKey("gateway", "");
+
 export function isKind(kind: Kind, key: string): boolean {
   return key[0] === kind[0];
+}
+
+/** Whether the key is for an object that has a budget's entry, a digest and Warnings of its own. */
+export function isServedKind(key: string): boolean {
+  return isKind("ingress", key) || isKind("route", key);
 }
 
 export function nameIn(key: string): string {
@@ -67,7 +79,7 @@ export function namesOf(kind: Kind, keys: Iterable<string>): string[] {
   return [...keys].filter((key) => isKind(kind, key)).map(nameIn);
 }
 
-export function objectsOf(kind: "ingress" | "service", keys: Iterable<string>): Required<ObjectKey>[] {
+export function objectsOf(kind: "ingress" | "service" | "route", keys: Iterable<string>): Required<ObjectKey>[] {
   return namesOf(kind, keys).flatMap((text) => {
     const [namespace, name] = text.split("/");
     return namespace && name ? { namespace, name } : [];

@@ -1,4 +1,5 @@
 // Compiles some or all of a cluster's objects, and brings their entries in the index up to date.
+import { GATEWAY_API_VERSION } from "../../kube/gateway.ts";
 import type { Service } from "../../kube/objects.ts";
 import { ANY_HOST, type Model } from "../../model/model.ts";
 import type { HostOwners } from "../../model/owners.ts";
@@ -8,10 +9,12 @@ import type { ModelInputs } from "../../translate/ingress/context.ts";
 import { lendersIn } from "../../translate/ingress/default-backend.ts";
 import { reservedFor, traitsOf } from "../../translate/ingress/reserved-headers.ts";
 import type { ParsedIngress } from "../../translate/ingress/rules.ts";
-import { compile } from "../compile.ts";
+import { type CompileInputs, compile } from "../compile.ts";
+import { keyOfRoute } from "./gateway-links.ts";
 import { IndexDraft } from "./index-draft.ts";
 import type { Index, IndexEntry, Links } from "./index-entry.ts";
 import { CLUSTER, countOf, fingerprint, indexKey, isKind, LAST_RESORT, nameIn, namesOf } from "./index-entry.ts";
+import { indexRoutes } from "./index-routes.ts";
 import {
   addressesOf,
   guardedDigest,
@@ -28,7 +31,7 @@ export type IndexedBuild = ReturnType<typeof compile> & { index: Index; lacksLis
  * To build a part, `inputs` must be closed under links, as a `Scope` is, and `before` must have the stored entries of
  * all that is in it. To build everything, leave `before` out.
  */
-export function buildIndexed(inputs: ModelInputs, before: Index = new Map()): IndexedBuild {
+export function buildIndexed(inputs: CompileInputs, before: Index = new Map()): IndexedBuild {
   const draft = new IndexDraft(before);
   const services = new Map(inputs.services.map((service) => [indexKey("service", service.metadata), service]));
   const { parsed, admitted, lastResort } = admitIngresses(inputs);
@@ -36,6 +39,7 @@ export function buildIndexed(inputs: ModelInputs, before: Index = new Map()): In
   linkIngresses(draft, lastResort ? [...parsed, lastResort] : parsed, admitted, (it) =>
     linksOf(it, services, inputs.owners.record),
   );
+  if (inputs.gateway) indexRoutes(draft, inputs.gateway);
   indexHosts(draft, parsed, inputs.owners);
   indexServices(draft, services);
   indexLenders(draft, lendersIn(admitted, lastResort));
@@ -148,6 +152,8 @@ function indexResults(draft: IndexDraft, { certificates, verdicts }: Model): voi
     if (typeof source !== "object") continue;
     draft.set(indexKey("host", host), { chosen: keyOfParsed({ object }), certificate: fingerprint([object, source]) });
   }
-  for (const verdict of verdicts.filter(({ object }) => !object.apiVersion.startsWith("gateway")))
-    draft.set(keyOfParsed(verdict), { warnings: warningsDigest(verdict.problems) });
+  for (const { object, problems } of verdicts) {
+    const key = object.apiVersion === GATEWAY_API_VERSION ? keyOfRoute(object) : keyOfParsed({ object });
+    if (key) draft.set(key, { warnings: warningsDigest(problems) });
+  }
 }

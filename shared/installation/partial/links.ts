@@ -18,7 +18,7 @@ import { guardsHost } from "../../translate/ingress/snippets/annotations.ts";
 import { fingerprint, indexKey, LAST_RESORT, type Links } from "./index-entry.ts";
 
 /** Any other annotation is another program's, which may rewrite it all the time. */
-const READ_ANNOTATIONS = /ingress|forecaddie|external-dns/i;
+export const READ_ANNOTATIONS = /ingress|forecaddie|external-dns/i;
 
 export function keyOfParsed({ object }: Pick<ParsedIngress, "object">): string {
   return object.kind === "Ingress" ? indexKey("ingress", object) : LAST_RESORT;
@@ -97,7 +97,7 @@ export function linksOf(parsed: ParsedIngress, services: ReadonlyMap<string, Ser
   });
 }
 
-function distinct(links: Links): Links {
+export function distinct(links: Links): Links {
   const filled = Object.entries(links).filter(([, keys]) => keys.length > 0);
   return Object.fromEntries(filled.map(([role, keys]) => [role, [...new Set(keys)]]));
 }

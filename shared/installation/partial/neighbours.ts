@@ -46,12 +46,24 @@ export async function readOnceIndexed(
   keys: ObjectKey[],
 ): Promise<{ named: Ingress[]; index: JournaledMap<IndexEntry> } | undefined> {
   const sources = sourcesOf(cluster, settings);
+  const found = await onceIndexed(cluster, settings, async ({ index }) => {
+    const named = await sources.ingresses(keys);
+    return (await hasAsTheyAre(index, named, settings)) ? named : undefined;
+  });
+  if (!found || (await mayAdmitOthers(found.state.ledger, keys))) return undefined;
+  return { named: found.result, index: found.state.index };
+}
+
+/** Calls `read` with ever newer states of the published config, until it has a result. Undefined if that is not soon. */
+export async function onceIndexed<T>(
+  cluster: Cluster,
+  settings: Settings,
+  read: (state: BuildState) => Promise<T | undefined>,
+): Promise<{ result: T; state: BuildState } | undefined> {
   let state = settings.isIndexed ? settings.state : undefined;
   for (let waits = 0; state; waits++) {
-    const { index, ledger } = state;
-    const named = await sources.ingresses(keys);
-    if (await hasAsTheyAre(index, named, settings))
-      return (await mayAdmitOthers(ledger, keys)) ? undefined : { named, index };
+    const result = await read(state);
+    if (result !== undefined) return { result, state };
     if (waits === WAITS_MS.length) break;
     await pause(WAITS_MS[waits] ?? 0, cluster.kube.signal);
     const manifest = await readPublished(cluster);
@@ -61,7 +73,7 @@ export async function readOnceIndexed(
 }
 
 /** Room in a namespace's budget goes to Ingresses that the event does not name. */
-async function mayAdmitOthers(ledger: BuildState["ledger"], keys: ObjectKey[]): Promise<boolean> {
+export async function mayAdmitOthers(ledger: BuildState["ledger"], keys: ObjectKey[]): Promise<boolean> {
   const totals = await ledger.get([...new Set(keys.flatMap(({ namespace }) => namespace ?? []))]);
   return totals.values().some(({ tally, admittedLate }) => admittedLate || tally.waiting);
 }

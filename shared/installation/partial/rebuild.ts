@@ -4,9 +4,8 @@ import type { Problem } from "../../kube/problem.ts";
 import { type Holding, HostOwners, type HostRecord } from "../../model/owners.ts";
 import type { ConfigDocument } from "../../protocol/document.ts";
 import type { HostEntry } from "../../protocol/hosts.ts";
-import { decideOwners } from "../../translate/ingress/ownership/decide.ts";
-import { parseIngresses } from "../../translate/ingress/parse.ts";
 import type { Admission } from "../budget/admit.ts";
+import { ownersAfter } from "../owners.ts";
 import { affectedBy } from "./affected.ts";
 import { CATCH_ALL, CLUSTER, type Index, indexKey, isKind, LAST_RESORT, linkedTo, namesOf } from "./index-entry.ts";
 import { buildIndexed } from "./indexed-build.ts";
@@ -43,14 +42,13 @@ export async function rebuild(
   if (!users) return undefined;
   let wanted = new Set([...seeds, ...users, CLUSTER, CATCH_ALL, ...(options.defaultBackend ? [LAST_RESORT] : [])]);
   while (await scope.add(wanted)) {
-    const { served, changes: ledger, needsWhole } = scope.admission;
+    const { served, gateway, changes: ledger, needsWhole } = scope.admission;
+    if (scope.hasNewFrame) return undefined;
     const owners = ownersIn(scope, sources, now);
-    // A host can fall through to the default backend of any namespace that is admitted to it.
-    const admitted = scope.index.get(CLUSTER)?.chosen ? [...owners.record.keys()] : [];
-    wanted = new Set(admitted.flatMap((host) => owners.admittedTo(host) ?? []).map((it) => indexKey("namespace", it)));
+    wanted = lendersTo(owners, scope.index);
     if (!wanted.isSubsetOf(scope.keys)) continue;
 
-    const inputs = { served, services: [...scope.services.values()], options, owners };
+    const inputs = { served, gateway, services: [...scope.services.values()], options, owners };
     const { document, hosts, index, problems, lacksList } = buildIndexed(inputs, scope.index);
     const affected = affectedBy(scope.index, index);
     if (!affected || lacksList || hasNewAddress(scope.index, index)) return undefined;
@@ -60,7 +58,9 @@ export async function rebuild(
     if (needsWhole.length > 0 || missesGuest(scope.holdings, owners.record)) return undefined;
     return {
       document,
-      hosts: new Map(namesOf("host", affected).map((host) => [host, hosts.get(host)])),
+      hosts: new Map(
+        [...namesOf("host", affected), ...namesOf("table", affected)].map((host) => [host, hosts.get(host)]),
+      ),
       index: { before: scope.index, after: index },
       owners: { before: scope.holdings, after: owners.record },
       ledger,
@@ -77,8 +77,14 @@ async function usersOfMaps(seeds: string[], { index }: Sources): Promise<string[
   return users.includes(undefined) ? undefined : users.flatMap((some) => some ?? []);
 }
 
+/** A host can fall through to the default backend of any namespace that is admitted to it. */
+function lendersTo(owners: HostOwners, index: Index): Set<string> {
+  const hosts = index.get(CLUSTER)?.chosen ? [...owners.record.keys()] : [];
+  return new Set(hosts.flatMap((host) => owners.admittedTo(host) ?? []).map((it) => indexKey("namespace", it)));
+}
+
 function ownersIn({ holdings, admission, keys }: Scope, { options }: Sources, now: Date): HostOwners {
-  const { record } = decideOwners(holdings, parseIngresses(admission.served, options), options, now);
+  const { record } = ownersAfter(holdings, admission, options, now);
   // The option `hostOwners` also names hosts whose Ingresses have not been read.
   const inScope = [...record].filter(([host]) => keys.has(indexKey("host", host)));
   return new HostOwners(new Map(inScope), options.sharedHosts);

@@ -1,12 +1,15 @@
 import pMap, { pMapSkip } from "p-map";
 import type { Cluster } from "../../kube/cluster.ts";
+import { grpcRoutes, httpRoutes } from "../../kube/gateway.ts";
 import { NAMESPACE_NAME } from "../../kube/names.ts";
 import type { KubeObject, ObjectKey, Resource } from "../../kube/objects.ts";
 import { ingresses, isInNamespaces, services } from "../../kube/objects.ts";
 import type { BuildState } from "../build-state.ts";
 import { readMapsOf } from "../config-maps.ts";
+import { readFrame, servesGateways } from "../gateway/read.ts";
 import { readHoldings } from "../host-record.ts";
 import type { Settings } from "../served.ts";
+import { objectsOf } from "./index-entry.ts";
 import type { Sources } from "./scope.ts";
 
 const CONCURRENCY = 16;
@@ -30,6 +33,21 @@ export function sourcesOf(cluster: Cluster, settings: Settings, state: BuildStat
     ledger: (keys) => state.ledger.get(keys),
     holdings: async (names) => (hostRecord ? readHoldings(hostRecord, names) : new Map()),
     ingresses: async (keys) => readMapsOf(cluster, settings, await fetch(ingresses, keys)),
+    frame: async () => (servesGateways(settings) ? readFrame(cluster, settings) : undefined),
+    routes: async (keys) => {
+      const ofKind = <T extends KubeObject>(resource: Resource<T>): Promise<T[]> =>
+        fetch(
+          resource,
+          servesGateways(settings)
+            ? objectsOf(
+                "route",
+                keys.filter((key) => key.endsWith(`/${resource.kind}`)),
+              )
+            : [],
+        );
+      const found = await Promise.all([ofKind(httpRoutes), ofKind(grpcRoutes)]);
+      return { httpRoutes: found[0], grpcRoutes: found[1] };
+    },
     // An annotation can name a Service that no URL can. A Service's name has the form of a namespace's.
     services: (keys) =>
       fetch(

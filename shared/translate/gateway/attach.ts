@@ -1,12 +1,11 @@
 // Attaches a route to the listeners that its parentRefs name, and that allow it.
 import { type GatewayRoute, grpcRoutes, httpRoutes, type ParentReference } from "../../kube/gateway.ts";
-import { keyOf } from "../../kube/objects.ts";
+import { compareText, keyOf } from "../../kube/objects.ts";
 import { type ObjectReference, referenceTo } from "../../kube/problem.ts";
 import { hostnamesCovering } from "../../model/listeners.ts";
 import { ANY_HOST } from "../../model/model.ts";
 import { parseHost } from "../../options/addresses.ts";
 import type { Options } from "../../options/options.ts";
-import { oldestFirst } from "../ingress/selection.ts";
 import { type Fault, quoted } from "./conditions.ts";
 import { type Frame, type Parent, type ParsedGateway, parentKeyOf } from "./frame.ts";
 import type { RouteObjects } from "./inputs.ts";
@@ -51,7 +50,15 @@ export function attachRoutes(objects: RouteObjects, frame: Frame, options: Optio
     ...objects.httpRoutes.map((source) => ({ source, object: referenceTo(httpRoutes, source) })),
     ...objects.grpcRoutes.map((source) => ({ source, object: referenceTo(grpcRoutes, source) })),
   ];
-  return all.sort((a, b) => oldestFirst(a.source, b.source)).flatMap((it) => attachRoute(it, frame, options) ?? []);
+  return all.sort(olderRoute).flatMap((it) => attachRoute(it, frame, options) ?? []);
+}
+
+/** By age, and then by `namespace/name` as one text, so that `shop-b/x` comes before `shop/x`. */
+export function olderRoute(a: Pick<AttachedRoute, "source" | "object">, b: typeof a): number {
+  const [x, y] = [a, b].map(({ source }) => source.metadata.creationTimestamp ?? "~") as [string, string];
+  return (
+    compareText(x, y) || compareText(keyOf(a.object), keyOf(b.object)) || compareText(a.object.kind, b.object.kind)
+  );
 }
 
 export function placesOf({ parents }: AttachedRoute): Place[] {

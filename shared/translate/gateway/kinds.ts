@@ -9,15 +9,15 @@ export const KIND_CONFLICT = "HostnameConflict";
 export function settleKinds(routes: AttachedRoute[]): AttachedRoute[] {
   const kinds = new Map<ParsedListener, Map<string, string>>();
   const settle = (parent: AttachedParent, kind: string): AttachedParent => {
-    const lost = parent.places.find(({ listener, host }) => (kinds.get(listener)?.get(host) ?? kind) !== kind);
+    const places = parent.places.filter(({ listener }) => listener.podPort);
+    const lost = places.find(({ listener, host }) => (kinds.get(listener)?.get(host) ?? kind) !== kind);
     if (lost) {
       const what = lost.host ? `the hostname ${quoted(lost.host)}` : "no hostname";
       const message = `An older route of another kind is on listener ${quoted(lost.listener.spec.name)} with ${what} too. HTTPRoutes and GRPCRoutes need hostnames of their own.`;
       const refusal = { reason: KIND_CONFLICT, message, field: ["spec", "hostnames"] };
       return { ...parent, refusal, listeners: [], places: [] };
     }
-    for (const { listener, host } of parent.places)
-      kinds.set(listener, (kinds.get(listener) ?? new Map()).set(host, kind));
+    for (const { listener, host } of places) kinds.set(listener, (kinds.get(listener) ?? new Map()).set(host, kind));
     return parent;
   };
   return routes.map((route) => ({

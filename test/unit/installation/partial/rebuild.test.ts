@@ -4,7 +4,7 @@ import { LIST_LIMIT } from "../../../../shared/installation/partial/index-entry.
 import { ingress, service } from "../../../support/builders.ts";
 import { configMap } from "../../../support/cli.ts";
 import { withNginx } from "../../../support/routes.ts";
-import { keyFor, World } from "./world.ts";
+import { awaitsResync, comparable, keyFor, World } from "./world.ts";
 
 const NAMESPACES = ["one", "two", "three"];
 const NAMES = ["a.test", "b.test", "www.b.test", "x.a.test", "y.a.test", "c.org", "d.org", "auth.org"];
@@ -97,31 +97,6 @@ const start = fc.record({
 const numRuns = Number(process.env.PROPERTY_RUNS ?? 25);
 
 const apply = (world, { object, removes }) => (removes ? world.remove(object) : world.put(object));
-
-/** Only a resync notices that time has run out for a host that no change touches, or that a guest has left it. */
-function awaitsResync({ options, state }) {
-  const holdings = [...state.owners.values()];
-  return holdings.some((it) => it.unconfirmed || (it.absentSince && options.hostGraceSeconds === 0));
-}
-
-/** An Ingress that stays refused is not read when its namespace grows, so it may name another limit than it now would. */
-function comparable({ hosts, index, owners, ledger, warnings }, withoutOwners = false) {
-  const hasRefusals = [...ledger.values()].some(({ refusal }) => refusal);
-  const admitted = new Map([...ledger].map(([key, entry]) => [key, { ...entry, refusal: Boolean(entry.refusal) }]));
-  const maps = { hosts, admitted, ...(!withoutOwners && { owners }), ...(!hasRefusals && { index, warnings }) };
-  // As JSON, since it is the bytes that must be equal. Only the ledger and the owners are compared by value when stored.
-  const text = (name, value) => JSON.stringify(["admitted", "owners"].includes(name) ? sortedKeys(value) : value);
-  const lines = Object.entries(maps).flatMap(([name, map]) =>
-    [...map].map(([key, it]) => `${name} ${key} ${text(name, it)}`),
-  );
-  return lines.sort().join("\n");
-}
-
-function sortedKeys(object) {
-  return Object.entries(object)
-    .filter(([, value]) => value !== undefined)
-    .sort();
-}
 
 test("after any change, a partial build gives the hosts, index, owners, ledger and Warnings of a whole one", async () => {
   const counts = { partial: 0, whole: 0 };

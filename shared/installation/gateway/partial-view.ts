@@ -1,0 +1,111 @@
+// The view for one change. It has the routes that the change concerns, and takes the sums over all routes from the index.
+
+import { type Cluster, readPublished } from "../../kube/cluster.ts";
+import { GATEWAY_CONTROLLER_NAME, type GatewayRoute, grpcRoutes, httpRoutes } from "../../kube/gateway.ts";
+import { leases, services } from "../../kube/objects.ts";
+import { HostOwners } from "../../model/owners.ts";
+import type { ChangeDetail } from "../../protocol/events.ts";
+import { attachRoutes } from "../../translate/gateway/attach.ts";
+import type { Frame } from "../../translate/gateway/frame.ts";
+import { KIND_CONFLICT } from "../../translate/gateway/kinds.ts";
+import { type Counts, gatewayResults } from "../../translate/gateway/results.ts";
+import { type BuildState, hasIndex, openState } from "../build-state.ts";
+import { frameDigest, keyOfRoute, routeDigests } from "../partial/gateway-links.ts";
+import { countOf, FRAME, indexKey, isKind, linkedTo } from "../partial/index-entry.ts";
+import { mayAdmitOthers, onceIndexed } from "../partial/neighbours.ts";
+import { Scope } from "../partial/scope.ts";
+import { sourcesOf } from "../partial/sources.ts";
+import type { Settings } from "../served.ts";
+import { listKind, readFrame } from "./read.ts";
+import type { GatewayView } from "./view.ts";
+
+/** Undefined if everything must be listed. */
+export async function readPartialView(
+  cluster: Cluster,
+  settings: Settings,
+  change: ChangeDetail,
+): Promise<GatewayView | undefined> {
+  const isNarrow = [httpRoutes, services, leases].some(({ kind }) => kind === change.kind);
+  if (!isNarrow || change.overflow || !settings.isIndexed) return undefined;
+  const frame = await readFrame(cluster, settings);
+  // The index is read after the Gateways, so that a status that passes its precondition never has older sums.
+  const manifest = await readPublished(cluster);
+  if (!hasIndex(manifest)) return undefined;
+  const current = { ...settings, state: openState(cluster, manifest) };
+  const found = await (change.kind === httpRoutes.kind
+    ? forRoutes(cluster, current, frame, change)
+    : forServices(current.state, change));
+  if (!found) return undefined;
+
+  const scope = new Scope({ ...sourcesOf(cluster, settings, found.state), frame: async () => frame });
+  const ofGateways = frame.gateways.map(({ object }) => indexKey("gateway", object));
+  const [isRead, sums] = await Promise.all([
+    scope.add([FRAME, ...found.keys, ...namedPortTargets(frame)]),
+    found.state.index.get(ofGateways),
+  ]);
+  const { gateway } = scope.admission;
+  if (!isRead || !gateway || scope.hasNewFrame) return undefined;
+  const counts: Counts = (key, mark) => countOf(sums.get(indexKey("gateway", key)), mark);
+  return {
+    ...gatewayResults(gateway, [...scope.services.values()], settings.options, counts),
+    objects: { ...frame.objects, ...gateway.found },
+    isWhole: false,
+    owners: new HostOwners(scope.holdings, settings.options.sharedHosts),
+  };
+}
+
+/** Routes, by their keys in the index, and a state whose sums count them. */
+interface Concerned {
+  keys: string[];
+  state: BuildState;
+}
+
+/** The same event has woken reconcile-config. This waits until that has the routes as they are. */
+async function forRoutes(
+  cluster: Cluster,
+  settings: Settings,
+  frame: Frame,
+  { kind, objects }: ChangeDetail,
+): Promise<Concerned | undefined> {
+  const keys = objects.flatMap((key) => keyOfRoute({ ...key, kind }) ?? []);
+  if (keys.length === 0) return { keys, state: settings.state };
+  const sources = sourcesOf(cluster, settings);
+  if (keys.length > sources.limit) return undefined;
+  const [indexed, rivals] = await Promise.all([
+    onceIndexed(cluster, settings, async ({ index }) => {
+      const [routes, entries] = await Promise.all([sources.routes(keys), index.get([FRAME, ...keys])]);
+      if (entries.get(FRAME)?.digest !== frameDigest(frame)) return false;
+      const digests = routeDigests(attachRoutes(routes, frame, settings.options));
+      return keys.every((key) => entries.get(key)?.digest === digests.get(key)) || undefined;
+    }),
+    listKind(cluster, settings, grpcRoutes),
+  ]);
+  if (!indexed?.result || (await mayAdmitOthers(indexed.state.ledger, objects))) return undefined;
+  // A route that has left a hostname has no link any more to the GRPCRoute that it kept from it.
+  const freed = rivals
+    .filter(hasLostHostname)
+    .flatMap(({ metadata }) => keyOfRoute({ ...metadata, kind: grpcRoutes.kind }) ?? []);
+  return { keys: [...keys, ...freed], state: indexed.state };
+}
+
+/** A pod's report concerns no route. */
+async function forServices(state: BuildState, { kind, objects }: ChangeDetail): Promise<Concerned | undefined> {
+  const entries = await state.index.get(kind === services.kind ? objects.map((key) => indexKey("service", key)) : []);
+  const users = [...entries.values()].map((entry) => linkedTo(entry, "uses"));
+  if (users.includes(undefined)) return undefined;
+  return { keys: users.flatMap((keys) => keys ?? []).filter((key) => isKind("route", key)), state };
+}
+
+function hasLostHostname({ status }: GatewayRoute): boolean {
+  const ours = status?.parents?.filter(({ controllerName }) => controllerName === GATEWAY_CONTROLLER_NAME) ?? [];
+  return ours.some(({ conditions }) => conditions?.some(({ reason }) => reason === KIND_CONFLICT));
+}
+
+/** The Services of which a policy names a port. Its status says whether that exists. */
+function namedPortTargets({ policies }: Frame): string[] {
+  return policies.all.flatMap(({ source, object: { namespace } }) =>
+    source.spec.targetRefs.flatMap(({ name, sectionName }) =>
+      sectionName ? indexKey("service", { namespace, name }) : [],
+    ),
+  );
+}
