@@ -28,7 +28,8 @@ export async function planWhole(cluster: Cluster, reading: Reading, resume: bool
   const hostShards = pin ? [] : await unwritten(cluster, HOSTS, published?.hosts ?? [], draft.hosts);
 
   const owners = ownerChanges(inputs.stored.record, inputs.owners.record);
-  const ports = inputs.gateway && encodePorts(inputs.gateway.frame.ports);
+  // A pinned config goes on serving its ports, so none of them may be released, and it serves no new one.
+  const ports = inputs.gateway && !pin ? encodePorts(inputs.gateway.frame.ports) : undefined;
   const portsDiffer = ports !== undefined && ports !== settings.hostRecord?.object?.data?.[PORTS_KEY];
   return {
     ...reading,

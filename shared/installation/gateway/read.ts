@@ -19,6 +19,7 @@ import {
 } from "../../translate/gateway/inputs.ts";
 import type { Settings } from "../served.ts";
 import { readPortState } from "./port-record.ts";
+import { wellFormed } from "./shapes.ts";
 
 const CONCURRENCY = 16;
 
@@ -67,7 +68,7 @@ export async function listKind<T extends KubeObject>(
   resource: Resource<T>,
 ): Promise<T[]> {
   const scopes = resource.namespaced ? namespaceScopes(settings.namespaces) : [];
-  return (await kube.listIn(resource, scopes).catch(ignoreStatus(404))) ?? [];
+  return wellFormed(resource, (await kube.listIn(resource, scopes).catch(ignoreStatus(404))) ?? []);
 }
 
 async function readAuthorities({ kube }: Cluster, keys: ObjectKey[]): Promise<GatewayObjects["authorities"]> {

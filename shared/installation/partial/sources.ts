@@ -7,6 +7,7 @@ import { ingresses, isInNamespaces, services } from "../../kube/objects.ts";
 import type { BuildState } from "../build-state.ts";
 import { readMapsOf } from "../config-maps.ts";
 import { readFrame, servesGateways } from "../gateway/read.ts";
+import { wellFormed } from "../gateway/shapes.ts";
 import { readHoldings } from "../host-record.ts";
 import type { Settings } from "../served.ts";
 import { objectsOf } from "./index-entry.ts";
@@ -35,16 +36,10 @@ export function sourcesOf(cluster: Cluster, settings: Settings, state: BuildStat
     ingresses: async (keys) => readMapsOf(cluster, settings, await fetch(ingresses, keys)),
     frame: async () => (servesGateways(settings) ? readFrame(cluster, settings) : undefined),
     routes: async (keys) => {
-      const ofKind = <T extends KubeObject>(resource: Resource<T>): Promise<T[]> =>
-        fetch(
-          resource,
-          servesGateways(settings)
-            ? objectsOf(
-                "route",
-                keys.filter((key) => key.endsWith(`/${resource.kind}`)),
-              )
-            : [],
-        );
+      const ofKind = async <T extends KubeObject>(resource: Resource<T>): Promise<T[]> => {
+        const wanted = servesGateways(settings) ? keys.filter((key) => key.endsWith(`/${resource.kind}`)) : [];
+        return wellFormed(resource, await fetch(resource, objectsOf("route", wanted)));
+      };
       const found = await Promise.all([ofKind(httpRoutes), ofKind(grpcRoutes)]);
       return { httpRoutes: found[0], grpcRoutes: found[1] };
     },

@@ -10,7 +10,8 @@ import type { ServiceHeaders } from "../ingress/reserved-headers.ts";
 import type { AttachedRoute } from "./attach.ts";
 import { type Fault, isFault, messagesOf } from "./conditions.ts";
 import { withFilter } from "./filters.ts";
-import type { Frame, ParsedGateway } from "./frame.ts";
+import type { Frame } from "./frame.ts";
+import type { ParsedGateway } from "./gateways.ts";
 import type { ParsedBackend, ParsedRule } from "./rules.ts";
 
 /** A route of the model, with its rank among those for one hostname. */

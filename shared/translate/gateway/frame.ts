@@ -1,24 +1,22 @@
 // The frame is all that routes attach to or are judged by: classes, Gateways, ListenerSets, grants and policies. It
 // depends on no route and no Service, so a build of some routes has the same frame as a build of all.
-import {
-  GATEWAY_GROUP,
-  type Gateway,
-  type GatewayClass,
-  gatewayClasses,
-  gateways,
-  type ListenerSet,
-  listenerSets,
-  type Reference,
-} from "../../kube/gateway.ts";
+import { GATEWAY_GROUP, gateways, type Reference } from "../../kube/gateway.ts";
 import { type KubeObject, keyOf, type ObjectKey } from "../../kube/objects.ts";
-import { type ObjectReference, referenceTo } from "../../kube/problem.ts";
 import { budgetOf } from "../../options/budget.ts";
 import type { Options } from "../../options/options.ts";
 import { oldestFirst } from "../ingress/selection.ts";
-import { type Fault, quoted } from "./conditions.ts";
 import { markConflicts } from "./conflicts.ts";
+import {
+  isAccepted,
+  listenersOf,
+  type ParsedClass,
+  type ParsedGateway,
+  parseClass,
+  parseGateway,
+  parseSet,
+} from "./gateways.ts";
 import { type GatewayObjects, isOurClass } from "./inputs.ts";
-import { describeListener, type ParsedListener, parseListener } from "./listener.ts";
+import { describeListener, type ParsedListener } from "./listener.ts";
 import { Namespaces } from "./namespaces.ts";
 import { Policies } from "./policies.ts";
 import { type Allocation, allocatePorts, NO_PORTS, type PortRecord, type PortState, portKeyOf } from "./ports.ts";
@@ -40,27 +38,6 @@ export interface Frame {
   namespaces: Namespaces;
   references: References;
   policies: Policies;
-}
-
-interface Parsed<T> {
-  source: T;
-  object: ObjectReference;
-  /** Why it is not accepted, whatever its listeners are. */
-  refusal?: Fault;
-}
-
-export type ParsedClass = Parsed<GatewayClass>;
-
-export interface ParsedSet extends Parsed<ListenerSet> {
-  listeners: ParsedListener[];
-}
-
-export interface ParsedGateway extends Parsed<Gateway> {
-  listeners: ParsedListener[];
-  sets: ParsedSet[];
-  clientCertificate?: Required<ObjectKey> | Fault;
-  /** Why it gets no port, although it is accepted. */
-  lack?: Fault;
 }
 
 export interface Parent {
@@ -121,78 +98,8 @@ export function buildFrame(objects: GatewayObjects, options: Options, state: Por
   return { objects, classes, gateways: parsed, parents, listeners, ports, pending, namespaces, references, policies };
 }
 
-export function listenersOf(gateway: ParsedGateway): ParsedListener[] {
-  return [gateway, ...gateway.sets].flatMap(({ listeners }) => listeners);
-}
-
-export function isAccepted({ refusal, listeners }: ParsedGateway): boolean {
-  return !refusal && listeners.some((listener) => !listener.refusal && !listener.closure);
-}
-
 function byAge<T extends KubeObject>(objects: T[]): T[] {
   return objects.toSorted(oldestFirst);
-}
-
-function parseClass(source: GatewayClass): ParsedClass {
-  const message = "This controller takes no parameters: remove parametersRef.";
-  const refusal = source.spec.parametersRef && {
-    reason: "InvalidParameters",
-    message,
-    field: ["spec", "parametersRef"],
-  };
-  return { source, object: referenceTo(gatewayClasses, source), refusal };
-}
-
-type Context = { references: References; options: Options };
-
-function parseGateway(source: Gateway, ofClass: ParsedClass, context: Context): ParsedGateway {
-  const object = referenceTo(gateways, source);
-  const listeners = source.spec.listeners.map((spec, index) =>
-    parseListener(spec, index, object, { ...context, gateway: { source, object } }),
-  );
-  markConflicts([listeners]);
-  const ref = source.spec.tls?.backend?.clientCertificateRef;
-  const referrer = { object, field: ["spec", "tls", "backend", "clientCertificateRef"] };
-  const clientCertificate =
-    ref && context.references.resolve(ref, referrer, { kind: "Secret", otherwise: "InvalidClientCertificateRef" });
-  return { source, object, refusal: refusalOf(source, ofClass), listeners, sets: [], clientCertificate };
-}
-
-function refusalOf({ spec }: Gateway, ofClass: ParsedClass): Fault | undefined {
-  if (ofClass.refusal) {
-    const message = `GatewayClass ${quoted(spec.gatewayClassName)} is not accepted, since it has parameters.`;
-    return { reason: "InvalidParameters", message, field: ["spec", "gatewayClassName"] };
-  }
-  if (spec.infrastructure?.parametersRef) {
-    const message = "This controller takes no parameters: remove infrastructure.parametersRef.";
-    return { reason: "InvalidParameters", message, field: ["spec", "infrastructure", "parametersRef"] };
-  }
-  const index = (spec.addresses ?? []).findIndex(
-    ({ type = "IPAddress", value }) => value || !/^(IPAddress|Hostname)$/.test(type),
-  );
-  const message = "A Gateway gets its Service's address, and cannot ask for another: remove it from addresses.";
-  return index < 0 ? undefined : { reason: "UnsupportedAddress", message, field: ["spec", "addresses", index] };
-}
-
-function parseSet(
-  source: ListenerSet,
-  gateway: ParsedGateway,
-  context: Context & Pick<Frame, "namespaces">,
-): ParsedSet {
-  const object = referenceTo(listenerSets, source);
-  const refused = (reason: string, why: string): ParsedSet => {
-    const message = `Gateway "${keyOf(gateway.object)}" ${why}.`;
-    return { source, object, listeners: [], refusal: { reason, message, field: ["spec", "parentRef"] } };
-  };
-  const allowed = gateway.source.spec.allowedListeners?.namespaces ?? {};
-  if (!context.namespaces.allows(allowed, gateway.object.namespace, object.namespace)) {
-    return refused("NotAllowed", `does not have namespace "${object.namespace}" in its allowedListeners`);
-  }
-  if (!isAccepted(gateway)) return refused("ParentNotAccepted", "is not accepted");
-  const listeners = source.spec.listeners.map((spec, index) =>
-    parseListener(spec, index, object, { ...context, gateway }),
-  );
-  return { source, object, listeners };
 }
 
 /** The oldest objects' listeners count first. */

@@ -9,7 +9,7 @@ import { readHostnames } from "../ingress/ownership/hostnames.ts";
 import { readSharing } from "../ingress/ownership/sharing.ts";
 import { isChallenge } from "../ingress/rules.ts";
 import { type AttachedRoute, placesOf } from "./attach.ts";
-import type { Attachment, ListenerResult, RouteResult } from "./result.ts";
+import type { ListenerResult } from "./result.ts";
 
 /**
  * A route asks to hold its own hostnames. One that it only takes from its listener is asked for by the listener's
@@ -48,10 +48,10 @@ export function isSolver({ rules }: Pick<AttachedRoute, "rules">): boolean {
 }
 
 /**
- * Whether a route's namespace may have DNS records and automatic certificates for a host on a listener. A listener that
+ * Whether a route's namespace may have an automatic certificate for a host on a listener. A listener that
  * has a hostname shares what its own namespace holds with the routes that it allows.
  */
-export function mayPublish(
+export function mayCertify(
   host: string,
   namespace: string,
   { spec, owner }: Pick<ListenerResult, "spec" | "owner">,
@@ -59,10 +59,4 @@ export function mayPublish(
 ): boolean {
   const namespaces = spec.hostname ? [namespace, owner.namespace] : [namespace];
   return host !== ANY_HOST && namespaces.some((it) => owners.admitsRules(host, it));
-}
-
-/** Those of an attachment's hostnames that may get DNS records. */
-export function ownedHostnames(route: RouteResult, { listener, hostnames }: Attachment, owners: HostOwners): string[] {
-  if (!listener.podPort || route.isSolver) return [];
-  return hostnames.filter((host) => mayPublish(host, route.object.namespace, listener, owners));
 }

@@ -9,10 +9,11 @@ import {
 } from "../../kube/objects.ts";
 import { referenceTo } from "../../kube/problem.ts";
 import type { Options } from "../../options/options.ts";
+import { oldestFirst } from "../ingress/selection.ts";
 import type { AttachedRoute } from "./attach.ts";
 import { isFault } from "./conditions.ts";
 import type { Frame } from "./frame.ts";
-import { References } from "./references.ts";
+import { MOST_AUTHORITIES, References } from "./references.ts";
 
 /** The objects of every class, in any order. A kind whose CRD is not installed has none. */
 export interface GatewayObjects {
@@ -81,25 +82,28 @@ export function isOurClass({ metadata, spec }: api.GatewayClass, { gatewayClassN
 /** The ConfigMaps that policies and our Gateways name as authorities, and may use. */
 export function authoritiesNamedBy(objects: GatewayObjects, options: Options): ObjectKey[] {
   const classes = new Set(objects.classes.filter((it) => isOurClass(it, options)).map(({ metadata }) => metadata.name));
-  const gateways = objects.gateways.filter(({ spec }) => classes.has(spec.gatewayClassName));
+  const gateways = objects.gateways.filter(({ spec }) => classes.has(spec.gatewayClassName)).sort(oldestFirst);
   const ofGateways = gateways.flatMap((gateway) =>
     validationsOf(gateway).flatMap(({ caCertificateRefs }) =>
       caCertificateRefs.map((ref) => ({ ref, object: referenceTo(api.gateways, gateway) })),
     ),
   );
-  const ofPolicies = (gateways.length > 0 ? objects.policies : []).flatMap((policy) =>
+  const ofPolicies = (gateways.length > 0 ? objects.policies.toSorted(oldestFirst) : []).flatMap((policy) =>
     (policy.spec.validation.caCertificateRefs ?? []).map((ref) => ({
       ref,
       object: referenceTo(api.backendTlsPolicies, policy),
     })),
   );
   const references = new References(objects);
-  const keys = [...ofGateways, ...ofPolicies].flatMap(({ ref, object }) => {
+  const named = new Map<string, Map<string, ObjectKey>>();
+  for (const { ref, object } of [...ofGateways, ...ofPolicies]) {
     const key = references.resolve(ref, { object, field: [] }, { kind: "ConfigMap", otherwise: "" });
+    const own = named.get(object.namespace) ?? new Map<string, ObjectKey>();
     // A reference can have a name that no object can, and that a URL would read as something else.
-    return isFault(key) || !/^[a-z0-9][-a-z0-9.]*$/.test(key.name) ? [] : key;
-  });
-  return [...new Map(keys.map((key) => [keyOf(key), key])).values()];
+    if (isFault(key) || !/^[a-z0-9][-a-z0-9.]*$/.test(key.name) || own.size === MOST_AUTHORITIES) continue;
+    named.set(object.namespace, own.set(keyOf(key), key));
+  }
+  return [...new Map([...named.values()].flatMap((own) => [...own])).values()];
 }
 
 /** How a Gateway checks clients' certificates, by default and on single ports. */

@@ -1,6 +1,7 @@
 // An HTTPRoute and a GRPCRoute cannot share a hostname on a listener, since their rules have no order in common.
 import type { AttachedParent, AttachedRoute } from "./attach.ts";
 import { quoted } from "./conditions.ts";
+import { isSolver } from "./hosts.ts";
 import type { ParsedListener } from "./listener.ts";
 
 export const KIND_CONFLICT = "HostnameConflict";
@@ -20,8 +21,13 @@ export function settleKinds(routes: AttachedRoute[]): AttachedRoute[] {
     for (const { listener, host } of places) kinds.set(listener, (kinds.get(listener) ?? new Map()).set(host, kind));
     return parent;
   };
-  return routes.map((route) => ({
-    ...route,
-    parents: route.parents.map((parent) => settle(parent, route.object.kind)),
-  }));
+  // A challenge is answered at one exact path, and must work for a host that serves gRPC too.
+  return routes.map((route) =>
+    isSolver(route)
+      ? route
+      : {
+          ...route,
+          parents: route.parents.map((parent) => settle(parent, route.object.kind)),
+        },
+  );
 }

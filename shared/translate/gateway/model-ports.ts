@@ -1,7 +1,8 @@
 // The model's ports and listeners. They depend on the frame alone, so no change to a route reloads one.
 import type { Listener, Port } from "../../model/listeners.ts";
 import { isFault } from "./conditions.ts";
-import { type Frame, listenersOf } from "./frame.ts";
+import type { Frame } from "./frame.ts";
+import { listenersOf } from "./gateways.ts";
 import type { ParsedListener } from "./listener.ts";
 
 export function portsOf(frame: Frame): Port[] {

@@ -53,7 +53,7 @@ function parsePolicy(source: BackendTlsPolicy, references: References): ParsedPo
   const object = referenceTo(backendTlsPolicies, source);
   const { validation, options = {} } = source.spec;
   const { hostname, caCertificateRefs = [], wellKnownCACertificates: wellKnown, subjectAltNames = [] } = validation;
-  const found = caCertificateRefs.map(({ namespace: _, ...ref }, index) =>
+  const found = caCertificateRefs.map((ref, index) =>
     references.authority(ref, { object, field: ["spec", "validation", "caCertificateRefs", index] }, "InvalidKind"),
   );
   const authorities = found.filter((it) => typeof it === "string").join("") || undefined;

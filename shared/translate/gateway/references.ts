@@ -8,7 +8,9 @@ import { type Fault, quoted } from "./conditions.ts";
 import type { GatewayObjects } from "./inputs.ts";
 
 /** Every pod compiles each bundle, and the config repeats it for each host that uses it. */
-export const MOST_AUTHORITY_CHARACTERS = 65_536;
+const MOST_AUTHORITY_CHARACTERS = 65_536;
+/** For one namespace's Gateways and policies. Every build of a route fetches them all. */
+export const MOST_AUTHORITIES = 50;
 
 const CERTIFICATE = /-----BEGIN CERTIFICATE-----([\sA-Za-z0-9+/=]+)-----END CERTIFICATE-----/g;
 
@@ -58,7 +60,10 @@ export class References {
       message: `ConfigMap ${quoted(key)} ${why}.`,
       field: referrer.field,
     });
-    if (text === undefined) return fault("does not exist");
+    if (text === undefined)
+      return fault(
+        `does not exist, or is not among the first ${MOST_AUTHORITIES} authorities that the namespace names`,
+      );
     if (text.length > MOST_AUTHORITY_CHARACTERS) {
       return fault(`has over ${MOST_AUTHORITY_CHARACTERS} characters under the key ca.crt`);
     }

@@ -4,7 +4,7 @@ import { grpcRoutes } from "../../kube/gateway.ts";
 import type { BackendRef, GrpcMatch, HttpRule } from "../../kube/gateway-rules.ts";
 import type { ObjectKey } from "../../kube/objects.ts";
 import type { ObjectReference } from "../../kube/problem.ts";
-import type { ListenerFilter } from "../../model/listener-routes.ts";
+import { filtersFault, type ListenerFilter } from "../../model/listener-routes.ts";
 import type { FieldPath } from "../../model/route.ts";
 import type { Options } from "../../options/options.ts";
 import { type Fault, quoted } from "./conditions.ts";
@@ -94,6 +94,8 @@ function actionsOf(
   const ofBackends = [...byBackend.values()].flat();
   const twice = ofBackends.find(({ type }) => !type.endsWith("Headers") && filters.some((it) => it.type === type));
   if (twice) throw new Unsupported(`has a ${twice.type} filter, and so has one of its backends`, "IncompatibleFilters");
+  const tooLarge = [[], ...byBackend.values()].map((own) => filtersFault([...filters, ...own])).find(Boolean);
+  if (tooLarge) throw new Unsupported(`cannot be served: ${tooLarge}`);
   const isPrefix = ({ match }: RankedMatch): boolean => match.path.type === "prefix" && match.pathPattern === undefined;
   if ([...filters, ...ofBackends].some(replacesPrefix) && !matches.every(isPrefix)) {
     throw new Unsupported("replaces a prefix, but has a match that is not a PathPrefix");

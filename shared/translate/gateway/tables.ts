@@ -8,8 +8,9 @@ import { scopedKey } from "../../protocol/ports.ts";
 import { SHARE_HOSTS } from "../ingress/annotations/table.ts";
 import type { AttachedRoute, Place } from "./attach.ts";
 import type { RankedRoute } from "./backends.ts";
-import type { Frame, ParsedGateway } from "./frame.ts";
-import { isSolver, mayPublish } from "./hosts.ts";
+import type { Frame } from "./frame.ts";
+import type { ParsedGateway } from "./gateways.ts";
+import { isSolver, mayCertify } from "./hosts.ts";
 import type { ParsedListener } from "./listener.ts";
 import { compareRanks, matchesEverything } from "./matches.ts";
 
@@ -122,7 +123,7 @@ function certificateOf(own: Member[], owners: HostOwners, problems: Problem[]): 
   if (listener.certificates !== "automatic") return {};
   const askers = own.map(({ route }) => route).filter((route) => !isSolver(route));
   const isName = host !== ANY_HOST && !host.startsWith("*");
-  const asker = askers.find(({ object }) => isName && mayPublish(host, object.namespace, listener, owners));
+  const asker = askers.find(({ object }) => isName && mayCertify(host, object.namespace, listener, owners));
   if (asker) return { certificate: { object: asker.object } };
   for (const { object } of askers) {
     const message = isName

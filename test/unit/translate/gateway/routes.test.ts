@@ -1,5 +1,4 @@
 import { expect, test } from "vitest";
-import { ownedHostnames } from "../../../../shared/translate/gateway/hosts.ts";
 import { MOST_FOREIGN_ROUTES } from "../../../../shared/translate/gateway/tables.ts";
 import { ingress, service } from "../../../support/builders.ts";
 import * as api from "../../../support/gateway-objects.ts";
@@ -65,8 +64,9 @@ test.each([
   [{ filters: [setting("X-Token", "secret\r\nX-Other: 1")] }, "UnsupportedValue"],
   [{ filters: [redirect, { type: "URLRewrite", urlRewrite: {} }] }, "IncompatibleFilters"],
   [{ backendRefs: [backendRef("web", { filters: [{ type: "ExternalAuth" }] })] }, "UnsupportedValue"],
+  [{ filters: [setting("X-Long", "x".repeat(20_000))] }, "UnsupportedValue"],
   [{ retry: { attempts: 2 } }, "UnsupportedValue"],
-])("a rule with %j is closed, and its requests reach no other rule", (rule, reason) => {
+])("a rule that cannot be honoured (%#) is closed, and its requests reach no other rule", (rule, reason) => {
   const partly = translated([edge, web, shop([at("/"), at("/admin", rule)])]);
   expect(partly.conditions("shop")).toMatchObject({ Accepted: "True", PartiallyInvalid: "True UnsupportedValue" });
   expect(partly.routeFor("shop.example.com/admin")).toMatchObject({
@@ -124,6 +124,12 @@ test("of an HTTPRoute and a GRPCRoute for one hostname, only the older is accept
     "False HostnameConflict",
     "True",
   ]);
+});
+
+test("cert-manager's solver is accepted on a host that a GRPCRoute has", () => {
+  const solver = shop([{ matches: [{ path: { type: "Exact", value: "/.well-known/acme-challenge/x" } }] }]);
+  const { routeFor } = translated([edge, grpcRoute("api", "edge", [{}], { hostnames: ["shop.example.com"] }), solver]);
+  expect(routeFor("shop.example.com/.well-known/acme-challenge/x").source.object.kind).toBe("HTTPRoute");
 });
 
 test("a policy for the port beats one for the Service, the older of two wins, and a broken one never means plain HTTP", () => {
@@ -187,26 +193,21 @@ const tenant = (name, namespace, hostnames = ["shop.example.com"], rules = [{}])
 
 function published(objects) {
   const result = translated(objects, { email: "ops@example.com" });
-  const { model, results } = result;
-  const records = results.routes.flatMap((route) =>
-    route.parents[0].attachments
-      .flatMap((it) => ownedHostnames(route, it, model.owners))
-      .map((host) => `${route.object.name} ${host}`),
-  );
+  const { model } = result;
   const certificates = model.listenerHosts.flatMap(({ host, certificate }) =>
     certificate ? `${certificate.object.name} ${host}` : [],
   );
-  return { ...result, records, certificates };
+  return { ...result, certificates };
 }
 
-test("a route for another namespace's host is served, but gets no DNS record and no automatic certificate", () => {
-  const { records, certificates, routeFor, warnings } = published([
+test("a route for another namespace's host is served, but gets no automatic certificate", () => {
+  const { certificates, routeFor, warnings } = published([
     automatic(),
     ingress("shop", { "/": "web" }, { namespace: "shop" }),
     tenant("other", "blog"),
   ]);
   expect(routeFor("https://shop.example.com/")).toBeDefined();
-  expect([records, certificates]).toEqual([[], []]);
+  expect(certificates).toEqual([]);
   expect(warnings("other")).toEqual([expect.stringContaining('namespace "shop" holds it')]);
 });
 
@@ -221,17 +222,17 @@ test("the oldest route holds its host against later Ingresses and routes, and a 
     tenant("second", "blog"),
     ingress("shop", { "/": "web" }, { namespace: "blog" }),
   ];
-  const { records, certificates, warnings } = published(objects);
-  expect([records, certificates]).toEqual([["first shop.example.com"], ["first shop.example.com"]]);
+  const { certificates, warnings } = published(objects);
+  expect(certificates).toEqual(["first shop.example.com"]);
   expect(warnings("shop").join()).toContain('namespace "shop" holds it');
 });
 
 test("a listener's own hostname is held by its namespace, and shared with the routes that it allows", () => {
-  const { records, model } = published([
+  const { certificates, model } = published([
     automatic({ hostname: "*.example.com" }),
     tenant("any", "blog", []),
     tenant("named", "shop"),
   ]);
   expect(model.owners.ownerOf("shop.example.com")).toBe("default");
-  expect(records).toEqual(["any *.example.com", "named shop.example.com"]);
+  expect(certificates).toEqual(["named shop.example.com"]);
 });
