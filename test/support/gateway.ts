@@ -5,7 +5,7 @@ import { probe } from "./probe.ts";
 
 export * from "./gateway-objects.ts";
 
-export const test = testWith({ gatewayApi: true, dnsZones: ["example.com"] });
+export const test = testWith({ gatewayApi: true, dnsZones: ["example.com"], proxy: true });
 
 export async function addressOf(cluster, target): Promise<string> {
   const address = (await cluster.read(target))?.status?.addresses?.[0]?.value;
