@@ -109,6 +109,7 @@ describe("the views", () => {
       way,
       /^DNS synced A 127.0.0.1 .*Certificate 5 days left Secret default\/admin .*Guards .*10.0.0.0\/8.* Filters .+ Pods default\/web:80 3\/3 ready$/,
     );
+    await shows(textOf(card(page, "Problems")), "The certificate has 5 days left. Renew it in Secret default/admin.");
     await page.goBack();
     await click(page, "blog.example.com/");
     await shows(textOf(card(page, "Problems")), /ServiceNotFound ?Service "wordpress" does not exist/);

@@ -20,7 +20,7 @@ export function Copyable({ text }: { text: string }): VNode {
   };
   return (
     <div class="command">
-      <code>{text}</code>
+      <code>{text.split(/( )/).map((word) => (word === " " ? word : <span key={word}>{word}</span>))}</code>
       <button type="button" aria-label={copied ? "Copied" : "Copy the command"} title="Copy" onClick={copy}>
         <Icon name={copied ? "check" : "copy"} />
       </button>

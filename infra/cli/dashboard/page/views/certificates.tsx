@@ -37,7 +37,7 @@ export function Certificates(): VNode {
         <ClusterChoice />
       </div>
       <Answered readings={readings}>
-        <Card title={`${figure(found.length)} by expiry`}>
+        <Card title={`${figure(found.length)} ${found.length === 1 ? "certificate" : "certificates"}, by expiry`}>
           <Table
             rows={found}
             empty={empty}

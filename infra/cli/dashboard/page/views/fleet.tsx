@@ -64,7 +64,7 @@ function Totals({ statuses }: { statuses: Status[] }): VNode {
       statuses.length,
       statuses.some((it) => verdictOf(it).tone === "bad") ? "bad" : "good",
     ],
-    ["Caddy pods up to date", serving, pods.length],
+    ["Pods up to date", serving, pods.length],
     ["Ingresses and routes", sum((data) => data.ingresses + (data.gatewayApi?.routes ?? 0))],
     ["Problems in objects", problems, undefined, problems > 0 ? "warning" : undefined],
   ];

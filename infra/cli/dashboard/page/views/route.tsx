@@ -12,7 +12,7 @@ import { Backends, toneOf } from "../parts/backends.tsx";
 import { Badge, Card, Facts, Finding, lines, type Parent, Prose } from "../parts/basics.tsx";
 import { Copyable } from "../parts/command.tsx";
 import { DnsRecords, DnsState, dnsTone } from "../parts/dns-name.tsx";
-import { certificateTone, describeOrigin, Expiry } from "../parts/expiry.tsx";
+import { certificateTone, describeExpiry, describeOrigin, Expiry } from "../parts/expiry.tsx";
 import { Icon, type IconName } from "../parts/icon.tsx";
 import { Answered, Caveat, Empty } from "../parts/states.tsx";
 import { RouteName, STATE_TONES } from "./routes.tsx";
@@ -135,7 +135,8 @@ function DnsStage({ host, status }: { host: string; status: Reading<StatusAnswer
 }
 
 function Problems({ route, problems }: { route: RouteEntry; problems: Problem[] }): VNode {
-  const { source, faults, state } = route;
+  const { source, faults, state, certificate } = route;
+  const expiring = certificate && certificateTone(certificate) === "warning" ? certificate : undefined;
   const own = problems.filter(
     ({ object }) => object.kind === source.kind && object.namespace === source.namespace && object.name === source.name,
   );
@@ -153,7 +154,15 @@ function Problems({ route, problems }: { route: RouteEntry; problems: Problem[] 
             <Prose text={message} />
           </Finding>
         ))}
-        {faults.length + own.length === 0 && <Finding tone="good">None were found.</Finding>}
+        {expiring && (
+          <Finding tone="warning">
+            The certificate has {describeExpiry(expiring)}.{" "}
+            {expiring.source === "acme"
+              ? "It renews by itself, and a Warning says so if that fails."
+              : `Renew it in Secret ${expiring.secret}.`}
+          </Finding>
+        )}
+        {faults.length + own.length === 0 && !expiring && <Finding tone="good">None were found.</Finding>}
       </ul>
     </Card>
   );
