@@ -10,6 +10,8 @@ import { faultOf } from "./explain-gateways.ts";
 import { describeConditions, describeSteps, describeTargets, refuses, servingBackends } from "./listener-reasons.ts";
 import { clientCertificateGuard, type RouteDraft } from "./route-drafts.ts";
 
+const NO_CERTIFICATE = "The host has no automatic certificate yet. The route's Warnings say why, if it cannot get one.";
+
 /** A host's table repeats the routes of wider hostnames. Each is listed only under the hostnames that it has itself. */
 export function listenerDrafts(
   { listenerHosts = [], ports = [] }: Model,
@@ -37,13 +39,15 @@ export function listenerDrafts(
       const [draft, fault] = [draftOf(route), faults.get(listener)];
       if (fault) draft.faults.push(`Listener "${spec.name}" of Gateway ${keyOf(gateway)} is not programmed: ${fault}`);
       const isSecure = spec.protocol === "HTTPS";
+      const certificate = isSecure ? certificateOn(listener, host, inventory) : undefined;
+      if (certificate?.source === "acme" && !certificate.expiresAt) draft.faults.push(NO_CERTIFICATE);
       return [
         {
           ...draft,
           host,
           listener: { gateway: keyOf(gateway), port: spec.port, protocol: isSecure ? "https" : "http" },
           guards: isSecure ? guardsOf(podPort) : [],
-          certificate: isSecure ? certificateOn(listener, host, inventory) : undefined,
+          certificate,
           refuses: draft.refuses || fault !== undefined,
         },
       ];

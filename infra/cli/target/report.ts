@@ -1,6 +1,5 @@
 import type { Command } from "commander";
-import { keyOf } from "../../../shared/kube/objects.ts";
-import type { Problem } from "../../../shared/kube/problem.ts";
+import { type Problem, titleOf } from "../../../shared/kube/problem.ts";
 import type { Report } from "../../../shared/protocol/outcome.ts";
 import { finish } from "../context.ts";
 import type { Invocation } from "../control-plane/invoke.ts";
@@ -32,7 +31,7 @@ export function diffLine(line: string): string {
 }
 
 export function problemLines(problems: Problem[]): string[] {
-  const byObject = Map.groupBy(problems, ({ object }) => `${object.kind} ${keyOf(object)}`);
+  const byObject = Map.groupBy(problems, ({ object }) => titleOf(object));
   const describe = ({ reason, message }: Problem): string => `${reason}: ${message}`;
   return [...byObject].flatMap(([title, own]) => [`${yellow("!")} ${title}`, ...indent(own.map(describe), 2)]);
 }
