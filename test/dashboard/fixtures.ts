@@ -21,7 +21,7 @@ export async function startDashboard(args: string[], more = {}) {
 
 /** The text of an element as it is now, on one line. */
 export function textOf(locator) {
-  return probe(async () => (await locator.allInnerTexts()).join(" ").replace(/\s+/g, " "));
+  return probe(async () => (await locator.allInnerTexts()).join(" ").replace(/\s+/g, " ").trim());
 }
 
 const forWorker = (fixture) => [fixture, { scope: "worker" }];
