@@ -116,7 +116,7 @@ function describeCauses({ causes, moreCauses = 0, note }: HistoryItem): string {
     .slice(0, MOST_CAUSES)
     .map(
       ({ kind, namespace, name, deleted }) =>
-        `${kind} ${namespace && `${namespace}/`}${name}${deleted ? " (deleted)" : ""}`,
+        `${kind} ${namespace ? `${namespace}/` : ""}${name}${deleted ? " (deleted)" : ""}`,
     );
   const rest = causes.length - named.length + moreCauses;
   return [note, ...named, rest > 0 && `and ${rest} more`].filter(Boolean).join(", ");
