@@ -31,26 +31,26 @@ export function listenerDrafts(
     const asked = ports.find((port) => port.podPort === podPort)?.clientCertificates;
     return asked ? [clientCertificateGuard(asked)] : [];
   };
+  const draftOn = (listener: ListenerResult, host: string, route: ListenerRoute): RouteDraft => {
+    const { gateway, spec, podPort = 0 } = listener;
+    const [draft, fault] = [draftOf(route), faults.get(listener)];
+    if (fault) draft.faults.push(`Listener "${spec.name}" of Gateway ${keyOf(gateway)} is not programmed: ${fault}`);
+    const isSecure = spec.protocol === "HTTPS";
+    const certificate = isSecure ? certificateOn(listener, host, inventory) : undefined;
+    if (certificate?.source === "acme" && !certificate.expiresAt) draft.faults.push(NO_CERTIFICATE);
+    return {
+      ...draft,
+      host,
+      listener: { gateway: keyOf(gateway), port: spec.port, protocol: isSecure ? "https" : "http" },
+      guards: isSecure ? guardsOf(podPort) : [],
+      certificate,
+      refuses: draft.refuses || fault !== undefined,
+    };
+  };
   return listenerHosts.flatMap(({ host, podPort, routes }) =>
-    routes.flatMap((route): RouteDraft[] => {
+    routes.flatMap((route) => {
       const listener = attached.get(`${titleOf(route.source.object)} ${scopedKey(host, podPort)}`);
-      if (!listener) return [];
-      const { gateway, spec } = listener;
-      const [draft, fault] = [draftOf(route), faults.get(listener)];
-      if (fault) draft.faults.push(`Listener "${spec.name}" of Gateway ${keyOf(gateway)} is not programmed: ${fault}`);
-      const isSecure = spec.protocol === "HTTPS";
-      const certificate = isSecure ? certificateOn(listener, host, inventory) : undefined;
-      if (certificate?.source === "acme" && !certificate.expiresAt) draft.faults.push(NO_CERTIFICATE);
-      return [
-        {
-          ...draft,
-          host,
-          listener: { gateway: keyOf(gateway), port: spec.port, protocol: isSecure ? "https" : "http" },
-          guards: isSecure ? guardsOf(podPort) : [],
-          certificate,
-          refuses: draft.refuses || fault !== undefined,
-        },
-      ];
+      return listener ? draftOn(listener, host, route) : [];
     }),
   );
 }
