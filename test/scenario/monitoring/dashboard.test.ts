@@ -120,8 +120,8 @@ test("every panel shows what the stack does, and the alerts read series that it 
   const rules = async () => (await prometheus.api("rules")).groups.flatMap((group) => group.rules);
   for (const [selector, name] of (await rules()).flatMap(({ query }) => [...query.matchAll(/(\w+)\{[^}]*\}/g)])) {
     // This stack has no certificate from ACME, so that family is declared and empty.
-    if (name.endsWith("_lifetime_seconds")) continue;
-    expect(await prometheus.query(selector), selector).not.toEqual([]);
+    if (name.endsWith("_lifetime_seconds")) expect(await prometheus.api("metadata")).toHaveProperty(name);
+    else expect(await prometheus.query(selector), selector).not.toEqual([]);
   }
   await eventually(async () => {
     const states = Object.fromEntries((await rules()).map(({ name, health, state }) => [name, `${health} ${state}`]));
