@@ -190,7 +190,8 @@ test("the PodMonitor turns request metrics on, and the alerts use metrics that t
   const sidecar = sources.map((file) => readFileSync(join(folder, file), "utf8")).join();
   const expressions = find("PrometheusRule").spec.groups[0].rules.map(({ expr }) => expr);
   for (const expression of expressions) expect(expression).toContain('job="edge/forecaddie"');
-  for (const [, name] of expressions.join().matchAll(/forecaddie_(\w+?)(_bucket|_count)?\{/g)) expect(sidecar).toContain(name);
+  for (const [, name] of expressions.join().matchAll(/forecaddie_(\w+?)(_bucket|_count)?\{/g))
+    expect(sidecar).toContain(name);
 });
 
 describe("caddyserver/ingress's values", () => {
