@@ -9,8 +9,8 @@ import { syncRecords } from "../../shared/dns/sync/sync.ts";
 import { describeZone } from "../../shared/dns/zones.ts";
 import type { Cluster } from "../../shared/kube/cluster.ts";
 import { messageOf } from "../../shared/kube/errors.ts";
-import { configMaps, keyOf } from "../../shared/kube/objects.ts";
-import { referenceTo } from "../../shared/kube/problem.ts";
+import { configMaps } from "../../shared/kube/objects.ts";
+import { referenceTo, titleOf } from "../../shared/kube/problem.ts";
 import { listWarnings, reconcileWarnings } from "../../shared/kube/warnings.ts";
 import type { Handler } from "../../shared/lambda/handler.ts";
 import type { Run } from "../../shared/lambda/run.ts";
@@ -46,7 +46,7 @@ function outcomeOfChallenges(changes: string[]): Outcome {
   return { changed: changes.length > 0, summary: `DNS challenges: ${changes.length} written`, changes, problems: [] };
 }
 
-/** Keeps Route 53 in step with one cluster's Ingresses. A failure that lasts is recorded, and reported as an Event. */
+/** Keeps Route 53 in step with one cluster's Ingresses and routes. A failure that lasts is recorded, and reported as an Event. */
 async function syncDns(stack: DnsStack, cluster: Cluster, run: Run): Promise<Outcome> {
   if (run.trigger.dryRun) return (await sync(stack, cluster, run)).outcome;
   const subject = { work: "sync-dns", cluster: cluster.name } as const;
@@ -89,10 +89,11 @@ async function sync(stack: DnsStack, cluster: Cluster, run: Run): Promise<{ outc
     if (faults.some(({ reason }) => reason !== DELETIONS_HELD)) run.metric("DnsSyncFailing", 1);
     const reporter = { component: "sync-dns", installation: cluster.namespace, namespaces };
     const { looked } = view.inputs;
-    const inView = looked && new Set([...looked, object].map(keyOf));
+    const inView = looked && new Set([...looked, object].map(titleOf));
     const events = await listWarnings(cluster.kube, reporter, looked && [...looked, object]);
     const own = events.filter(
-      ({ involvedObject: { namespace, name = "" } }) => inView?.has(keyOf({ namespace, name })) !== false,
+      ({ involvedObject: { kind = "", namespace, name = "" } }) =>
+        inView?.has(titleOf({ kind, namespace, name })) !== false,
     );
     await reconcileWarnings(cluster.kube, reporter, problems, own);
   }

@@ -1,7 +1,8 @@
-import type { Entry, NameIndex } from "../../shared/dns/store/name-index.ts";
-import { type IndexEntry, indexKey, linkedTo, objectsOf } from "../../shared/installation/partial/index-entry.ts";
-import { readOnceIndexed, readStoredFor } from "../../shared/installation/partial/neighbours.ts";
-import { sourcesOf } from "../../shared/installation/partial/sources.ts";
+import { GATEWAY_KINDS } from "../../shared/dns/ownership/owned.ts";
+import type { NameIndex } from "../../shared/dns/store/name-index.ts";
+import { readFrame, servesGateways } from "../../shared/installation/gateway/read.ts";
+import type { IndexEntry } from "../../shared/installation/partial/index-entry.ts";
+import { readOnceIndexed, readRoutesOnceIndexed, readStoredFor } from "../../shared/installation/partial/neighbours.ts";
 import {
   readCurrentSettings,
   readServed,
@@ -10,101 +11,83 @@ import {
   serve,
 } from "../../shared/installation/served.ts";
 import type { Cluster } from "../../shared/kube/cluster.ts";
-import { type Ingress, ingresses, isInNamespaces, keyOf, type ObjectKey } from "../../shared/kube/objects.ts";
+import { ingresses, isInNamespaces } from "../../shared/kube/objects.ts";
 import type { Run } from "../../shared/lambda/run.ts";
-import { namespaceOf, resourceOf } from "../../shared/model/dns.ts";
+import { resourceOf } from "../../shared/model/dns.ts";
 import { NO_OWNERS } from "../../shared/model/owners.ts";
 import type { JournaledMap } from "../../shared/shards/journal.ts";
 import { ifDamaged } from "../../shared/shards/stored.ts";
 import { type ClusterInputs, requestsOf, TARGETS_PER_NAME } from "../../shared/translate/dns/requests.ts";
-import { select } from "../../shared/translate/ingress/selection.ts";
+import { type Asker, askersOf, type Found, PART_KINDS, PART_LIMIT, readCoupled } from "./coupled.ts";
 
-/** `looked` has the Ingresses that were looked for, if that was not all of them. */
-type Inputs = Settings & ClusterInputs & { looked?: ObjectKey[] };
+/** `looked` has the objects that were looked for, if that was not all of them. */
+type Inputs = Settings & ClusterInputs & { looked?: Asker[] };
 type Part = Inputs & { covers: Set<string> };
 
-/** With more Ingresses than this, all are listed. */
-const PART_LIMIT = 100;
-
-/** While `dnsSync` is off, only a dry run needs the Ingresses. */
+/** While `dnsSync` is off, only a dry run needs the Ingresses and routes. */
 export async function readForDns(cluster: Cluster, { trigger }: Run): Promise<Inputs> {
   const settings = await readCurrentSettings(cluster);
   if (!settings.options.dnsSync && !trigger.dryRun) return { ...settings, served: [], owners: NO_OWNERS };
   return readServed(cluster, settings);
 }
 
-/** For a few changed Ingresses: reads all the Ingresses of the hosts that they have or had. */
+/** For a few changed Ingresses or routes: reads all the objects of the hosts that they have or had. */
 export function partReader(cluster: Cluster, run: Run): ((names: NameIndex) => Promise<Part | undefined>) | undefined {
   const { change } = run.trigger;
-  if (change?.kind !== ingresses.kind || change.overflow || change.objects.length > PART_LIMIT) return undefined;
+  if (!change || !PART_KINDS.includes(change.kind) || change.overflow || change.objects.length > PART_LIMIT)
+    return undefined;
+  const { kind, statusOnly } = change;
+  const isRoute = kind !== ingresses.kind;
   /** It only grows, so that a later reading takes back what an earlier one did. */
   const covers = new Set<string>();
   const read = async (names: NameIndex): Promise<Part | undefined> => {
     const first = await readCurrentSettings(cluster);
-    const named = change.objects.filter((key) => isInNamespaces(key, first.namespaces));
-    if (!first.options.dnsSync) return { ...first, served: [], owners: NO_OWNERS, covers, looked: [] };
-    if (first.options.gatewayApi) return undefined;
-    const indexed = await readOnceIndexed(cluster, first, named);
-    const found = indexed && (await readCoupled(cluster, first, { ...indexed, keys: named }, names, covers));
+    // A route's addresses are in its Gateway's status, and not in its own.
+    if (!first.options.dnsSync || (isRoute && statusOnly))
+      return { ...first, served: [], owners: NO_OWNERS, covers, looked: [] };
+    const named = change.objects
+      .filter((key) => isInNamespaces(key, first.namespaces))
+      .map((key) => ({ ...key, kind }));
+    const start = await (isRoute ? readRoutes : readIngresses)(cluster, first, named);
+    const found = start && (await readCoupled(cluster, first, start, names, covers));
     // The owners of new hosts are on record only since the index has had them.
     const settings = found && (await readCurrentSettings(cluster));
     if (!settings?.isIndexed || !found) return undefined;
-    const served = serve(settings, found.all, await readStoredFor(settings, found.all));
-    return isWithinBudget(served) ? { ...served, covers, looked: found.looked } : undefined;
+    const { all, gateway, looked } = found;
+    const served = serve(settings, all, await readStoredFor(settings, all, gateway), gateway);
+    const isComplete = standsAlone(served) && !hasListenersName(names, isRoute ? undefined : covers);
+    return isComplete ? { ...served, covers, looked } : undefined;
   };
   return (names) => read(names).catch(ifDamaged(undefined));
 }
 
-/** Follows Ingresses to their hosts and hosts to their Ingresses, and adds the hosts to `covers`. */
-async function readCoupled(
-  cluster: Cluster,
-  settings: Settings,
-  { index, named, keys }: { index: JournaledMap<IndexEntry>; named: Ingress[]; keys: ObjectKey[] },
-  { entries }: NameIndex,
-  covers: Set<string>,
-): Promise<{ all: Ingress[]; looked: ObjectKey[] } | undefined> {
-  const [all, looked] = [[...named], [...keys]];
-  while (looked.length <= PART_LIMIT) {
-    const resources = new Set(looked.map((key) => resourceOf({ kind: ingresses.kind, ...key })));
-    const namespaces = new Set(looked.map(({ namespace }) => namespace));
-    // Any Ingress of its namespace may be the one that keeps a name's records.
-    const wasTheirs = (entry: Entry): boolean =>
-      askersOf(entry).some((it) => resources.has(it)) ||
-      (!!entry.spared && namespaces.has(namespaceOf(entry.resource)));
-    for (const { host } of entries.filter(wasTheirs)) covers.add(host);
-    const served = select(settings.wanted, all);
-    for (const { hosts } of requestsOf({ ...settings, served, owners: NO_OWNERS }))
-      for (const host of hosts) covers.add(host);
+type Start = Found & { index: JournaledMap<IndexEntry> };
 
-    const hosts = await index.get([...covers].map((host) => indexKey("host", host)));
-    const users = [...hosts.values()].flatMap((entry) => [linkedTo(entry, "serves"), linkedTo(entry, "lists")]);
-    if (users.includes(undefined)) break;
-    const former = entries.filter(({ host }) => covers.has(host)).flatMap(askersOf);
-    const wanted = new Set([...users.flatMap((it) => it ?? []), ...former.map(keyInIndex)]);
-    const known = new Set(looked.map(keyOf));
-    const more = objectsOf("ingress", wanted).filter(
-      (key) => !known.has(keyOf(key)) && isInNamespaces(key, settings.namespaces),
-    );
-    if (more.length === 0) return { all, looked };
-    looked.push(...more);
-    if (looked.length <= PART_LIMIT) all.push(...(await sourcesOf(cluster, settings).ingresses(more)));
-  }
-  return undefined;
+async function readIngresses(cluster: Cluster, settings: Settings, looked: Asker[]): Promise<Start | undefined> {
+  const indexed = await readOnceIndexed(cluster, settings, looked);
+  return indexed && { index: indexed.index, all: indexed.named, looked };
 }
 
-/** The objects that asked for a name when it was last planned, each as `ingress/namespace/name`. */
-function askersOf({ wish, resource, others = [] }: Entry): string[] {
-  return [wish?.resource ?? resource ?? "", ...others].filter(Boolean);
+async function readRoutes(cluster: Cluster, settings: Settings, looked: Asker[]): Promise<Start | undefined> {
+  const frame = servesGateways(settings) ? await readFrame(cluster, settings) : undefined;
+  const indexed = frame && (await readRoutesOnceIndexed(cluster, settings, frame, looked));
+  return indexed && { index: indexed.state.index, all: [], gateway: indexed.gateway, looked };
 }
 
-function keyInIndex(resource: string): string {
-  return indexKey("ingress", resource.slice(resource.indexOf("/") + 1));
-}
-
-/** Whether these Ingresses fit their namespaces' budgets for DNS, whatever the others ask for. */
-function isWithinBudget(view: Served): boolean {
-  return requestsOf(view).every(({ object, targets }) => {
+/**
+ * Whether these objects fit their namespaces' budgets for DNS, whatever the others ask for, and concern no Gateway or
+ * ListenerSet. Such an object's names and Warnings depend on all of its routes.
+ */
+function standsAlone(view: Served): boolean {
+  return requestsOf(view).every(({ object, targets, problems }) => {
     const hosts = view.stored.ledger.entries.get(object.namespace)?.tally.hosts ?? 0;
-    return hosts <= view.options.dnsNamesPerNamespace && targets.length <= TARGETS_PER_NAME;
+    const isOwn = [object, ...problems.map((it) => it.object)].every(({ kind }) => PART_KINDS.includes(kind));
+    return isOwn && hosts <= view.options.dnsNamesPerNamespace && targets.length <= TARGETS_PER_NAME;
   });
+}
+
+/** Whether a Gateway or a ListenerSet has asked for any name, or for one of `among`. The index does not say for which routes. */
+function hasListenersName({ entries }: NameIndex, among?: Set<string>): boolean {
+  const askers = entries.filter(({ host }) => among?.has(host) ?? true).flatMap(askersOf);
+  return askers.some((asker) => !PART_KINDS.includes(asker.kind) && GATEWAY_KINDS.test(resourceOf(asker)));
 }

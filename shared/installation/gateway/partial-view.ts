@@ -5,14 +5,13 @@ import { GATEWAY_CONTROLLER_NAME, type GatewayRoute, grpcRoutes, httpRoutes } fr
 import { leases, services } from "../../kube/objects.ts";
 import { HostOwners } from "../../model/owners.ts";
 import type { ChangeDetail } from "../../protocol/events.ts";
-import { attachRoutes } from "../../translate/gateway/attach.ts";
 import type { Frame } from "../../translate/gateway/frame.ts";
 import { KIND_CONFLICT } from "../../translate/gateway/kinds.ts";
 import { type Counts, gatewayResults } from "../../translate/gateway/results.ts";
 import { type BuildState, hasIndex, openState } from "../build-state.ts";
-import { frameDigest, keyOfRoute, routeDigests } from "../partial/gateway-links.ts";
+import { keyOfRoute } from "../partial/gateway-links.ts";
 import { countOf, FRAME, indexKey, isKind, linkedTo } from "../partial/index-entry.ts";
-import { mayAdmitOthers, onceIndexed } from "../partial/neighbours.ts";
+import { readRoutesOnceIndexed } from "../partial/neighbours.ts";
 import { Scope } from "../partial/scope.ts";
 import { sourcesOf } from "../partial/sources.ts";
 import type { Settings } from "../served.ts";
@@ -69,18 +68,17 @@ async function forRoutes(
 ): Promise<Concerned | undefined> {
   const keys = objects.flatMap((key) => keyOfRoute({ ...key, kind }) ?? []);
   if (keys.length === 0) return { keys, state: settings.state };
-  const sources = sourcesOf(cluster, settings);
-  if (keys.length > sources.limit) return undefined;
+  if (keys.length > sourcesOf(cluster, settings).limit) return undefined;
   const [indexed, rivals] = await Promise.all([
-    onceIndexed(cluster, settings, async ({ index }) => {
-      const [routes, entries] = await Promise.all([sources.routes(keys), index.get([FRAME, ...keys])]);
-      if (entries.get(FRAME)?.digest !== frameDigest(frame)) return false;
-      const digests = routeDigests(attachRoutes(routes, frame, settings.options));
-      return keys.every((key) => entries.get(key)?.digest === digests.get(key)) || undefined;
-    }),
+    readRoutesOnceIndexed(
+      cluster,
+      settings,
+      frame,
+      objects.map((key) => ({ ...key, kind })),
+    ),
     listKind(cluster, settings, grpcRoutes),
   ]);
-  if (!indexed?.result || (await mayAdmitOthers(indexed.state.ledger, objects))) return undefined;
+  if (!indexed) return undefined;
   // A route that has left a hostname has no link any more to the GRPCRoute that it kept from it.
   const freed = rivals
     .filter(hasLostHostname)

@@ -6,12 +6,17 @@ import type { ChangeDetail } from "../../protocol/events.ts";
 import { pause } from "../../runtime/backoff.ts";
 import type { JournaledMap } from "../../shards/journal.ts";
 import { ifDamaged } from "../../shards/stored.ts";
+import { attachRoutes } from "../../translate/gateway/attach.ts";
+import type { Frame } from "../../translate/gateway/frame.ts";
+import type { GatewayInputs } from "../../translate/gateway/inputs.ts";
 import { parseIngresses } from "../../translate/ingress/parse.ts";
 import { select } from "../../translate/ingress/selection.ts";
+import { routeKey } from "../budget/routes.ts";
 import { type BuildState, hasIndex, openState } from "../build-state.ts";
 import { readHoldings } from "../host-record.ts";
 import type { Settings, Stored } from "../served.ts";
-import { type IndexEntry, indexKey, linkedTo, namesOf, objectsOf } from "./index-entry.ts";
+import { frameDigest, keyOfRoute, linksOfRoute, routeDigests } from "./gateway-links.ts";
+import { FRAME, type IndexEntry, indexKey, linkedTo, namesOf, objectsOf } from "./index-entry.ts";
 import { ingressDigest, linksOf } from "./links.ts";
 import { sourcesOf } from "./sources.ts";
 
@@ -54,8 +59,27 @@ export async function readOnceIndexed(
   return { named: found.result, index: found.state.index };
 }
 
+/** The same for routes. The index must also have the frame as it is. */
+export async function readRoutesOnceIndexed(
+  cluster: Cluster,
+  settings: Settings,
+  frame: Frame,
+  named: (ObjectKey & { kind: string })[],
+): Promise<{ gateway: GatewayInputs; state: BuildState } | undefined> {
+  const [sources, keys] = [sourcesOf(cluster, settings), named.flatMap((it) => keyOfRoute(it) ?? [])];
+  const indexed = await onceIndexed(cluster, settings, async ({ index }) => {
+    const [found, entries] = await Promise.all([sources.routes(keys), index.get([FRAME, ...keys])]);
+    if (entries.get(FRAME)?.digest !== frameDigest(frame)) return false;
+    const routes = attachRoutes(found, frame, settings.options);
+    const digests = routeDigests(routes);
+    return keys.every((key) => entries.get(key)?.digest === digests.get(key)) ? { frame, routes, found } : undefined;
+  });
+  if (!indexed?.result || (await mayAdmitOthers(indexed.state.ledger, named))) return undefined;
+  return { gateway: indexed.result, state: indexed.state };
+}
+
 /** Calls `read` with ever newer states of the published config, until it has a result. Undefined if that is not soon. */
-export async function onceIndexed<T>(
+async function onceIndexed<T>(
   cluster: Cluster,
   settings: Settings,
   read: (state: BuildState) => Promise<T | undefined>,
@@ -73,7 +97,7 @@ export async function onceIndexed<T>(
 }
 
 /** Room in a namespace's budget goes to Ingresses that the event does not name. */
-export async function mayAdmitOthers(ledger: BuildState["ledger"], keys: ObjectKey[]): Promise<boolean> {
+async function mayAdmitOthers(ledger: BuildState["ledger"], keys: ObjectKey[]): Promise<boolean> {
   const totals = await ledger.get([...new Set(keys.flatMap(({ namespace }) => namespace ?? []))]);
   return totals.values().some(({ tally, admittedLate }) => admittedLate || tally.waiting);
 }
@@ -98,18 +122,22 @@ async function neighboursOf(index: JournaledMap<IndexEntry>, named: Ingress[]): 
   return others.filter(({ namespace }) => namespaces.size > 1 || !namespaces.has(namespace));
 }
 
-/** The parts of the record of owners and of the ledger that tell whether these Ingresses are served. */
+/** The parts of the record of owners and of the ledger that tell whether these Ingresses and routes are served. */
 export async function readStoredFor(
   { hostRecord, state, wanted, options }: Settings,
   found: Ingress[],
+  { routes = [] }: Partial<GatewayInputs> = {},
 ): Promise<Stored> {
   const parsed = parseIngresses(select(wanted, found), options);
   const hosts = namesOf(
     "host",
-    parsed.flatMap((one) => linksOf(one, new Map()).serves ?? []),
+    [...parsed.map((one) => linksOf(one, new Map())), ...routes.map(linksOfRoute)].flatMap(({ serves = [] }) => serves),
   );
   const names = hosts.flatMap((host) => [host, wildcardOf(host) ?? host]);
-  const keys = parsed.flatMap(({ object }) => [keyOf(object), object.namespace]);
+  const keys = [
+    ...parsed.flatMap(({ object }) => [keyOf(object), object.namespace]),
+    ...routes.flatMap(({ object }) => [routeKey(object), object.namespace]),
+  ];
   const [record, entries] = await Promise.all([
     hostRecord && readHoldings(hostRecord, names),
     state.ledger.get(keys).catch(ifDamaged(new Map())),

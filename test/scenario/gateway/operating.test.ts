@@ -1,7 +1,9 @@
 import { parseAllDocuments } from "yaml";
 import { cliJson } from "../../support/cli.ts";
+import { externalDns } from "../../support/dns/builders.ts";
 import { zoneAt } from "../../support/dns/zones.ts";
 import {
+  addressOf,
   backendRef,
   conditions,
   gateway,
@@ -34,7 +36,16 @@ test("migrate's output serves an Ingress's host, and takes its name over once th
   expect(await answers()).toEqual(["A 127.0.0.1 (TTL 300)"]);
 
   await cluster.delete(moved);
-  await soon(answers).toEqual([`A ${(await cluster.read(edge)).status.addresses[0].value} (TTL 300)`]);
+  const address = await addressOf(cluster, edge);
+  await soon(answers).toEqual([`A ${address} (TTL 300)`]);
+
+  await cluster.cloud.idle();
+  cluster.proxy.requests = [];
+  await cluster.apply({ ...route, metadata: { ...route.metadata, ...externalDns({ ttl: "60" }) } });
+  await soon(answers).toEqual([`A ${address} (TTL 60)`]);
+  const listings = cluster.proxy.requests.filter((it) => it.caller === "functions" && it.path.endsWith("/ingresses"));
+  expect(listings).toEqual([]);
+
   await cluster.delete(route);
   await soon(answers).toEqual([]);
 });
