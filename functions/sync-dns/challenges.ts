@@ -39,13 +39,16 @@ export async function answerChallenges(stack: DnsStack, cluster: Cluster, run: R
   const save = (before: Ledger, entries: LedgerEntry[]): Promise<Ledger | undefined> =>
     writeLedger(stack.table, cluster.name, before, entries, run.signal);
   const lines: string[] = [];
+  /** The values that a zone has refused. Trying them again now would rewrite their other zones without end. */
+  const turnedDown = new Set<string>();
 
   // A request may be withdrawn while its value is being written, so each pass that writes is followed by another.
   for (let isSettled = false; !isSettled; ) {
     const ledger = await readLedger(stack.table, cluster.name, run.signal);
-    const { wanted, refused } = await readWanted(cluster, reach);
+    const { wanted, refused } = await readWanted(cluster, reach, turnedDown);
     const synced = await syncChallenges({ route53, zones, ledger, wanted, save });
     await publish(cluster, reach, new Map([...refused, ...synced.results]));
+    for (const [value, { state }] of synced.results) if (state === "refused") turnedDown.add(value);
     const written = wanted.filter(({ value }) => synced.results.get(value)?.state === "pending");
     lines.push(...written.map(({ name, value }) => `+ ${name} TXT "${value}"`));
     ({ isSettled } = synced);
@@ -62,16 +65,19 @@ async function readOptions(cluster: Cluster): Promise<Options | undefined> {
   return usesAcme(options) || (await readConfigMap(cluster, CHALLENGE_RESULTS_NAME)) ? options : undefined;
 }
 
-async function readWanted(cluster: Cluster, reach: Reach): Promise<{ wanted: Wanted[]; refused: Results }> {
+async function readWanted(
+  cluster: Cluster,
+  reach: Reach,
+  turnedDown: Set<string>,
+): Promise<{ wanted: Wanted[]; refused: Results }> {
   const [requests, results] = await Promise.all([readRequests(cluster), readResults(cluster)]);
   const refusals = await whyRefused(cluster, requests, reach);
   const [wanted, refused]: [Wanted[], Results] = [[], new Map()];
   for (const { host, value } of requests) {
     const reason = refusals.get(host);
-    const isWritten = (results.get(value)?.state ?? "refused") !== "refused";
+    const isTried = turnedDown.has(value) || (results.get(value)?.state ?? "refused") !== "refused";
     if (reason) refused.set(value, { state: "refused", reason });
-    else
-      wanted.push({ name: challengeName(host), value, zoneIds: zonesOf(host, reach).map(({ id }) => id), isWritten });
+    else wanted.push({ name: challengeName(host), value, zoneIds: zonesOf(host, reach).map(({ id }) => id), isTried });
   }
   return { wanted, refused };
 }

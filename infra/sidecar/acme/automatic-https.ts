@@ -33,8 +33,9 @@ export class AutomaticHttps {
   readonly #wake: Wakers;
   #election: AbortController | undefined;
   #thread: Worker | undefined;
-  /** What the last complete import looked for. Until that is what the settings say, nothing is ordered. */
+  /** What the last complete import looked for. Until that is what the settings say, no first certificate is ordered. */
   #imported: string | undefined;
+  #importError: string | undefined;
   /** How often one of caddyserver/ingress's Secrets has changed. */
   #arrivals = 0;
   #sent = "";
@@ -93,15 +94,22 @@ export class AutomaticHttps {
 
   readonly #importSoon = onDemand("Importing stored certificates", 30_000, async () => {
     const { settings } = this.#acme;
-    if (settings) await this.#import(settings);
-    this.#send([]);
+    try {
+      if (settings) await this.#import(settings);
+      this.#importError = undefined;
+    } catch (error) {
+      this.#importError = messageOf(error);
+      throw error;
+    } finally {
+      this.#send([]);
+    }
   });
 
-  #answerChallenges(): void {
+  readonly #answerChallenges = onDemand("Writing challenges", 2000, async () => {
     const before = this.challenges?.join();
     this.challenges = this.#acme.writeChallenges();
     if (this.challenges.join() !== before) this.#wake.report();
-  }
+  });
 
   /** A thread that has failed is replaced at the Lease's next renewal. */
   #lead(leads: boolean): void {
@@ -122,7 +130,8 @@ export class AutomaticHttps {
   #send(hosts: string[]): void {
     const { settings } = this.#acme;
     if (!this.#thread || !settings) return;
-    const state = { settings, isImporting: this.#imported !== this.#sourcesOf(settings) };
+    const importing = this.#imported === this.#sourcesOf(settings) ? undefined : { error: this.#importError };
+    const state = { settings, importing };
     if (hosts.length === 0 && JSON.stringify(state) === this.#sent) return;
     this.#sent = JSON.stringify(state);
     const update: Update = { ...state, hosts: hosts.map((host) => [host, this.#acme.get(host)]) };

@@ -7,7 +7,7 @@ import { wildcardOf } from "../../../shared/options/addresses.ts";
 import { pause } from "../../../shared/runtime/backoff.ts";
 import { log } from "../../../shared/runtime/log.ts";
 import type { AcmeCertificates } from "./certificates.ts";
-import { type OrderRecord, orderName, recentUsage } from "./records.ts";
+import { accountName, type OrderRecord, orderName, recentUsage } from "./records.ts";
 import type { Store } from "./store.ts";
 
 /** A handshake waits this long for its certificate. It then gets the default one, and the order goes on. */
@@ -62,9 +62,11 @@ export class Demands {
     if (!order?.demanded && !(await this.#allows(name, settings.onDemand.ask))) return false;
     if (!settings.onDemand.ask && !named.has(name) && !this.#admit(name, settings.onDemandLimit)) return true;
     if (!this.#hasFresh(name)) await this.#demand(name);
-    const isOver = (): boolean =>
-      this.#acme.isServed(name) || isBackingOff(records.orders.get(name), settings.directory);
-    for (const deadline = Date.now() + WAIT_MS; !isOver() && Date.now() < deadline; ) await pause(POLL_MS);
+    const deadline = Date.now() + WAIT_MS;
+    const isHopeless = (): boolean =>
+      isBackingOff(records.orders.get(name), settings.directory) ||
+      (records.accounts.get(accountName(settings.directory))?.pause?.until ?? 0) > deadline;
+    while (!this.#acme.isServed(name) && !isHopeless() && Date.now() < deadline) await pause(POLL_MS);
     return true;
   }
 

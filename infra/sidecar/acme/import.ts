@@ -55,9 +55,9 @@ async function importAccount(store: Store, key: string, { directory }: Settings)
 }
 
 async function importCertificate(store: Store, pair: KeyPair, directory: string, records: Records): Promise<void> {
-  const { names, notAfter } = pair.leaf;
+  const { names, notBefore, notAfter } = pair.leaf;
   const [host = ""] = names;
-  const isAsGood = (held?: CertificateRecord): boolean => held?.directory === directory && held.notAfter >= notAfter;
+  const isAsGood = (held?: CertificateRecord): boolean => held?.directory === directory && held.notBefore >= notBefore;
   if (!isHostName(host) || notAfter < Date.now() || isAsGood(records.certificates.get(host))) return;
   const stored = await store.read<CertificateRecord>(certificateName(host));
   if (isAsGood(stored.record)) return;

@@ -39,6 +39,8 @@ export type Outcome = { is: "issued" | "failed" | "needless" } | { is: "postpone
 /** How long sync-dns gets to take a challenge up: with HTTP-01 to fall back on, and without. */
 const DNS_ANSWER_MS = { first: 15_000, last: 120_000 };
 const DECLINED_MS = 60_000;
+/** They take about eight minutes. */
+const MISSING_TRIES = 8;
 
 export class Attempt {
   readonly #host: string;
@@ -98,7 +100,7 @@ export class Attempt {
     const { store, settings } = this.#means;
     this.#secret = await store.read(certificateName(this.#host));
     const pair = pairIn(this.#secret, this.#host);
-    // Someone may have restored the key pair without its record.
+    // Someone may have put another key pair there.
     if (pair && this.#secret.record?.notAfter !== pair.leaf.notAfter)
       this.#secret = await store.write(this.#secret, recordOf(this.#host, settings.directory, pair));
     this.#held = pair && this.#secret.record;
@@ -107,11 +109,15 @@ export class Attempt {
 
   async #choose(): Promise<ChallengeType[] | string> {
     const { settings, account, replicas, dns } = this.#means;
-    const [host, forced] = [this.#host, settings.challenge];
+    // sync-dns writes no challenge for a name that is not in the published config.
+    const isNamed = this.#wanted.ordered !== "use";
+    const [host, forced] = [this.#host, isNamed ? settings.challenge : "http-01"];
     if (needsPointing(host, forced)) {
       const token = await account.probe();
       await replicas.answer(token);
-      this.#pointing = await pointingOf(host, token, settings);
+      const pointing = await pointingOf(host, token, settings);
+      // A proxy on the way out can look like another server. An operator who has chosen HTTP-01 keeps the renewals.
+      if (pointing.seen !== "elsewhere" || !this.#held || settings.challenge !== "http-01") this.#pointing = pointing;
     }
     const failed = failureOf(this.#order.record, settings.directory)?.challenge;
     return chooseChallenges({
@@ -186,11 +192,15 @@ export class Attempt {
     const { settings, account } = this.#means;
     const { directory } = settings;
     const fromCa = error instanceof CaError ? error : undefined;
-    const isLost = fromCa?.type === "accountDoesNotExist" || (this.#open !== undefined && fromCa?.status === 404);
+    const [at, before] = [Date.now(), failureOf(this.#order.record, directory)];
+    // Let's Encrypt may answer 404 for what it has just made, so an order is given up only if that lasts.
+    const isMissing = this.#open !== undefined && fromCa?.status === 404;
+    const hasLasted = before?.reason === messageOf(error) && before.interruptions >= MISSING_TRIES;
+    const isLost = fromCa?.type === "accountDoesNotExist" || (isMissing && hasLasted);
     if (isLost) account.forget();
     if (fromCa && concernsAccount(fromCa, this.#host)) await account.pause(fromCa);
-    const refused = error instanceof OrderInvalid || (fromCa !== undefined && isRefusal(fromCa) && !isLost);
-    const [at, before] = [Date.now(), failureOf(this.#order.record, directory)];
+    const refused =
+      error instanceof OrderInvalid || (fromCa !== undefined && isRefusal(fromCa) && !isLost && !isMissing);
     const challenge = error instanceof OrderInvalid ? error.challenge : undefined;
     const hasAlternative = challenge !== undefined && this.#types.length > 1;
     const retryAfterMs = fromCa?.retryAfterMs ?? (fromCa?.status === 429 ? DECLINED_MS : undefined);
@@ -225,8 +235,9 @@ function isRefusal({ status = 500, type }: CaError): boolean {
   return status < 500 && status !== 429 && !["rateLimited", "orderNotReady"].includes(type);
 }
 
-/** A limit that names the host's domain holds up that host alone, or one tenant could stop the orders of all. */
+/** A limit on the host's names or domain holds up that host alone, or one tenant could stop the orders of all. */
 function concernsAccount({ status, type, message }: CaError, host: string): boolean {
   const isThrottled = status === 429 || status === 503 || type === "rateLimited";
-  return status === undefined || (isThrottled && !message.toLowerCase().includes(domainOf(host)));
+  const isHosts = message.toLowerCase().includes(domainOf(host)) || /certificates|identifier|authoriz/i.test(message);
+  return status === undefined || (isThrottled && !isHosts);
 }

@@ -24,7 +24,7 @@ import { watchRecords } from "./watched-records.ts";
 export interface Update {
   settings: Settings;
   /** Stored certificates are being imported, so a host that has none may be about to get one. */
-  isImporting: boolean;
+  importing?: { error?: string };
   hosts: [host: string, wanted: AcmeHost | undefined][];
 }
 
@@ -50,7 +50,7 @@ export class Issuer {
   #records!: Records;
   #store!: Store;
   #means: Means | undefined;
-  #isImporting = true;
+  #importing: Update["importing"];
   #timer: { at: number; timeout: NodeJS.Timeout } | undefined;
 
   static async start(home: Home, namespaces: string[]): Promise<Issuer> {
@@ -67,7 +67,7 @@ export class Issuer {
     this.#parts = { replicas: new Replicas(home), dns: new DnsChallenges(home), events: new Events(home, namespaces) };
   }
 
-  update({ settings, isImporting, hosts }: Update): void {
+  update({ settings, importing, hosts }: Update): void {
     for (const [host, wanted] of hosts) {
       if (wanted) this.#wanted.set(host, wanted);
       else this.#wanted.delete(host);
@@ -77,7 +77,7 @@ export class Issuer {
     const isSame = before?.account.digest === accountDigest(settings);
     const account = before && isSame ? before.account : new Account(settings, this.#store, this.#records);
     this.#means = { ...this.#parts, settings, account, store: this.#store };
-    this.#isImporting = isImporting;
+    this.#importing = importing;
     if (JSON.stringify(before?.settings) === JSON.stringify(settings)) this.#wake();
     else this.#reconsider();
   }
@@ -101,7 +101,7 @@ export class Issuer {
   #pass(): void {
     this.#timer = undefined;
     const [means, now] = [this.#means, Date.now()];
-    if (!means || this.#isImporting) return;
+    if (!means) return;
     let next = Infinity;
     const isDue = (at: number): boolean => {
       if (at > now) next = Math.min(next, at);
@@ -147,7 +147,7 @@ export class Issuer {
       id &&
       certificate &&
       !order?.open &&
-      Date.now() < certificate.notAfter &&
+      Date.now() < certificate.renewAt &&
       isDue(this.#adviceAt.get(id) ?? 0)
     )
       chore = async () => {
@@ -174,6 +174,11 @@ export class Issuer {
     const { certificate, order } = this.#stateOf(host);
     const { namespace } = wanted.object;
     const isFirst = ![certificate?.directory, order?.open?.directory].includes(means.settings.directory);
+    if (isFirst && this.#importing) {
+      const { error } = this.#importing;
+      const reason = `stored certificates cannot be imported: ${error}. Mend that, or remove the option acmeImportFrom`;
+      return error ? [waiting(host, wanted.object, reason)] : [];
+    }
     const obstacle = isFirst ? shares.whyNot(host, namespace) : undefined;
     if (obstacle && !order?.demanded) return [waiting(host, wanted.object, obstacle)];
     const since = Date.now();

@@ -11,8 +11,8 @@ export interface Wanted {
   name: string;
   value: string;
   zoneIds: string[];
-  /** Route 53 has taken it already. */
-  isWritten: boolean;
+  /** Route 53 has taken it already, or has just refused it. */
+  isTried: boolean;
 }
 
 export interface Pass {
@@ -49,7 +49,7 @@ export async function syncChallenges({ route53, zones, ledger, wanted, save }: P
     ledger.entries.filter((entry) => zones.some(({ id }) => id === entry.zoneId)).map((it) => [keyOf(it), it]),
   );
   const isLive = (entry: LedgerEntry): boolean => noted.has(keyOf(entry)) && !noted.get(keyOf(entry))?.removedAt;
-  const unwritten = wanted.filter((one) => !one.isWritten || !entriesOf(one).every(isLive));
+  const unwritten = wanted.filter((one) => !one.isTried || !entriesOf(one).every(isLive));
   const removals = [...noted.values()].filter((it) => !needed.has(keyOf(it)) && now - (it.removedAt ?? 0) >= LINGER_MS);
   const lookups = await read(route53, zones, [...unwritten.flatMap(entriesOf), ...removals]);
 

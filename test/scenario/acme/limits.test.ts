@@ -20,7 +20,9 @@ test("a refusal, a limit and a failed challenge each back off, also across a res
   ca.resolver.addresses.set(lost, []);
   const answers = {
     [refused]: problem(400, "rejectedIdentifier", "Policy forbids this name"),
-    [limited]: problem(429, "rateLimited", 'too many certificates for "example.com"', { "retry-after": "86400" }),
+    [limited]: problem(429, "rateLimited", "too many certificates for this exact set of identifiers", {
+      "retry-after": "86400",
+    }),
   };
   ca.intercept = ({ step, host }, forward) => (step === "order" && answers[host]) || forward();
   const failing = [site("refused", refused), site("limited", limited), site("lost", lost)];
@@ -49,12 +51,16 @@ test("a refusal, a limit and a failed challenge each back off, also across a res
   expect(tries()).toBe(before);
 });
 
-test("a CA that throttles the account is left alone for as long as it asks", async ({ cluster, onTestFinished }) => {
+test("a CA that throttles the account is left alone for as long as it asks, and its stray 404 costs no order", async ({
+  cluster,
+  onTestFinished,
+}) => {
   const [first, second] = [freshDomain(), freshDomain()];
   const acme = await startAcme(cluster, onTestFinished);
-  let [until429, early] = [undefined, 0];
+  let [until429, early, downloads] = [undefined, 0, 0];
   acme.ca.intercept = ({ step }, forward) => {
     if (Date.now() < until429) early++;
+    if (step === "download" && downloads++ === 0) return problem(404, "malformed", "Certificate not found");
     if (step !== "order" || until429) return forward();
     until429 = Date.now() + 4000;
     return problem(429, "rateLimited", "too many new orders from this account", { "retry-after": "4" });
