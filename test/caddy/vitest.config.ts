@@ -8,6 +8,7 @@ export default suite(
   [
     "test/caddy/*.test.ts",
     "test/scenario/{traffic,guards,annotations,routing}/*.test.ts",
+    "test/scenario/acme/on-demand.test.ts",
     "test/scenario/deploy/http3.test.ts",
     "test/unit/sidecar/**/*.test.ts",
   ],
