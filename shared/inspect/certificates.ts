@@ -2,7 +2,7 @@ import type { Cluster } from "../kube/cluster.ts";
 import { compareText, configMaps, keyOf } from "../kube/objects.ts";
 import { wildcardOf } from "../options/addresses.ts";
 import { decodePart, INVENTORY_LABEL, type InventoryEntry, OPTION } from "../protocol/inventory.ts";
-import { scopedKey } from "../protocol/ports.ts";
+import { parseScopedKey, scopedKey } from "../protocol/ports.ts";
 import type { ListenerResult } from "../translate/gateway/result.ts";
 
 export interface HostCertificate {
@@ -33,25 +33,35 @@ export function certificateOf(host: string, inventory: Inventory, namespace?: st
   if (!own && !served) return undefined;
   const source = own?.source ?? "default";
   const missing = (source !== "default" && served !== own) || undefined;
-  const { secret, issuer, notAfter } = served ?? {};
-  return { host, source, missing, secret, issuer, expiresAt: notAfter ? new Date(notAfter).toISOString() : undefined };
+  return { host, source, missing, ...detailsOf(served) };
 }
 
-/** For the hosts of the routes, each with its owner, and for the names that got a certificate on demand. */
+/** For the hosts of the routes, each with its owner, for the names that got a certificate on demand, and for listeners. */
 export function listCertificates(owners: Map<string, string | undefined>, inventory: Inventory): HostCertificate[] {
-  const hosts = [...new Set([...owners.keys(), ...inventory.keys()])].filter((host) => host !== "" && host !== OPTION);
-  return hosts.sort(compareText).flatMap((host) => certificateOf(host, inventory, owners.get(host)) ?? []);
+  const keys = [...new Set([...owners.keys(), ...inventory.keys()])].filter((key) => key !== "" && key !== OPTION);
+  return keys.sort(compareText).flatMap((key) => {
+    const { host, podPort } = parseScopedKey(key);
+    if (!podPort) return certificateOf(host, inventory, owners.get(host)) ?? [];
+    // A listener's status tells of a Secret that cannot be used. It shows no default certificate then.
+    const entry = inventory.get(key);
+    return entry?.notAfter ? { host: host || "*", source: entry.source, ...detailsOf(entry) } : [];
+  });
 }
 
 /** The inventory has an automatic certificate under its host's name, since Ingresses and listeners share it. */
 export function certificateOn(
-  { secrets, podPort = 0 }: ListenerResult,
+  { spec, secrets: [first], podPort = 0 }: ListenerResult,
   host: string,
   inventory: Inventory,
 ): HostCertificate {
-  const [first] = secrets;
-  const automatic = !first && inventory.get(host)?.source === "acme" ? inventory.get(host) : undefined;
-  const { secret, issuer, notAfter } = inventory.get(scopedKey(host, podPort)) ?? automatic ?? {};
-  const expiresAt = notAfter ? new Date(notAfter).toISOString() : undefined;
-  return { host, source: first ? "secret" : "acme", secret: secret ?? (first && keyOf(first)), issuer, expiresAt };
+  if (first) {
+    const entry = inventory.get(scopedKey(spec.hostname ?? "", podPort));
+    return { host, source: "secret", ...detailsOf({ secret: keyOf(first), ...entry }) };
+  }
+  const entry = inventory.get(host) ?? inventory.get(wildcardOf(host) ?? host);
+  return { host, source: entry?.source ?? "acme", ...detailsOf(entry) };
+}
+
+function detailsOf({ secret, issuer, notAfter }: Partial<InventoryEntry> = {}): Partial<HostCertificate> {
+  return { secret, issuer, expiresAt: notAfter ? new Date(notAfter).toISOString() : undefined };
 }

@@ -5,7 +5,10 @@ import { crc32, gunzipSync, gzipSync } from "node:zlib";
 import { PREFIX } from "../kube/names.ts";
 import { type ConfigMap, compareText } from "../kube/objects.ts";
 
-/** A host's own certificate. With no `issuer` it has none that can be used, and gets the default one. */
+/**
+ * A host's own certificate. With no `issuer` it has none that can be used, and gets the default one. A listener with
+ * Secrets has an entry too, under the `scopedKey` of its hostname.
+ */
 export interface InventoryEntry {
   source: "secret" | "acme" | "default";
   /** `namespace/name` */

@@ -8,7 +8,8 @@ import type { Problem } from "../../../shared/kube/problem.ts";
 import type { ConfigDocument } from "../../../shared/protocol/document.ts";
 import type { Config, HostEntry } from "../../../shared/protocol/hosts.ts";
 import { Refusal } from "../caddy/admin.ts";
-import { type Ports, secretsOfPort } from "../ports/ports.ts";
+import type { Ports } from "../ports/ports.ts";
+import { secretsOfPort } from "../ports/secrets.ts";
 import { checkEntry } from "../rows/check.ts";
 import type { SecretSource } from "../secrets/secret.ts";
 import type { SecretStore } from "../secrets/store.ts";
@@ -94,7 +95,11 @@ export class Wanted {
 
   get problems(): Problem[] {
     const keys = [this.document, ...[...this.secretHosts].map((host) => this.hosts.get(host)?.parts)];
-    return [...this.#tls.problems, ...this.ports.problems, ...keys.flatMap((key) => this.#compiler.problemsOf(key))];
+    return [
+      ...this.#tls.problems,
+      ...this.ports.secrets.problems,
+      ...keys.flatMap((key) => this.#compiler.problemsOf(key)),
+    ];
   }
 
   /** Format 1 has no entries, but lists certificates. An entry that has not changed keeps its identity. */

@@ -1,6 +1,4 @@
 import { createServer } from "node:net";
-import { keyOf, type ObjectKey } from "../../../shared/kube/objects.ts";
-import type { Problem } from "../../../shared/kube/problem.ts";
 import { idOf } from "../../../shared/protocol/hosts.ts";
 import { PORT_ITSELF, type PortEntry, parseScopedKey } from "../../../shared/protocol/ports.ts";
 import type { ListenerReport } from "../../../shared/protocol/report.ts";
@@ -10,11 +8,11 @@ import { AssemblyContext } from "../config/context.ts";
 import type { Reloader } from "../config/reloader.ts";
 import type { Need } from "../config/reloads.ts";
 import type { Layout } from "../flags.ts";
-import { FORBIDDEN, SecretFault, type SecretSource, secretProblem, UNREADABLE } from "../secrets/secret.ts";
-import type { Expiry, HostTls } from "../tls/host-tls.ts";
-import { keyPairOf } from "../tls/pem.ts";
+import { FORBIDDEN, type SecretSource, UNREADABLE } from "../secrets/secret.ts";
+import type { HostTls } from "../tls/host-tls.ts";
 import { compilePort, isAdequate } from "./compile.ts";
 import { FileNames, type FromFile } from "./renewal.ts";
+import { PortSecrets, secretsOfPort } from "./secrets.ts";
 import { portIn, portsIn, tlsListenersIn } from "./servers.ts";
 
 interface Wish {
@@ -105,37 +103,15 @@ export class Ports {
     return { all, unready: new Set(outdated.map(({ podPort }) => podPort)) };
   }
 
-  *expiries(): Generator<Expiry> {
-    for (const { namespace = "", name } of this.secrets) {
-      const pair = keyPairOf(this.#source({ namespace, name }));
-      if (!(pair instanceof SecretFault)) yield { namespace, secret: name, notAfter: pair.leaf.notAfter };
-    }
-  }
-
-  get secrets(): ObjectKey[] {
-    return [...this.#wishes.values()].flatMap(({ entry }) => secretsOfPort(entry));
-  }
-
-  get problems(): Problem[] {
-    return [...this.#wishes.values()].flatMap(({ entry }) =>
-      usesOf(entry).flatMap(({ object, secret }) => {
-        const fault = this.#faultOf(secret);
-        return fault ? secretProblem(object, "CertificateUnusable", secret, `${fault}.`) : [];
-      }),
-    );
+  /** What is known of the Secrets that the ports name. */
+  get secrets(): PortSecrets {
+    return new PortSecrets(new Map(this.#wishes.entries().map(([port, { entry }]) => [port, entry])), this.#source);
   }
 
   get report(): ListenerReport | undefined {
     if (this.#wishes.size === 0) return undefined;
     const ports = portsIn(this.#loaded).filter(({ podPort }) => this.#wishes.has(podPort));
-    const faults = this.secrets.flatMap((secret) => {
-      const fault = this.#faultOf(secret);
-      return fault ? [[keyOf(secret), fault]] : [];
-    });
-    return {
-      listeners: ports.flatMap(({ served }) => served).sort(),
-      unusableSecrets: Object.fromEntries(faults.sort()),
-    };
+    return { listeners: ports.flatMap(({ served }) => served).sort(), unusableSecrets: this.secrets.faults };
   }
 
   get #loaded(): FilledParts {
@@ -146,26 +122,6 @@ export class Ports {
     const listeners = this.#reloader.running.flatMap(({ parts }) => tlsListenersIn(parts));
     return listeners.flatMap(({ fromFile }) => fromFile ?? []);
   }
-
-  #faultOf(secret: ObjectKey): string | undefined {
-    const pair = keyPairOf(this.#source(secret));
-    return pair instanceof SecretFault ? pair.message : undefined;
-  }
-}
-
-function usesOf({
-  object,
-  listeners,
-  backendCertificate,
-}: PortEntry): { object: Problem["object"]; secret: ObjectKey }[] {
-  const ofListeners = listeners.flatMap(({ object, certificates }) =>
-    Array.isArray(certificates) ? certificates.map((secret) => ({ object, secret })) : [],
-  );
-  return backendCertificate ? [...ofListeners, { object, secret: backendCertificate }] : ofListeners;
-}
-
-export function secretsOfPort(entry: PortEntry | undefined): ObjectKey[] {
-  return entry ? usesOf(entry).map(({ secret }) => secret) : [];
 }
 
 function canListen(host: string, port: number): Promise<boolean> {

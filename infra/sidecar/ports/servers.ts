@@ -9,6 +9,7 @@ import {
   type Handler,
   type Mapping,
   type Matcher,
+  matches,
   not,
   respond,
   setVars,
@@ -23,8 +24,9 @@ import type { AssemblyInputs } from "../config/assemble.ts";
 import type { FilledParts } from "../config/compiler.ts";
 import { withLookup } from "../config/with-rows.ts";
 import { formatAddress } from "../flags.ts";
-import { OWN_ON_PORT } from "../rows/host-choice.ts";
+import { OWN, onPort } from "../rows/host-choice.ts";
 import { lookupRoutes } from "../rows/lookup.ts";
+import { ANY_LABEL } from "../rows/names.ts";
 import { type CompiledPort, namePattern, policiesOf, type TlsListener } from "./compile.ts";
 
 /** The names of these servers start with this. */
@@ -50,7 +52,7 @@ export function tlsListenersIn(parts: FilledParts): TlsListener[] {
 
 export function portServers(published: Json, inputs: AssemblyInputs): Record<string, PortServer> {
   const { parts, layout, version } = inputs;
-  const isEntitled = inputs.tls.automatic.matcher(OWN_ON_PORT);
+  const isEntitled = inputs.tls.automatic.matcher(onPort(OWN), onPort(`${ANY_LABEL}{http.regexp.parent.0}`));
   const lookup = lookupRoutes(layout.runDirectory, [], true);
   const profiles = Object.entries(parts).flatMap(([id, { content }]) =>
     "portProfile" in content ? { id, ...content.portProfile } : [],
@@ -105,7 +107,7 @@ function refuseMisdirected(listeners: TlsListener[], isEntitled: Matcher): Caddy
   return [
     always(define(ofSni, sni, mappings, ""), define(ofHost, HOST, mappings, "")),
     when(not(equals(sni, HOST)), subroute([when(not(equals(ofHost, "", ofSni)), refuse)])),
-    ...(automatic.length > 0 ? [when(not(isEntitled), unlessEntitled)] : []),
+    ...(automatic.length > 0 ? [when(matches(OWN, "\\..*", "parent")), when(not(isEntitled), unlessEntitled)] : []),
   ];
 }
 

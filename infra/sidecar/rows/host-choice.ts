@@ -14,7 +14,8 @@ import { HOST } from "../../../shared/caddy/routes/row.ts";
 import { PORT_VARIABLES } from "../../../shared/protocol/ports.ts";
 import { ANY_LABEL, HOST_NAME, NO_HOST, OWN_ROUTES } from "./names.ts";
 
-const OWN = "{http.vars.own}";
+/** The request's host, or empty if that is not safe to look up. */
+export const OWN = "{http.vars.own}";
 
 /** Sets the variable `folder` to the start of the first of these hosts' tables that exists, or else to `/nowhere/`. */
 type Choose = (...hosts: string[]) => CaddyRoute[];
@@ -42,9 +43,10 @@ const WIDER = `${OWN_ROUTES}wider`;
 /** This many wildcards are tried in one step. */
 const AT_ONCE = 4;
 
-const onPort = (host: string): string => `${host}:{http.vars.${PORT_VARIABLES.pod}}`;
-/** The key of the entry for the request's own host, on a further port. */
-export const OWN_ON_PORT = onPort(OWN);
+/** The key of a host's entry on the request's port. */
+export function onPort(host: string): string {
+  return `${host}:{http.vars.${PORT_VARIABLES.pod}}`;
+}
 
 /** On a further port, only that port's tables count, and a wildcard stands for any number of labels. */
 export function portChoice(choose: Choose): HostChoice {
@@ -66,7 +68,7 @@ export function portChoice(choose: Choose): HostChoice {
   ];
   const wider = [
     when(suffixes),
-    ...choose(OWN_ON_PORT, ...wildcards),
+    ...choose(onPort(OWN), ...wildcards),
     when(equals("{http.vars.folder}", "/nowhere/"), subroute(goOn)),
   ];
   const prepare = [
@@ -75,7 +77,7 @@ export function portChoice(choose: Choose): HostChoice {
     when(matches(name, "^.{254}"), setVars({ safe_host: "" })),
   ];
   return {
-    own: OWN_ON_PORT,
+    own: onPort(OWN),
     prepare,
     choose: [always(setVars({ host_left: name }), { handler: "invoke", name: WIDER })],
     namedRoutes: { [WIDER]: always(subroute(wider)) },

@@ -5,6 +5,7 @@
 import type { Matcher } from "../../../shared/caddy/routes/json.ts";
 import type { HostEntry } from "../../../shared/protocol/hosts.ts";
 import { parseScopedKey } from "../../../shared/protocol/ports.ts";
+import { ANY_LABEL } from "../rows/names.ts";
 import { FOLDERS, isHostName, type KeyFiles } from "./key-files.ts";
 
 type Certificate = NonNullable<HostEntry["certificate"]>;
@@ -21,7 +22,7 @@ export class AutomaticHosts {
   /** Takes any entry. If the wish of a host has changed, it returns that host, which must then be set again. */
   set(key: string, certificate: Certificate | undefined): string | undefined {
     const { host, podPort } = parseScopedKey(key);
-    if (!podPort || !isHostName(host) || host.startsWith("*")) return undefined;
+    if (!podPort || !isHostName(host)) return undefined;
     const wishes = this.#wishes.get(host) ?? new Map<string, Certificate>();
     if (certificate?.source === "acme") {
       if (!wishes.has(key)) this.#files.write(fileOf(key), "");
@@ -42,16 +43,18 @@ export class AutomaticHosts {
 
   /** Removes the files that only an earlier worker had. */
   prune(): void {
-    for (const key of this.#files.list(FOLDERS.automatic))
+    for (const name of this.#files.list(FOLDERS.automatic)) {
+      const key = name.replace(ANY_LABEL, "*");
       if (!this.#wishes.get(parseScopedKey(key).host)?.has(key)) this.#files.remove(fileOf(key));
+    }
   }
 
-  /** Matches if the entry whose key these placeholders give is one of them. */
-  matcher(key: string): Matcher {
-    return { file: { root: this.#files.path(FOLDERS.automatic), try_files: [`/${key}`] } };
+  /** Matches if it has an entry with any of these keys, which may be placeholders. `ANY_LABEL` replaces a star. */
+  matcher(...keys: string[]): Matcher {
+    return { file: { root: this.#files.path(FOLDERS.automatic), try_files: keys.map((key) => `/${key}`) } };
   }
 }
 
 function fileOf(key: string): string {
-  return `${FOLDERS.automatic}/${key}`;
+  return `${FOLDERS.automatic}/${key.replace("*", ANY_LABEL)}`;
 }

@@ -50,7 +50,7 @@ const loader = new Loader(parts, () => load());
 const { installer } = loader;
 const requests = new RequestMetrics();
 const home = { kube, namespace: layout.namespace };
-const inventory = new Inventory(home, installer.tls.certificates);
+const inventory = new Inventory(home, installer.tls.certificates, installer.ports);
 const issuerScript = new URL("sidecar-issuer.mjs", import.meta.url);
 const wakers = { load: () => load(), report: () => report() };
 const automaticHttps = new AutomaticHttps(home, flags, installer.tls.acme, issuerScript, wakers);
@@ -155,7 +155,7 @@ function followSecrets(namespace: string | undefined): Promise<void> {
 
 async function metrics(): Promise<string> {
   const runtime = (await caddy.admin.metrics()).match(/^(# \w+ )?(go|process)_.*\n/gm)?.join("") ?? "";
-  const certificates = certificateMetrics([...installer.tls.expiries(), ...installer.ports.expiries()]);
+  const certificates = certificateMetrics([...installer.tls.expiries(), ...installer.ports.secrets.expiries]);
   const config = configMetrics(loader, behindSince, Number(process.env.FORECADDIE_RESTARTS ?? 0));
   return certificates + config + requests.text() + refusals.text() + runtime;
 }

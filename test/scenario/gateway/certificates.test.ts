@@ -3,7 +3,7 @@ import { zoneAt } from "../../support/dns/zones.ts";
 import { gateway, gatewayClass, httpRoute, listener, test, through } from "../../support/gateway.ts";
 import { expect, service } from "../../support/index.ts";
 
-test("a listener with no Secret gets a certificate for its route's host, by DNS-01", async ({
+test("a listener with no Secret gets certificates for its route's host and wildcard, by DNS-01", async ({
   cluster,
   onTestFinished,
 }) => {
@@ -21,8 +21,9 @@ test("a listener with no Secret gets a certificate for its route's host, by DNS-
     gatewayClass(),
     edge,
     service("web"),
-    httpRoute("shop", "edge", { "/": "web" }, { hostnames: [host] }),
+    httpRoute("shop", "edge", { "/": "web" }, { hostnames: [host, `*.${host}`] }),
   );
-  await expect(through(cluster, edge, `https://${host}/`, { ca: acme.ca.root })).toBeServedBy("web");
-  expect(acme.ca.issued()).toBe(1);
+  for (const name of [host, `any.${host}`])
+    await expect(through(cluster, edge, `https://${name}/`, { ca: acme.ca.root })).toBeServedBy("web");
+  expect(acme.ca.issued()).toBe(2);
 });

@@ -1,5 +1,6 @@
 import { expect } from "vitest";
 import { certificateName } from "../../../../infra/sidecar/acme/records.ts";
+import { listCertificates } from "../../../../shared/inspect/certificates.ts";
 import { listenerId } from "../../../../shared/protocol/ports.ts";
 import { ingress, secret, service, tlsSecret } from "../../../support/builders.ts";
 import { certificate, testAuthority, withNegativeSerial } from "../../../support/certificates.ts";
@@ -85,6 +86,13 @@ test("an unusable Secret closes only its listener, and is reported", async ({ po
     },
   });
   expect(routes.installer.problems).toHaveLength(4);
+  const { inventory, expiries } = routes.installer.ports.secrets;
+  const listed = { source: "secret", secret: "default/good", issuer: "Forecaddie test authority" };
+  expect(listCertificates(new Map(), inventory)).toMatchObject([
+    { host: "*", ...listed },
+    { host: "good.example.com", ...listed },
+  ]);
+  expect(new Set(expiries.map(({ secret }) => secret))).toEqual(new Set(["good"]));
 
   await ports.serve([]);
   await expect.poll(() => serialAt(ports, ports.a, "good.example.com")).toBe("refused");
@@ -159,5 +167,11 @@ test("a listener with automatic certificates serves only the hosts that get one 
   await serve({}, [...others, stored]);
   expect(await ports.outcome(ports.a, "https://shop.example.com")).toBe(421);
   expect(routes.installer.tls.acme.named.size).toBe(0);
+
+  const wide = tlsSecret(certificateName("*.example.org"), "*.example.org", { namespace: "forecaddie" });
+  await serve({ "*.example.org": entitled["shop.example.com"] }, [...others, wide]);
+  const unchecked = { rejectUnauthorized: false };
+  expect(await ports.outcome(ports.a, "https://a.example.org")).toBe("web");
+  expect(await ports.outcome(ports.a, "https://a.b.example.org", unchecked)).toBe(421);
   expect(routes.reloads()).toEqual(before);
 });
