@@ -77,7 +77,9 @@ export class Wanted {
   /** The namespace that a reload for this host's part counts against. */
   namespaceOf(host: string, id: string): string {
     const { rows = [], parts = {} } = this.hosts.get(host) ?? {};
-    const all = rows.map(({ text, expression }) => ({ ...parseRow(text).main, expression }));
+    const all = rows.flatMap(({ shares = [], expression, ...row }) =>
+      [row, ...shares].map(({ text }) => ({ ...parseRow(text).main, expression })),
+    );
     const user = all.find(({ profile, expression }) => profile === id || expression === id);
     return (user ?? all.find(({ profile }) => profile in parts) ?? all[0])?.namespace ?? "";
   }
@@ -89,7 +91,7 @@ export class Wanted {
       ...(this.document ? secretsOf(this.document) : []),
       ...ofHosts,
       ...this.#tls.compiledSecrets,
-      ...this.ports.secrets,
+      ...this.ports.secrets.keys,
     ];
   }
 

@@ -12,27 +12,32 @@ import { withEdits } from "../routes/proxied-headers.ts";
 const RESTATED = ["X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto", "Via"];
 
 export function forwardingRoutes(options: OptionsWithHeaders): CaddyRoute[] {
+  const isTrusting = options.trustedProxies.length > 0;
+  const host = { "X-Forwarded-Host": [PLACEHOLDERS.hostHeader] };
   const set = { "X-Forwarded-For": [PLACEHOLDERS.clientAddress], "X-Forwarded-Proto": [SCHEME] };
-  const own = { set: { ...clientHeaders(options).set, ...set }, delete: [] };
+  const own = { set: { ...clientHeaders(options).set, ...set, ...(!isTrusting && host) }, delete: [] };
   const edits = usableEdits(options.headers?.backend ?? []);
   const { routes, request } = withEdits(own, edits, "backend");
   const wildcards = edits.filter(isWildcard).map(({ name }) => name);
   const isStated = { ...equals(TRUSTED, "true"), header: { "X-Forwarded-Host": [] } };
-  const setHost = requestHeaders({ set: { "X-Forwarded-Host": [PLACEHOLDERS.hostHeader] } });
   return [
     ...proxyHeaderRoutes(undefined, options),
     when({ header: { Connection: [] } }, ONLY_UPGRADE),
     ...(wildcards.length > 0 ? [always(requestHeaders({ delete: wildcards }))] : []),
-    when(not(isStated), setHost),
+    ...(isTrusting ? [when(not(isStated), requestHeaders({ set: host }))] : []),
     ...templateInputs(edits),
     ...routes,
     always(requestHeaders({ ...request, add: { Via: ["{http.request.proto} Caddy"], ...request.add } })),
+    ...(edits.length > 0 ? noteRemovals() : []),
   ];
 }
 
-/** Once the request's headers are final: notes which of the `RESTATED` ones it lacks. */
+/** After changes to the request's headers: notes which of the `RESTATED` ones it lacks. */
 export function noteRemovals(): CaddyRoute[] {
-  return RESTATED.map((name, index) => when({ header: { [name]: null } }, setVars({ [`removed_${index}`]: name })));
+  return RESTATED.flatMap((name, index) => [
+    always(setVars({ [`removed_${index}`]: "" })),
+    when({ header: { [name]: null } }, setVars({ [`removed_${index}`]: name })),
+  ]);
 }
 
 /** For the proxy. It would also send a TLS backend the backend's own address as the Host. */

@@ -14,6 +14,7 @@ import {
   subroute,
   when,
 } from "../routes/json.ts";
+import { noteRemovals } from "./forwarding.ts";
 import { oneLine, textOf, withValue } from "./values.ts";
 
 export function linesOf(all: HeaderChanges[]): string[] {
@@ -47,7 +48,7 @@ export const REQUEST_NAMED_ROUTES: Record<string, CaddyRoute> = {
 };
 
 export function requestRoute(): CaddyRoute {
-  return withValue("request_edits", [always({ handler: "invoke", name: NEXT_CHANGE })]);
+  return withValue("request_edits", [always({ handler: "invoke", name: NEXT_CHANGE }), ...noteRemovals()]);
 }
 
 /** Most routes have few changes, so the later ones are skipped in groups of this size. */

@@ -1,6 +1,15 @@
 import type { ListenerFilter } from "../../model/listener-routes.ts";
 import { PORT, SCHEME } from "../routes/client.ts";
-import { always, type CaddyRoute, define, type Handler, matches, redirect, when } from "../routes/json.ts";
+import {
+  always,
+  type CaddyRoute,
+  define,
+  type Handler,
+  type Mapping,
+  matches,
+  redirect,
+  when,
+} from "../routes/json.ts";
 import { textOf, withValue } from "./values.ts";
 
 const USUAL_PORTS = { http: 80, https: 443 };
@@ -14,10 +23,11 @@ export function redirectValue(filter: Extract<ListenerFilter, { type: "redirect"
 
 export function redirectRoute(): CaddyRoute {
   const field = (number: number): string => `{http.regexp.redirect.${number}}`;
-  const [scheme, host, port, suffix] = ["scheme", "host", "port", "suffix"].map((name) => `{client.redirect.${name}}`);
-  const orElse = (name = "", given: string, otherwise: string): Handler =>
+  const [scheme, host] = ["{client.redirect.scheme}", "{client.redirect.host}"];
+  const [port, suffix] = ["{client.redirect.port}", "{client.redirect.suffix}"];
+  const orElse = (name: string, given: string, otherwise: string): Handler =>
     define(name, given, [{ input: "", outputs: [otherwise] }], given);
-  const usual = Object.entries(USUAL_PORTS).map((pair) => ({ input: pair.join(":"), outputs: [""] as [string] }));
+  const usual = Object.entries(USUAL_PORTS).map((pair): Mapping => ({ input: pair.join(":"), outputs: [""] }));
   return withValue("redirect", [
     when(matches(textOf("redirect"), "^(\\d+) (\\w*) (\\S*) (\\d*)$", "redirect")),
     when(matches("{http.request.hostport}", "^\\[.*\\]|^[^:]*", "asked")),
@@ -25,7 +35,7 @@ export function redirectRoute(): CaddyRoute {
       orElse(scheme, field(2), SCHEME),
       orElse(host, field(3), "{http.regexp.asked.0}"),
       orElse(port, field(4), PORT),
-      define(suffix ?? "", `${scheme}:${port}`, usual, `:${port}`),
+      define(suffix, `${scheme}:${port}`, usual, `:${port}`),
       redirect(field(1), `${scheme}://${host}${suffix}{http.request.uri}`),
     ),
   ]);

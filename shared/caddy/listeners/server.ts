@@ -9,7 +9,7 @@ import { IS_ODD, LEADS_ANYWHERE } from "../routes/spellings.ts";
 import { EMPTY_PATH, resolveRoutes } from "../routes/uri.ts";
 import { afterLookup, renderServer } from "../server.ts";
 import { corsRoute } from "./cors.ts";
-import { forwardingRoutes, noteRemovals } from "./forwarding.ts";
+import { forwardingRoutes } from "./forwarding.ts";
 import { answerRoute, REQUEST_NAMED_ROUTES, requestRoute } from "./header-changes.ts";
 import { PATH_NAMED_ROUTES, pathRoute } from "./path-change.ts";
 import { redirectRoute } from "./redirect.ts";
@@ -32,7 +32,6 @@ export function renderPortServer(options: OptionsWithHeaders): Record<string, un
     withValues([answerRoute(inherited), corsRoute(), pathRoute(), redirectRoute(), requestRoute()]),
     when(equals(ROW.via, "missing"), noBackend),
     ...ownAnswerHeaders(options),
-    ...noteRemovals(),
     always({ handler: LOOKUP.runProfile }),
   ];
   const { listen, ...server } = renderServer(routes, { ...REQUEST_NAMED_ROUTES, ...PATH_NAMED_ROUTES }, options, true);

@@ -207,3 +207,35 @@ test("filters that are too large close only their route", async ({ ports, routes
   const get = await serve({ ports, routes }, [route("/large", "web", { filters: [large] }), route("/", "web")]);
   expect([(await get("/large")).status, (await get("/")).status]).toEqual([500, 200]);
 });
+
+test("a trusted proxy's word counts, and the installation's changes come before a route's", async ({
+  ports,
+  routes,
+}) => {
+  const own = { type: "requestHeaders", set: pairs({ "X-Both": "route", Via: "route" }) };
+  const all = [
+    route("/moved", [], { filters: [{ type: "redirect", status: 302, host: "new.example" }] }),
+    route("/own", "web", { filters: [own] }),
+    route("/", "web"),
+  ];
+  const requestHeaders = { set: { "X-Both": "all" }, remove: ["Via"] };
+  const get = await serve({ ports, routes }, all, [], { trustedProxies: ["127.0.0.1/32"], requestHeaders });
+  const headers = { "x-forwarded-for": "192.0.2.1", "x-forwarded-proto": "https", "x-forwarded-host": "outer.example" };
+  const usual = (await get("/", { headers })).echo.headers;
+  expect(usual).toMatchObject({ ...headers, "x-forwarded-port": "443", "x-both": "all" });
+  expect(usual).not.toHaveProperty("via");
+  expect((await get("/own", { headers })).echo.headers).toMatchObject({ ...headers, "x-both": "route", via: "route" });
+  expect((await get("/moved", { headers })).headers.location).toBe("https://new.example/moved");
+});
+
+test("the options for balancing and compression apply", async ({ ports, routes }) => {
+  const body = "text ".repeat(1000);
+  const web = service("web", { backend: (_, response) => response.setHeader("content-type", "text/plain").end(body) });
+  const marked = { type: "responseHeaders", add: pairs({ "X-Mark": "1" }) };
+  const values = { compression: true, loadBalancing: "leastConnections", tracingEndpoint: "http://127.0.0.1:4317" };
+  const get = await serve({ ports, routes }, [route("/", "web", { filters: [marked] })], [web], values);
+  expect((await get("/", { headers: { "accept-encoding": "gzip" } })).headers).toMatchObject({
+    "content-encoding": "gzip",
+    "x-mark": "1",
+  });
+});
