@@ -117,18 +117,18 @@ function withoutSources(key: string, value: unknown): unknown {
   return key === "source" ? undefined : value;
 }
 
-/** A listener with no Secret gets a certificate for each name that a route has there, if the name's owner allows it. */
+/** A listener with no Secret gets a certificate for each name or wildcard that a route has there, if its owner allows it. */
 function certificateOf(own: Member[], owners: HostOwners, problems: Problem[]): Pick<ListenerHost, "certificate"> {
   const { host, listener } = own[0] as Member;
   if (listener.certificates !== "automatic") return {};
   const askers = own.map(({ route }) => route).filter((route) => !isSolver(route));
-  const isName = host !== ANY_HOST && !host.startsWith("*");
+  const isName = host !== ANY_HOST;
   const asker = askers.find(({ object }) => isName && mayCertify(host, object.namespace, listener, owners));
   if (asker) return { certificate: { object: asker.object } };
   for (const { object } of askers) {
     const message = isName
       ? `Host "${host}" gets no automatic certificate: namespace "${owners.ownerOf(host)}" holds it. Ask that namespace for the annotation ${SHARE_HOSTS}: "${object.namespace}", or the operator to set the option sharedHosts or hostOwners.`
-      : `Listener "${listener.spec.name}" gets automatic certificates only for whole names. List those in hostnames, or give the listener a Secret.`;
+      : `Listener "${listener.spec.name}" gets automatic certificates only for hostnames. List some in the route's hostnames, or give the listener a Secret.`;
     problems.push({ object, reason: isName ? "HostHeld" : "NoCertificate", message, field: ["spec", "hostnames"] });
   }
   return {};

@@ -234,5 +234,5 @@ test("a listener's own hostname is held by its namespace, and shared with the ro
     tenant("named", "shop"),
   ]);
   expect(model.owners.ownerOf("shop.example.com")).toBe("default");
-  expect(certificates).toEqual(["named shop.example.com"]);
+  expect(certificates.toSorted()).toEqual(["any *.example.com", "named shop.example.com"]);
 });
