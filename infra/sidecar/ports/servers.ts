@@ -26,7 +26,6 @@ import { withLookup } from "../config/with-rows.ts";
 import { formatAddress } from "../flags.ts";
 import { OWN, onPort } from "../rows/host-choice.ts";
 import { lookupRoutes } from "../rows/lookup.ts";
-import { ANY_LABEL } from "../rows/names.ts";
 import { type CompiledPort, namePattern, policiesOf, type TlsListener } from "./compile.ts";
 
 /** The names of these servers start with this. */
@@ -52,7 +51,7 @@ export function tlsListenersIn(parts: FilledParts): TlsListener[] {
 
 export function portServers(published: Json, inputs: AssemblyInputs): Record<string, PortServer> {
   const { parts, layout, version } = inputs;
-  const isEntitled = inputs.tls.automatic.matcher(onPort(OWN), onPort(`${ANY_LABEL}{http.regexp.parent.0}`));
+  const isEntitled = inputs.tls.automatic.matchers(OWN, "{http.regexp.parent.0}", onPort);
   const lookup = lookupRoutes(layout.runDirectory, [], true);
   const profiles = Object.entries(parts).flatMap(([id, { content }]) =>
     "portProfile" in content ? { id, ...content.portProfile } : [],
@@ -95,7 +94,7 @@ function notePort(ports: CompiledPort[]): Handler[] {
  * A client may reuse a connection for any host that its certificate covers. With 421 it opens another. A listener with
  * automatic certificates also refuses the hosts that get none there: see ../tls/automatic-hosts.ts.
  */
-function refuseMisdirected(listeners: TlsListener[], isEntitled: Matcher): CaddyRoute[] {
+function refuseMisdirected(listeners: TlsListener[], isEntitled: Matcher[]): CaddyRoute[] {
   const automatic = listeners.flatMap(({ isAutomatic }, index) => (isAutomatic ? String(index) : []));
   if (listeners.length < 2 && automatic.length === 0) return [];
   const [sni, ofSni, ofHost] = ["{http.request.tls.server_name}", "{sidecar.sni_listener}", "{sidecar.host_listener}"];
@@ -107,7 +106,7 @@ function refuseMisdirected(listeners: TlsListener[], isEntitled: Matcher): Caddy
   return [
     always(define(ofSni, sni, mappings, ""), define(ofHost, HOST, mappings, "")),
     when(not(equals(sni, HOST)), subroute([when(not(equals(ofHost, "", ofSni)), refuse)])),
-    ...(automatic.length > 0 ? [when(matches(OWN, "\\..*", "parent")), when(not(isEntitled), unlessEntitled)] : []),
+    ...(automatic.length > 0 ? [when(matches(OWN, "\\..*", "parent")), when(not(...isEntitled), unlessEntitled)] : []),
   ];
 }
 

@@ -2,7 +2,7 @@
 //
 // A listener with automatic certificates so shows any host's. That must not let its routes answer for a host that is
 // someone else's. So each of these entries has an empty file, and the listener refuses a host that has none.
-import type { Matcher } from "../../../shared/caddy/routes/json.ts";
+import { type Matcher, not } from "../../../shared/caddy/routes/json.ts";
 import type { HostEntry } from "../../../shared/protocol/hosts.ts";
 import { parseScopedKey } from "../../../shared/protocol/ports.ts";
 import { ANY_LABEL } from "../rows/names.ts";
@@ -49,9 +49,16 @@ export class AutomaticHosts {
     }
   }
 
-  /** Matches if it has an entry with any of these keys, which may be placeholders. `ANY_LABEL` replaces a star. */
-  matcher(...keys: string[]): Matcher {
-    return { file: { root: this.#files.path(FOLDERS.automatic), try_files: keys.map((key) => `/${key}`) } };
+  /**
+   * Matches if the request's host, or the wildcard above it, is one of these. A wildcard does not count for a host that
+   * has a certificate of its own, which may be another namespace's. `parent` is the host without its first label.
+   */
+  matchers(host: string, parent: string, onPort: (host: string) => string): Matcher[] {
+    const exists = (folder: string, name: string): Matcher => ({
+      file: { root: this.#files.path(folder), try_files: [`/${name}`] },
+    });
+    const isListed = (name: string): Matcher => exists(FOLDERS.automatic, onPort(name));
+    return [isListed(host), { ...isListed(ANY_LABEL + parent), ...not(exists(FOLDERS.exact, host)) }];
   }
 }
 

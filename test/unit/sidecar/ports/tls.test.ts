@@ -169,9 +169,15 @@ test("a listener with automatic certificates serves only the hosts that get one 
   expect(routes.installer.tls.acme.named.size).toBe(0);
 
   const wide = tlsSecret(certificateName("*.example.org"), "*.example.org", { namespace: "forecaddie" });
-  await serve({ "*.example.org": entitled["shop.example.com"] }, [...others, wide]);
+  await serve({ "*.example.org": entitled["shop.example.com"] }, [
+    ...others,
+    wide,
+    ingress("bank", { "/": "web" }, { host: "bank.example.org", tls: "bank" }),
+    tlsSecret("bank", "bank.example.org"),
+  ]);
   const unchecked = { rejectUnauthorized: false };
   expect(await ports.outcome(ports.a, "https://a.example.org")).toBe("web");
   expect(await ports.outcome(ports.a, "https://a.b.example.org", unchecked)).toBe(421);
+  expect(await ports.outcome(ports.a, "https://bank.example.org")).toBe(421);
   expect(routes.reloads()).toEqual(before);
 });
