@@ -144,7 +144,7 @@ functions:
 
   sync-dns:
     <<: *function
-    description: Keeps Route 53 in step with a cluster's Ingresses
+    description: Keeps Route 53 in step with a cluster's hosts and ACME challenges
     handler: dist/functions/sync-dns.handler
     role: !Sub ${SyncDnsRole.Arn}
     # Long enough for one invocation to finish a mass change, at Route 53's 100 changes a second.

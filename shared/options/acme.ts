@@ -56,7 +56,7 @@ export const acmeOptions = {
   onDemandTLS: flag(false, "Obtains a host's certificate during its first handshake, not in advance."),
   onDemandAsk: text(
     url.optional(),
-    "Asked with `?domain=` before each on-demand certificate; 200 allows it. Without it, the hosts that Ingresses name are allowed.",
+    "Asked with `?domain=` before each on-demand certificate; 2xx allows it. Without it, the hosts that Ingresses and routes name are allowed.",
   ),
   onDemandLimit: number(
     z.int().min(0).default(ACME_DEFAULTS.onDemandLimit),

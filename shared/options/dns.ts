@@ -21,7 +21,10 @@ const domain = z
 const zoneId = z.string().overwrite((value) => value.replace("/hostedzone/", "").toUpperCase());
 
 export const dnsOptions = {
-  dnsSync: flag(true, "Keeps Route 53 in step with this cluster's Ingresses, once the stack has `dnsZones`."),
+  dnsSync: flag(
+    true,
+    "Keeps Route 53 in step with this cluster's Ingresses and routes, once the stack has `dnsZones`.",
+  ),
   dnsZoneIds: list(z.array(zoneId).default([]), "Uses only these of the stack's hosted zones. Empty means all."),
   dnsDomains: list(
     z.array(domain).default([]),
@@ -52,7 +55,7 @@ export const dnsOptions = {
   dnsLegacyAliasMarks: flag(false, "Also marks aliases under `cname-`, to go back to external-dns before 0.22."),
   dnsGraceSeconds: number(
     z.int().min(0).max(86_400).default(DELETION_DEFAULTS.graceSeconds),
-    "How long a name's records outlive its last Ingress.",
+    "How long a name's records outlive its last Ingress or route.",
   ),
   dnsDeleteLimitPercent: number(
     z.int().min(0).max(100).default(DELETION_DEFAULTS.limitPercent),

@@ -50,6 +50,10 @@ export const gatewayOptions = {
     z.array(z.string().toLowerCase()).default([]),
     "The GatewayClasses to serve, of those that have our controller name. Empty means all of them.",
   ),
+  gatewayUnguarded: flag(
+    false,
+    "Serves Gateways although options guard every Ingress. Those guards cannot cover a Gateway, so without this none is accepted.",
+  ),
   gatewayPorts: text(
     portRange,
     "The ports of Caddy's pods from which each port of each Gateway gets one. The chart sets it from `gateway.ports`.",

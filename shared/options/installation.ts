@@ -31,7 +31,10 @@ export const installationOptions = {
     false,
     "ingress-nginx's `--watch-ingress-without-class`: serves Ingresses with no class by its path rules, whichever class is the default.",
   ),
-  watchNamespaces: list(namespaceList, "The namespaces whose Ingresses are served. Empty means all."),
+  watchNamespaces: list(
+    namespaceList,
+    "The namespaces whose Ingresses, Gateways and routes are served. Empty means all.",
+  ),
   confirmSelection: text(
     z.string().optional(),
     "Confirms a change of classes or namespaces that was held because it drops most hosts. The Warning gives the value.",

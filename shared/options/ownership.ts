@@ -46,7 +46,7 @@ export const ownershipOptions = {
   ),
   hostGraceSeconds: number(
     z.number().int().min(0).default(600),
-    "How long a namespace still holds a host after its last Ingress for it has gone.",
+    "How long a namespace still holds a host after its last Ingress or route for it has gone.",
   ),
   defaultBackend: text(
     z

@@ -37,7 +37,7 @@ export const routingOptions = {
     false,
     "Counts every request as HTTPS, behind a load balancer that ends TLS and has no way to say so.",
   ),
-  serviceUpstream: flag(false, "Dials each Service's ClusterIP, instead of balancing over its pods."),
+  serviceUpstream: flag(false, "For Ingresses: dials each Service's ClusterIP, instead of balancing over its pods."),
   allowLocalBackends: flag(
     false,
     "Lets an ExternalName Service or an `auth-url` be, or resolve to, a loopback or link-local address.",

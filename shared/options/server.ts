@@ -45,7 +45,7 @@ export const serverOptions = {
     "How many reloads each namespace may cause at once, and then in each minute. Only the hosts that need one wait.",
   ),
   accessLogs: flag(false, "Writes a JSON line for each request to Caddy's standard output."),
-  metrics: flag(false, "Adds requests by Ingress, status and latency to the metrics on port 9765."),
+  metrics: flag(false, "Adds requests by Ingress or route, status and latency to the metrics on port 9765."),
   debug: flag(false, "Turns on Caddy's debug log."),
   experimentalSmartSort: flag(false, "Has no effect: the longest path always wins."),
 };

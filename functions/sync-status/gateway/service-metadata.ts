@@ -18,7 +18,8 @@ export interface ServiceMetadata {
 
 /** On the Service: the labels and annotations that we wrote, so that we remove no others. */
 const WRITTEN_KEYS = `${PREFIX}/written-keys`;
-const NAMESPACE_LABEL = `${PREFIX}/gateway-namespace`;
+export const NAMESPACE_LABEL = `${PREFIX}/gateway-namespace`;
+export const CLASS_ANNOTATION = `${PREFIX}/gateway-class`;
 
 const WORD = "[A-Za-z0-9]([-\\w.]{0,61}[A-Za-z0-9])?";
 const KEY = new RegExp(`^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?${WORD}$`);
@@ -54,6 +55,7 @@ export function metadataFor({ metadata, spec }: Gateway, options: Options): Serv
       options.gatewayAnnotations.some((pattern) => matches(pattern, key)),
     ),
     [GATEWAY_ANNOTATION]: keyOf(metadata),
+    [CLASS_ANNOTATION]: spec.gatewayClassName,
   };
   return { labels, annotations, leftOut };
 }

@@ -4,11 +4,11 @@ import { type Address, sortedAddresses } from "../../../shared/installation/addr
 import type { GatewayView } from "../../../shared/installation/gateway/view.ts";
 import type { Gateway } from "../../../shared/kube/gateway.ts";
 import { PREFIX } from "../../../shared/kube/names.ts";
-import { keyOf, type Service } from "../../../shared/kube/objects.ts";
+import { isInNamespaces, keyOf, type Service } from "../../../shared/kube/objects.ts";
 import type { Options } from "../../../shared/options/options.ts";
 import type { GatewayResult } from "../../../shared/translate/gateway/result.ts";
 import { serviceAddresses } from "../addresses.ts";
-import { mergedMetadata, metadataFor, serviceNameOf } from "./service-metadata.ts";
+import { CLASS_ANNOTATION, mergedMetadata, metadataFor, NAMESPACE_LABEL, serviceNameOf } from "./service-metadata.ts";
 
 type Spec = NonNullable<Service["spec"]>;
 
@@ -60,9 +60,22 @@ export function planServices(
     if (service && !wanted.has(name) && mayKeep(service, count, options)) wanted.set(name, parked(service));
     if (wanted.has(name)) counts.set(metadata.namespace, count + 1);
   }
+  for (const [name, service] of stored)
+    if (!wanted.has(name) && isDeselected(service, view, options)) wanted.set(name, parked(service));
   return [...new Set([...stored.keys(), ...wanted.keys()])]
     .map((name) => ({ name, stored: stored.get(name), wanted: wanted.get(name) }))
     .filter((it) => !it.stored?.metadata.deletionTimestamp && !isDeepStrictEqual(it.stored, it.wanted));
+}
+
+/** Its Gateway has not changed, but the options no longer select it. That may be a typo, so the address is kept. */
+function isDeselected({ metadata }: Service, { objects }: Pick<GatewayView, "objects">, options: Options): boolean {
+  const namespace = metadata.labels?.[NAMESPACE_LABEL];
+  if (!isInNamespaces({ namespace, name: "" }, options.watchNamespaces)) return true;
+  const { gatewayClassNames } = options;
+  const className = metadata.annotations?.[CLASS_ANNOTATION] ?? "";
+  const isItsGateway = (it: Gateway): boolean =>
+    it.spec?.gatewayClassName === className && serviceNameOf(it.metadata) === metadata.name;
+  return gatewayClassNames.length > 0 && !gatewayClassNames.includes(className) && objects.gateways.some(isItsGateway);
 }
 
 function mayKeep(

@@ -67,7 +67,23 @@ export function parseGateway(source: Gateway, ofClass: ParsedClass, context: Con
   const referrer = { object, field: ["spec", "tls", "backend", "clientCertificateRef"] };
   const clientCertificate =
     ref && context.references.resolve(ref, referrer, { kind: "Secret", otherwise: "InvalidClientCertificateRef" });
-  return { source, object, refusal: refusalOf(source, ofClass), listeners, sets: [], clientCertificate };
+  const refusal = refusalOf(source, ofClass) ?? unguardedRefusal(context.options);
+  return { source, object, refusal, listeners, sets: [], clientCertificate };
+}
+
+/** The operator has put a guard on every Ingress, and a Gateway would be a way around it. */
+function unguardedRefusal(options: Options): Fault | undefined {
+  const guards = [
+    ...(["globalAuth", "allowlistSourceRange", "denylistSourceRange"] as const).filter(
+      (name) => Object.keys(options[name]).length > 0,
+    ),
+    ...(Object.keys(options.annotationDefaults).some((name) => /auth|source-range/i.test(name))
+      ? ["annotationDefaults"]
+      : []),
+  ];
+  if (guards.length === 0 || options.gatewayUnguarded) return undefined;
+  const message = `This installation guards every Ingress by ${guards.join(" and ")}, which cannot cover a Gateway. To serve Gateways without that, the operator sets the option gatewayUnguarded.`;
+  return { reason: "Pending", message, field: ["spec", "gatewayClassName"] };
 }
 
 function refusalOf({ spec }: Gateway, ofClass: ParsedClass): Fault | undefined {

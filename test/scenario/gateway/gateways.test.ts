@@ -51,6 +51,20 @@ test("a Gateway's Service follows it, keeps its address through a mistake, and g
   await cluster.apply(gatewayClass());
   await expect(addresses).toBecome([{ type: "Hostname", value: "edge.elb.test" }]);
   expect((await stored()).spec.selector).toEqual(spec.selector);
+  for (const [option, typo] of [
+    ["gatewayClassNames", "cady"],
+    ["watchNamespaces", "defualt"],
+  ]) {
+    await cluster.setOptions({ [option]: [typo] });
+    await expect.poll(async () => (await stored()).spec.selector).toHaveProperty(["forecaddie.io/parked"]);
+    await cluster.setOptions({ [option]: null });
+    await expect
+      .poll(stored)
+      .toMatchObject({
+        metadata: { uid: metadata.uid },
+        spec: { selector: expect.toSatisfy((it) => !it["forecaddie.io/parked"]) },
+      });
+  }
 
   await cluster.delete(edge);
   await expect(servicesOf(cluster)).toBecome([]);
@@ -206,4 +220,14 @@ test("CRDs that are missing, old or installed later disturb no Ingress", async (
   } finally {
     await install([...older, ...newer]);
   }
+});
+
+test("a Gateway is no way around a guard on every Ingress, unless the operator says so", async ({ cluster }) => {
+  const edge = gateway("edge");
+  await cluster.setOptions({ allowlistSourceRange: ["192.0.2.0/24"] });
+  await cluster.apply(service("web"), gatewayClass(), edge, httpRoute("shop", "edge", { "/": "web" }));
+  await expect.poll(() => conditions(cluster, edge).read()).toMatchObject({ Accepted: "False Pending" });
+  expect(await servicesOf(cluster)).toEqual([]);
+  await cluster.setOptions({ gatewayUnguarded: true });
+  await expect(through(cluster, edge, "shop.example.com/")).toBeServedBy("web");
 });

@@ -31,7 +31,7 @@ test("only the sidecar has a token, and only Caddy has a readiness probe", async
   expect(caddyPod.shareProcessNamespace).toBeUndefined();
   expect([mounts(caddy), mounts(sidecar)]).toEqual([
     ["run", "data"],
-    ["run", "token"],
+    ["run", "data", "token"],
   ]);
   expect([probes(caddy), probes(sidecar)]).toEqual([
     ["startupProbe", "livenessProbe", "readinessProbe"],
