@@ -27,7 +27,7 @@ function losesAddress({ lead, steps }: Plan): boolean {
 
 export const SAFEGUARDS: Record<string, Safeguard> = {
   "config-precondition": {
-    file: "functions/reconcile-config/write.ts",
+    file: "shared/kube/cluster.ts",
     remove: "return kube.replace(",
     put: "if (name === CONFIG_NAME) next.metadata.resourceVersion = undefined; return kube.replace(",
     exposedBy: ledBy("config writes overtaken"),
