@@ -4,6 +4,7 @@ import { Worker } from "node:worker_threads";
 import type { Home } from "../../../shared/kube/cluster.ts";
 import { messageOf } from "../../../shared/kube/errors.ts";
 import type { KubeObject } from "../../../shared/kube/objects.ts";
+import { reportProblems } from "../../../shared/kube/warnings.ts";
 import { log } from "../../../shared/runtime/log.ts";
 import type { Flags } from "../flags.ts";
 import type { Update } from "../issuer/issuer.ts";
@@ -79,6 +80,7 @@ export class AutomaticHttps {
   sync(): void {
     const { settings, changed } = this.#acme;
     if (!settings) {
+      if (this.#thread) this.#thread.once("exit", this.#withdrawWarnings);
       this.#election?.abort();
       this.#election = undefined;
       this.#lead(false);
@@ -109,6 +111,13 @@ export class AutomaticHttps {
     const before = this.challenges?.join();
     this.challenges = this.#acme.writeChallenges();
     if (this.challenges.join() !== before) this.#wake.report();
+  });
+
+  /** Once automatic HTTPS is off, no later issuer will do it. */
+  readonly #withdrawWarnings = onDemand("Withdrawing Warnings", 30_000, async () => {
+    const { kube, namespace } = this.#home;
+    const reporter = { component: "issuer", installation: namespace, namespaces: this.#flags.watchNamespaces };
+    if (!this.#thread) await reportProblems(kube, reporter, []);
   });
 
   /** A thread that has failed is replaced at the Lease's next renewal. */

@@ -35,10 +35,16 @@ export function lowerFilters(filters: RouteFilter[] = []): ListenerFilter[] {
       throw new Unsupported(`has two ${filter.type} filters`, "IncompatibleFilters");
     return result;
   });
+  refuseRedirectWithRewrite(filters);
+  return lowered.reduce(withFilter, []);
+}
+
+/** `filters` are all that one request passes. */
+export function refuseRedirectWithRewrite(filters: RouteFilter[]): void {
+  const types = filters.map(({ type }) => type);
   if (types.includes("RequestRedirect") && types.includes("URLRewrite")) {
     throw new Unsupported("has both a redirect and a rewrite", "IncompatibleFilters");
   }
-  return lowered.reduce(withFilter, []);
 }
 
 /** Adds a filter. Where two edit the request's headers, the later has the last word on the names that it sets. */

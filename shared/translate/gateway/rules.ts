@@ -8,7 +8,7 @@ import { filtersFault, type ListenerFilter } from "../../model/listener-routes.t
 import type { FieldPath } from "../../model/route.ts";
 import type { Options } from "../../options/options.ts";
 import { type Fault, quoted } from "./conditions.ts";
-import { lowerFilters, lowerTimeouts, replacesPrefix } from "./filters.ts";
+import { lowerFilters, lowerTimeouts, refuseRedirectWithRewrite, replacesPrefix } from "./filters.ts";
 import { grpcMatch, httpMatch, type RankedMatch, Unsupported } from "./matches.ts";
 import type { References } from "./references.ts";
 
@@ -94,6 +94,7 @@ function actionsOf(
   const ofBackends = [...byBackend.values()].flat();
   const twice = ofBackends.find(({ type }) => !type.endsWith("Headers") && filters.some((it) => it.type === type));
   if (twice) throw new Unsupported(`has a ${twice.type} filter, and so has one of its backends`, "IncompatibleFilters");
+  for (const ref of byBackend.keys()) refuseRedirectWithRewrite([...(rule.filters ?? []), ...(ref.filters ?? [])]);
   const tooLarge = [[], ...byBackend.values()].map((own) => filtersFault([...filters, ...own])).find(Boolean);
   if (tooLarge) throw new Unsupported(`cannot be served: ${tooLarge}`);
   const isPrefix = ({ match }: RankedMatch): boolean => match.path.type === "prefix" && match.pathPattern === undefined;

@@ -49,6 +49,9 @@ test("a refusal, a limit and a failed challenge each back off, also across a res
   await acme.served(later);
   await expect(cluster.warnings("refused")).toMention("Policy forbids this name");
   expect(tries()).toBe(before);
+
+  await cluster.setOptions({ email: null });
+  await expect(cluster.warnings("refused")).toBecome([]);
 });
 
 test("a CA that throttles the account is left alone for as long as it asks, and its stray 404 costs no order", async ({

@@ -40,6 +40,8 @@ test("the probe goes round the loop, is timed, and causes no reload", async ({ c
   await cluster.settled();
   await cluster.cloud.resync();
   await cluster.cloud.idle();
+  // The sidecar withdraws an earlier test's Warnings in its own time.
+  await expect.poll(async () => (await cliJson(cluster, ["status"])).clusters[0].problems).toEqual([]);
   const state = async () => {
     const read = (name) => cluster.kube.get(configMaps, { namespace: cluster.namespace, name });
     // The spare listener's address alternates with each load.

@@ -66,6 +66,8 @@ test("--force confirms a change of default class that was held", async ({ cluste
 
 test("only the watched namespaces are served", async ({ cluster }) => {
   await cluster.setOptions({ watchNamespaces: "shop" });
+  // A build that has read the former options would still serve what is created meanwhile.
+  await cluster.cloud.idle();
   await cluster.apply(service("web"), ingress("outside", web));
   await cluster.apply(service("web", { namespace: "shop" }), ingress("inside", web, { namespace: "shop" }));
   await expect(cluster.get("inside.example.com/")).toBeServedBy("web");

@@ -23,6 +23,7 @@ test("a listener with no Secret gets certificates for its route's host and wildc
     service("web"),
     httpRoute("shop", "edge", { "/": "web" }, { hostnames: [host, `*.${host}`] }),
   );
+  await expect.poll(() => acme.ca.issued(), { timeout: 90_000 }).toBe(2);
   for (const name of [host, `any.${host}`])
     await expect(through(cluster, edge, `https://${name}/`, { ca: acme.ca.root })).toBeServedBy("web");
   expect(acme.ca.issued()).toBe(2);

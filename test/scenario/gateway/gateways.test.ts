@@ -58,12 +58,10 @@ test("a Gateway's Service follows it, keeps its address through a mistake, and g
     await cluster.setOptions({ [option]: [typo] });
     await expect.poll(async () => (await stored()).spec.selector).toHaveProperty(["forecaddie.io/parked"]);
     await cluster.setOptions({ [option]: null });
-    await expect
-      .poll(stored)
-      .toMatchObject({
-        metadata: { uid: metadata.uid },
-        spec: { selector: expect.toSatisfy((it) => !it["forecaddie.io/parked"]) },
-      });
+    await expect.poll(stored).toMatchObject({
+      metadata: { uid: metadata.uid },
+      spec: { selector: expect.toSatisfy((it) => !it["forecaddie.io/parked"]) },
+    });
   }
 
   await cluster.delete(edge);

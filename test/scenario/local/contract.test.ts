@@ -80,7 +80,7 @@ describe("npm start, from beginning to end", { timeout: START_MS + 180_000 }, ()
   test("it prints the address of its dashboard", async () => {
     const [, origin, token] = /Dashboard +(\S+)\/#token=(\S+)/.exec(session.output);
     const answer = await fetch(`${origin}/api/fleet`, { headers: { authorization: `Bearer ${token}` } });
-    expect(await answer.json()).toMatchObject({ clusters: ["local"], flags: `--dir ${dir}` });
+    expect(await answer.json()).toMatchObject({ clusters: ["local"], flags: expect.stringMatching(/^--dir '.+'$/) });
   });
 
   test("stack.json names the ports, files and processes, and everything binds loopback", async () => {

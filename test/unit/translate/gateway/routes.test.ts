@@ -63,6 +63,10 @@ test.each([
   [{ filters: [setting("Content-Length", "1")] }, "UnsupportedValue"],
   [{ filters: [setting("X-Token", "secret\r\nX-Other: 1")] }, "UnsupportedValue"],
   [{ filters: [redirect, { type: "URLRewrite", urlRewrite: {} }] }, "IncompatibleFilters"],
+  [
+    { filters: [{ type: "URLRewrite", urlRewrite: {} }], backendRefs: [backendRef("web", { filters: [redirect] })] },
+    "IncompatibleFilters",
+  ],
   [{ backendRefs: [backendRef("web", { filters: [{ type: "ExternalAuth" }] })] }, "UnsupportedValue"],
   [{ filters: [setting("X-Long", "x".repeat(20_000))] }, "UnsupportedValue"],
   [{ retry: { attempts: 2 } }, "UnsupportedValue"],
