@@ -47,7 +47,9 @@ test("doctor says that the Service has no address, and quotes its Events", async
   expect(await doctor()).toMatchObject({ code: 1, text: expect.stringMatching(/no address.*at least one subnet/s) });
   await assignAddress();
   await expect.poll(doctor).toMatchObject({ code: 0 });
-  expect(await forecaddie("status")).toMatchObject({ code: 0 });
+  // Status fails until the first resync, and the schedule's may be a minute away.
+  await forecaddie("invoke", "resync");
+  await expect.poll(() => forecaddie("status")).toMatchObject({ code: 0 });
 });
 
 test("an application's rollout loses no request", async () => {
@@ -59,7 +61,8 @@ test("a rolling restart of Caddy loses no request, and is no cause for concern",
   const old = await caddyNames();
   await losingNothing(target, async () => {
     await kubectl("--namespace=forecaddie", "rollout", "restart", "deployment/forecaddie");
-    expect(await forecaddie("status")).toMatchObject({ code: 0 });
+    const status = await forecaddie("status");
+    expect(status.code, status.text).toBe(0);
     await rolledOut();
   });
   expect((await caddyNames()).filter((name) => old.includes(name))).toEqual([]);
