@@ -1,3 +1,3 @@
-import { FLEET, suite } from "./test/support/suite.ts";
+import { FLEET, HEAVY, suite } from "./test/support/suite.ts";
 
-export default suite(["test/{unit,scenario,faults}/**/*.test.ts"], FLEET);
+export default suite(["test/{unit,scenario,faults}/**/*.test.ts"], [...FLEET, ...HEAVY]);

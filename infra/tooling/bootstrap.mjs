@@ -41,7 +41,7 @@ const TASKS = {
     perform: (args) => test(args.length > 0 ? {} : CHECKS, args),
   },
   fleet: {
-    programs: [...SCENARIO_PROGRAMS, "moto_server", "cfn-lint", "pebble"],
+    programs: [...SCENARIO_PROGRAMS, "moto_server", "cfn-lint", "pebble", "prometheus"],
     perform: (args) => test({}, ["--config=test/scenario/vitest.fleet.config.ts", ...args]),
   },
   dashboard: {

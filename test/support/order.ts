@@ -8,7 +8,7 @@ const USES_STACK = /async \((?:[^(){}]+,\s*)?\{[^(){}]*\b(?:clusters?|stack)\b[^
 const STACK_OPTIONS = /testWith\(\{[^)]*|(?<=\btest\b[\w\s,]*\} from "[^"]*\/)(?!index|routes|fixtures)[\w-]+\.ts/;
 
 /** These take a minute or more. Vitest would start them last, because it judges a file by its size. */
-const LONG = /\/(federation|seeds|quiet-streams|awkward)\.test\.ts$/;
+const LONG = /\/(federation|gateways|seeds|quiet-streams|awkward)\.test\.ts$/;
 
 /** A key for the shared stack that a file's tests ask for, or "" for none. A wrong guess only costs time. */
 function stackOf(source: string): string {

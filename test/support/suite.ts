@@ -23,8 +23,15 @@ export const COMMON = {
   },
 };
 
-/** `npm run test:fleet` runs these, and `npm test` does not. They deploy, upgrade and join whole clusters, which is slow. */
-export const FLEET = ["test/scenario/{deploy,federation}/*.test.ts"];
+/** `npm run test:fleet` runs these, and `npm test` does not. They need several clusters, replicas or a Prometheus, which is slow. */
+export const FLEET = [
+  "test/scenario/{deploy,federation}/*.test.ts",
+  "test/scenario/acme/replicas.test.ts",
+  "test/scenario/monitoring/dashboard.test.ts",
+];
+
+/** Only `npm run test:caddy` runs these. They keep Caddy busy for a minute each. */
+export const HEAVY = ["test/scenario/guards/load.test.ts", "test/scenario/annotations/awkward.test.ts"];
 
 /** Vitest's settings for test files that run on local stacks. */
 export function suite(include: string[], exclude: string[] = []) {

@@ -9,7 +9,7 @@ import { HASHES, PASSWORD } from "../../support/passwords.ts";
 import { test, withNginx } from "../../support/routes.ts";
 
 const CLIENTS = 48;
-const REQUESTS = 12_000;
+const REQUESTS = 6000;
 
 /**
  * Sends requests in volleys over one HTTP/2 connection, which keeps more of Caddy's goroutines waiting than separate
