@@ -29,15 +29,7 @@ const TASKS = {
     perform: (args) => run(["node", join(ROOT, "dist", "cli.mjs"), "local", ...args], process.env.INIT_CWD),
   },
   test: {
-    programs: [
-      ...SCENARIO_PROGRAMS,
-      "moto_server",
-      "cfn-lint",
-      "pebble",
-      "nginx-with-modules",
-      "prometheus",
-      "promtool",
-    ],
+    programs: [...SCENARIO_PROGRAMS, "moto_server", "cfn-lint", "pebble", "nginx-with-modules", "promtool"],
     perform: (args) => test(args.length > 0 ? {} : CHECKS, args),
   },
   fleet: {

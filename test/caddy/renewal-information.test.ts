@@ -18,7 +18,11 @@ test("pebble knows a certificate by its renewal id, and takes the next order as 
   const suggestedWindow = { start: new Date(Date.now() - 2000), end: new Date(Date.now() - 1000) };
   const body = JSON.stringify({ Certificate: atob(data["tls.crt"]), ARIResponse: JSON.stringify({ suggestedWindow }) });
   await expect(
-    request({ https: acme.ca.management }, "https://localhost/set-renewal-info/", { method: "POST", body }),
+    request({ https: acme.ca.management }, "https://localhost/set-renewal-info/", {
+      method: "POST",
+      body,
+      headers: { "user-agent": "test" },
+    }),
   ).toAnswer(200);
   // Pebble says to ask again in six hours. A new issuer asks at once.
   await cluster.process("sidecar").kill();
