@@ -106,7 +106,7 @@ test("two replicas share one certificate from ACME, which a new pod serves with 
   await expect
     .poll(() => forecaddie("status"))
     .toMatchObject({ text: expect.stringContaining("ACME, issued by Pebble") });
-  expect([ca.orders().length, ca.issued()]).toEqual([1, 1]);
+  expect([ca.orders(host).length, ca.issued(host)]).toEqual([1, 1]);
 
   await ca.stop();
   const { spec } = await plane.kube.get(leases, { namespace: SERVICE.namespace, name: "forecaddie-issuer" });
