@@ -13,6 +13,7 @@ import { Pods } from "./programmed.ts";
 import { serviceNameOf } from "./service-metadata.ts";
 import { exposureOf, planServices, withoutClass } from "./services.ts";
 import { planStatuses } from "./statuses.ts";
+import { withStoredCounts } from "./stored-counts.ts";
 import { describeServiceWrite, describeStatusWrite, GatewayWriter } from "./write.ts";
 
 /** Whatever still differs after these has changed meanwhile, and has an event of its own. */
@@ -69,11 +70,12 @@ async function read(cluster: Cluster, settings: Settings, change: ChangeDetail |
   // A report or an address changes no route's status, so no route is read for it.
   const readsNoRoute = change && (change.kind === leases.kind || isForGatewayServices(change));
   const scope = readsNoRoute ? { ...change, kind: httpRoutes.kind, objects: [], overflow: false } : change;
-  const [view, reports, found] = await Promise.all([
+  const [seen, reports, found] = await Promise.all([
     readGatewayView(cluster, settings, scope),
     readReports(cluster, { leaving: false }),
     kube.list(services, { namespace, labelSelector: GATEWAY_NAME_LABEL }),
   ]);
+  const view = seen.isWhole || change?.kind === httpRoutes.kind ? seen : withStoredCounts(seen);
   const own = found.filter(({ metadata }) => metadata.name.startsWith(GATEWAY_SERVICE_PREFIX));
   return { settings, view, pods: new Pods(reports), stored: new Map(own.map((it) => [it.metadata.name, it])) };
 }

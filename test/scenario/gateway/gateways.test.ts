@@ -197,6 +197,23 @@ test("an invocation with old inputs does not take a newer status back", async ({
   expect(written).toEqual([]);
 });
 
+test("a pod's report does not take a count back while the index is behind", async ({ cluster }) => {
+  const attached = probe(async () => (await cluster.read(gateway("edge"))).status.listeners[0].attachedRoutes);
+  await cluster.apply(gatewayClass(), gateway("edge"));
+  await expect(conditions(cluster, gateway("edge"))).toBecome(PROGRAMMED);
+  await cluster.cloud.idle();
+
+  // With no events, only this listing learns of the route.
+  cluster.process("forwarder").freeze();
+  await cluster.apply(httpRoute("shop", "edge", { "/": "web" }));
+  await cluster.invoke("sync-status");
+  expect(await attached).toBe(1);
+  const objects = [{ namespace: cluster.namespace, name: cluster.podName }];
+  const change = { kind: leases.kind, gatewayApi: true, ownNamespace: true, objects };
+  await syncStatus(cluster, { trigger: { cause: "change", change } });
+  expect(await attached).toBe(1);
+});
+
 test("CRDs that are missing, old or installed later disturb no Ingress", async ({ cluster }) => {
   const crds = gatewayCrds();
   const install = async (some) => (await cluster.apply(some)).map((crd) => cluster.keep(crd));
