@@ -22,6 +22,8 @@ import { sourcesOf } from "./sources.ts";
 
 /** The same event has woken reconcile-config. Waiting for it to decide the owners is cheaper than a listing. */
 const WAITS_MS = [100, 200, 400, 800, 1500];
+/** A listing of routes needs their Services too. Many of those at once would slow reconcile-config down further. */
+const ROUTE_WAITS_MS = [...WAITS_MS, 3000, 4000, 5000];
 
 /**
  * The Ingresses that an event names, and those of other namespaces that they may have let onto a host, or shut out.
@@ -51,7 +53,7 @@ export async function readOnceIndexed(
   keys: ObjectKey[],
 ): Promise<{ named: Ingress[]; index: JournaledMap<IndexEntry> } | undefined> {
   const sources = sourcesOf(cluster, settings);
-  const found = await onceIndexed(cluster, settings, async ({ index }) => {
+  const found = await onceIndexed(cluster, settings, WAITS_MS, async ({ index }) => {
     const named = await sources.ingresses(keys);
     return (await hasAsTheyAre(index, named, settings)) ? named : undefined;
   });
@@ -67,7 +69,7 @@ export async function readRoutesOnceIndexed(
   named: (ObjectKey & { kind: string })[],
 ): Promise<{ gateway: GatewayInputs; state: BuildState } | undefined> {
   const [sources, keys] = [sourcesOf(cluster, settings), named.flatMap((it) => keyOfRoute(it) ?? [])];
-  const indexed = await onceIndexed(cluster, settings, async ({ index }) => {
+  const indexed = await onceIndexed(cluster, settings, ROUTE_WAITS_MS, async ({ index }) => {
     const [found, entries] = await Promise.all([sources.routes(keys), index.get([FRAME, ...keys])]);
     if (entries.get(FRAME)?.digest !== frameDigest(frame)) return false;
     const routes = attachRoutes(found, frame, settings.options);
@@ -82,14 +84,15 @@ export async function readRoutesOnceIndexed(
 async function onceIndexed<T>(
   cluster: Cluster,
   settings: Settings,
+  waitsMs: number[],
   read: (state: BuildState) => Promise<T | undefined>,
 ): Promise<{ result: T; state: BuildState } | undefined> {
   let state = settings.isIndexed ? settings.state : undefined;
   for (let waits = 0; state; waits++) {
     const result = await read(state);
     if (result !== undefined) return { result, state };
-    if (waits === WAITS_MS.length) break;
-    await pause(WAITS_MS[waits] ?? 0, cluster.kube.signal);
+    if (waits === waitsMs.length) break;
+    await pause(waitsMs[waits] ?? 0, cluster.kube.signal);
     const manifest = await readPublished(cluster);
     state = hasIndex(manifest) ? openState(cluster, manifest) : undefined;
   }
