@@ -72,5 +72,6 @@ test.for([
   expect(metadataFor(edge, optionsWith(allowed && { gatewayAnnotations: allowed })).annotations).toEqual({
     ...Object.fromEntries(copied.map((key) => [key, "x"])),
     "forecaddie.io/gateway": "default/edge",
+    "forecaddie.io/gateway-class": "caddy",
   });
 });
