@@ -23,10 +23,11 @@ export const COMMON = {
   },
 };
 
-/** `npm run test:fleet` runs these, and `npm test` does not. They need several clusters, replicas or a Prometheus, which is slow. */
+/** `npm run test:fleet` runs these, and `npm test` does not. They are the slow ones, mostly with stacks of their own. */
 export const FLEET = [
   "test/scenario/{deploy,federation}/*.test.ts",
   "test/scenario/acme/replicas.test.ts",
+  "test/scenario/gateway/{certificates,gateways,history,operating}.test.ts",
   "test/scenario/monitoring/dashboard.test.ts",
 ];
 

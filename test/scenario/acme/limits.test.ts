@@ -50,7 +50,7 @@ test("a refusal, a limit and a failed challenge each back off, also across a res
   await expect(cluster.warnings("refused")).toMention("Policy forbids this name");
   expect(tries()).toBe(before);
 
-  await cluster.setOptions({ email: null });
+  await cluster.setOptions({ acmeCA: null });
   await expect(cluster.warnings("refused")).toBecome([]);
 });
 
