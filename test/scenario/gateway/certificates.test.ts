@@ -1,6 +1,6 @@
 import { freshDomain, startAcme } from "../../support/acme/world.ts";
 import { zoneAt } from "../../support/dns/zones.ts";
-import { gateway, gatewayClass, httpRoute, listener, test, through } from "../../support/gateway.ts";
+import { backendRef, gateway, gatewayClass, httpRoute, listener, test, through } from "../../support/gateway.ts";
 import { expect, service } from "../../support/index.ts";
 
 test("a listener with no Secret gets certificates for its route's host and wildcard, by DNS-01", async ({
@@ -27,4 +27,24 @@ test("a listener with no Secret gets certificates for its route's host and wildc
   for (const name of [host, `any.${host}`])
     await expect(through(cluster, edge, `https://${name}/`, { ca: acme.ca.root })).toBeServedBy("web");
   expect(acme.ca.issued()).toBe(2);
+});
+
+test("cert-manager's solver gets its challenge past a redirect, while our own issuer is on", async ({
+  cluster,
+  onTestFinished,
+}) => {
+  const host = freshDomain();
+  await startAcme(cluster, onTestFinished);
+  const [edge, hostnames] = [gateway("edge"), [host]];
+  const toHttps = { filters: [{ type: "RequestRedirect", requestRedirect: { scheme: "https", statusCode: 301 } }] };
+  await cluster.apply(gatewayClass(), edge, httpRoute("shop", "edge", [toHttps], { hostnames }));
+  const path = "/.well-known/acme-challenge/LoqXcYV8q5ONbJQxbmR7SCTNo3tiAXDfowyjxAjEuX0";
+  await expect(through(cluster, edge, `${host}/`)).toAnswer(301);
+
+  // As cert-manager makes it: one exact path, to a Service of its own.
+  const rule = { matches: [{ path: { type: "Exact", value: path } }], backendRefs: [backendRef("solver")] };
+  const solver = httpRoute("cm-acme-http-solver-abcde", "edge", [rule], { hostnames });
+  await cluster.apply(service("solver"), solver);
+  await expect(through(cluster, edge, host + path)).toBeServedBy("solver");
+  await expect(through(cluster, edge, `${host}/`)).toAnswer(301);
 });
