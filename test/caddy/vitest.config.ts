@@ -13,4 +13,5 @@ export default suite(
     "test/unit/sidecar/**/*.test.ts",
   ],
   INDEPENDENT,
+  ["test/caddy/quiet-streams.test.ts"],
 );

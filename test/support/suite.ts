@@ -34,13 +34,14 @@ export const FLEET = [
 /** Only `npm run test:caddy` runs these. They keep Caddy busy for a minute each. */
 export const HEAVY = ["test/scenario/guards/load.test.ts", "test/scenario/annotations/awkward.test.ts"];
 
-/** Vitest's settings for test files that run on local stacks. */
-export function suite(include: string[], exclude: string[] = []) {
+/** Vitest's settings for test files that run on local stacks. The `quiet` ones only wait, so they run beside `ALONE`. */
+export function suite(include: string[], exclude: string[] = [], quiet: string[] = []) {
+  const first = [...ALONE, ...quiet];
   return defineConfig({
     test: {
       projects: [
-        { test: { name: "alone", include: ALONE, sequence: { groupOrder: 1 } } },
-        { test: { name: "rest", include, exclude: [...ALONE, ...exclude], sequence: { groupOrder: 2 } } },
+        { test: { name: "alone", include: first, sequence: { groupOrder: 1 } } },
+        { test: { name: "rest", include, exclude: [...first, ...exclude], sequence: { groupOrder: 2 } } },
       ],
       ...COMMON,
       sequence: { sequencer: ByStack },
