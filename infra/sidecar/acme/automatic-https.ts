@@ -13,6 +13,7 @@ import type { AcmeCertificates } from "./certificates.ts";
 import { Demands } from "./demand.ts";
 import { compete } from "./election.ts";
 import { CADDY_SECRET_PREFIX, importStored } from "./import.ts";
+import { issuerReporter } from "./reporter.ts";
 import type { Settings } from "./settings.ts";
 import { Store } from "./store.ts";
 
@@ -115,9 +116,8 @@ export class AutomaticHttps {
 
   /** Once automatic HTTPS is off, no later issuer will do it. */
   readonly #withdrawWarnings = onDemand("Withdrawing Warnings", 30_000, async () => {
-    const { kube, namespace } = this.#home;
-    const reporter = { component: "issuer", installation: namespace, namespaces: this.#flags.watchNamespaces };
-    if (!this.#thread) await reportProblems(kube, reporter, []);
+    const reporter = issuerReporter(this.#home, this.#flags.watchNamespaces);
+    if (!this.#thread) await reportProblems(this.#home.kube, reporter, []);
   });
 
   /** A thread that has failed is replaced at the Lease's next renewal. */

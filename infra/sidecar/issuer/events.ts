@@ -5,6 +5,7 @@ import type { ObjectReference, Problem } from "../../../shared/kube/problem.ts";
 import { fewOfEachKind, type Reporter, recordEvent, reportProblems } from "../../../shared/kube/warnings.ts";
 import type { ChallengeType } from "../../../shared/protocol/document.ts";
 import { log } from "../../../shared/runtime/log.ts";
+import { issuerReporter } from "../acme/reporter.ts";
 import type { Leaf } from "../tls/pem.ts";
 import { onDemand } from "../worker/on-demand.ts";
 import { timeOf } from "./warnings.ts";
@@ -20,7 +21,7 @@ export class Events {
 
   constructor(home: Home, namespaces: string[]) {
     this.#home = home;
-    this.#reporter = { component: "issuer", installation: home.namespace, namespaces };
+    this.#reporter = issuerReporter(home, namespaces);
   }
 
   ordering(host: string, object: ObjectReference, isRenewal: boolean, [type]: ChallengeType[]): void {
