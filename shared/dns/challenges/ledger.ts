@@ -36,7 +36,9 @@ export async function writeLedger(
   entries: LedgerEntry[],
   signal: AbortSignal,
 ): Promise<Ledger | undefined> {
-  if (JSON.stringify(entries) === JSON.stringify(before.entries)) return before;
+  // With nothing to write, the caller must still learn of a stale reading: it may have taken our own value for another's.
+  if (JSON.stringify(entries) === JSON.stringify(before.entries))
+    return (await readLedger(table, cluster, signal)).revision === before.revision ? before : undefined;
   const revision = entries.length > 0 ? randomUUID() : undefined;
   const item = revision
     ? { revision: { S: revision }, ledger: { S: JSON.stringify({ version: VERSION, entries }) } }
