@@ -17,7 +17,7 @@ import type { Run } from "../../shared/lambda/run.ts";
 import { isWithin } from "../../shared/model/dns.ts";
 import { isAboutChallenges } from "../../shared/protocol/challenges.ts";
 import { DELETIONS_HELD, type DnsFault } from "../../shared/protocol/dns.ts";
-import type { Outcome, Report } from "../../shared/protocol/outcome.ts";
+import { type Outcome, outcomeOf as plainOutcome, type Report } from "../../shared/protocol/outcome.ts";
 import { reconciler } from "../../shared/reconciler/handler.ts";
 import { answerChallenges } from "./challenges.ts";
 import { partReader, readForDns } from "./read.ts";
@@ -43,7 +43,7 @@ export const handler: Handler<Report> = reconciler(async (cluster, run) => {
 });
 
 function outcomeOfChallenges(changes: string[]): Outcome {
-  return { changed: changes.length > 0, summary: `DNS challenges: ${changes.length} written`, changes, problems: [] };
+  return plainOutcome(`DNS challenges: ${changes.length} written`, changes);
 }
 
 /** Keeps Route 53 in step with one cluster's Ingresses and routes. A failure that lasts is recorded, and reported as an Event. */
