@@ -11,7 +11,7 @@ export function concernsGateways(change: ChangeDetail | undefined): boolean {
   return !change || isForInstallation(change) || change.gatewayApi === true;
 }
 
-export function isForGatewayServices({ kind, ownNamespace, overflow, objects }: ChangeDetail): boolean {
+function isForGatewayServices({ kind, ownNamespace, overflow, objects }: ChangeDetail): boolean {
   const areOwn = kind === services.kind && ownNamespace && !overflow;
   return areOwn && objects.length > 0 && objects.every(({ name }) => name.startsWith(GATEWAY_SERVICE_PREFIX));
 }

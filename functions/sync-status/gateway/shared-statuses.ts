@@ -49,7 +49,7 @@ function mergeEntries(
   { field, refField, most }: List,
   wanted: Wanted[],
   { isElsewhere, time }: { isElsewhere(ref: api.Reference): boolean; time: string },
-): Pick<StatusWrite, "status" | "isFirst"> | undefined {
+): Pick<StatusWrite, "status" | "isFirst" | "isOverdue"> | undefined {
   const stored = status?.[field] ?? [];
   const whole = (ref?: api.ParentReference): api.ParentReference => ({ name: "", namespace, ...ref });
   const idOf = (ref?: api.ParentReference): string => {
@@ -75,7 +75,7 @@ function mergeEntries(
   });
   const entries = [...kept, ...unplaced.values().map((entry) => entryOf(entry))].slice(0, most);
   const isFirst = !own.some(({ conditions }) => conditions?.some((it) => it.observedGeneration === generation));
-  return { status: { [field]: entries }, isFirst: isFirst && wanted.length > 0 };
+  return { status: { [field]: entries }, isFirst: isFirst && wanted.length > 0, isOverdue: isFirst && own.length > 0 };
 }
 
 /**

@@ -18,6 +18,8 @@ export interface StatusWrite {
   status: Record<string, unknown>;
   /** We have not written a status for this generation of the object before. */
   isFirst: boolean;
+  /** A route or a policy has our entries, and all are for an older generation. */
+  isOverdue?: boolean;
 }
 
 export interface StatusFacts {

@@ -3,17 +3,15 @@ import { type GatewayView, readGatewayView } from "../../../shared/installation/
 import { readReports } from "../../../shared/installation/reports.ts";
 import { readCurrentSettings, type Settings } from "../../../shared/installation/served.ts";
 import type { Cluster } from "../../../shared/kube/cluster.ts";
-import { GATEWAY_NAME_LABEL, httpRoutes } from "../../../shared/kube/gateway.ts";
+import { GATEWAY_NAME_LABEL, grpcRoutes, httpRoutes } from "../../../shared/kube/gateway.ts";
 import { GATEWAY_SERVICE_PREFIX } from "../../../shared/kube/names.ts";
-import { type KubeObject, leases, type Service, services } from "../../../shared/kube/objects.ts";
+import { type KubeObject, type Service, services } from "../../../shared/kube/objects.ts";
 import type { Run } from "../../../shared/lambda/run.ts";
 import type { ChangeDetail } from "../../../shared/protocol/events.ts";
-import { isForGatewayServices } from "../concerns.ts";
 import { Pods } from "./programmed.ts";
 import { serviceNameOf } from "./service-metadata.ts";
 import { exposureOf, planServices, withoutClass } from "./services.ts";
-import { planStatuses } from "./statuses.ts";
-import { withStoredCounts } from "./stored-counts.ts";
+import { planStatuses, type StatusWrite } from "./statuses.ts";
 import { describeServiceWrite, describeStatusWrite, GatewayWriter } from "./write.ts";
 
 /** Whatever still differs after these has changed meanwhile, and has an event of its own. */
@@ -34,16 +32,19 @@ interface Reading {
  * 1. These objects are each other's inputs, so no order of reading puts every object before its inputs. Instead, an
  *    object is overwritten only if the previous pass read the same version of it. A first status replaces nothing, and
  *    does not wait.
- * 2. A pass that writes is followed by another, since what it acted on may have been undone.
+ * 2. A pass that writes is followed by another, since what it acted on may have been undone, and the invocation for the
+ *    undoing may have found nothing to write. An overdue status of an indexed route needs no second look: that
+ *    invocation finds it overdue too, so one of the two writes is refused.
  */
 export async function syncGateways(cluster: Cluster, { trigger, log }: Run, first: Settings): Promise<string[]> {
   const writer = new GatewayWriter(cluster);
+  let { change } = trigger;
   let seen = new Set<string>();
   const wasSeen = (object: KubeObject): boolean => seen.has(versionKey(object));
   for (let pass = 0; pass < PASSES; pass++) {
     const settings = pass === 0 ? first : await readCurrentSettings(cluster);
     if (!servesGateways(settings)) break;
-    const reading = await read(cluster, settings, trigger.change);
+    const reading = await read(cluster, settings, change);
     const plan = planServices(reading.view, reading.stored, { ...settings, namespace: cluster.namespace });
     const serviceWrites = plan.filter((it) => writer.isWorthTrying(describeServiceWrite(it)));
     const dueServices = serviceWrites.filter(({ stored }) => !stored || wasSeen(stored));
@@ -52,13 +53,20 @@ export async function syncGateways(cluster: Cluster, { trigger, log }: Run, firs
     const planned = statusesFor(cluster, reading, writer.refusals);
     const statusWrites = planned.filter((it) => writer.isWorthTrying(describeStatusWrite(it)));
     if (trigger.dryRun) return [...serviceWrites.map(describeServiceWrite), ...statusWrites.map(describeStatusWrite)];
-    if (serviceWrites.length + statusWrites.length === 0) break;
-    await writer.writeStatuses(statusWrites.filter(({ object, isFirst }) => isFirst || wasSeen(object)));
-    const objects = [...serviceWrites.flatMap(({ stored }) => stored ?? []), ...statusWrites.map((it) => it.object)];
+    const written = await writer.writeStatuses(statusWrites.filter((it) => it.isFirst || wasSeen(it.object)));
+    const unsettled = statusWrites.filter((it) => reading.view.isWhole || !it.isOverdue || !written.has(it));
+    if (serviceWrites.length + unsettled.length === 0) break;
+    if (change?.kind === httpRoutes.kind && !reading.view.isWhole && !unsettled.some(isOfRoute))
+      change = { ...change, objects: [] };
+    const objects = [...serviceWrites.flatMap(({ stored }) => stored ?? []), ...unsettled.map((it) => it.object)];
     seen = new Set(objects.map(versionKey));
     if (pass === PASSES - 1) log.warn("Gateway API objects keep changing", { count: objects.length });
   }
   return writer.finish();
+}
+
+function isOfRoute({ resource }: StatusWrite): boolean {
+  return resource === httpRoutes || resource === grpcRoutes;
 }
 
 function versionKey({ metadata }: KubeObject): string {
@@ -67,15 +75,11 @@ function versionKey({ metadata }: KubeObject): string {
 
 async function read(cluster: Cluster, settings: Settings, change: ChangeDetail | undefined): Promise<Reading> {
   const { kube, namespace } = cluster;
-  // A report or an address changes no route's status, so no route is read for it.
-  const readsNoRoute = change && (change.kind === leases.kind || isForGatewayServices(change));
-  const scope = readsNoRoute ? { ...change, kind: httpRoutes.kind, objects: [], overflow: false } : change;
-  const [seen, reports, found] = await Promise.all([
-    readGatewayView(cluster, settings, scope),
+  const [view, reports, found] = await Promise.all([
+    readGatewayView(cluster, settings, change),
     readReports(cluster, { leaving: false }),
     kube.list(services, { namespace, labelSelector: GATEWAY_NAME_LABEL }),
   ]);
-  const view = seen.isWhole || change?.kind === httpRoutes.kind ? seen : withStoredCounts(seen);
   const own = found.filter(({ metadata }) => metadata.name.startsWith(GATEWAY_SERVICE_PREFIX));
   return { settings, view, pods: new Pods(reports), stored: new Map(own.map((it) => [it.metadata.name, it])) };
 }
@@ -84,7 +88,7 @@ function statusesFor(
   { namespace }: Cluster,
   { settings: { options }, view, pods, stored }: Reading,
   refusals: Map<string, string>,
-): ReturnType<typeof planStatuses> {
+): StatusWrite[] {
   return planStatuses(view, {
     pods,
     exposureOf: (gateway) => exposureOf(gateway, stored, refusals, { options, namespace }),

@@ -53,9 +53,10 @@ export class GatewayWriter {
     });
   }
 
-  async writeStatuses(writes: StatusWrite[]): Promise<void> {
+  /** Returns those that took effect. */
+  writeStatuses(writes: StatusWrite[]): Promise<Set<StatusWrite>> {
     const { kube, namespace } = this.#cluster;
-    await this.#each(writes, describeStatusWrite, async ({ resource, object: { metadata }, status }) => {
+    return this.#each(writes, describeStatusWrite, async ({ resource, object: { metadata }, status }) => {
       const { resourceVersion } = metadata;
       const fields = Object.fromEntries(Object.entries(status).map(([field, value]) => [field, value ?? null]));
       const how = { subresource: "status", fieldManager: fieldManagerOf(namespace) } as const;
@@ -73,11 +74,13 @@ export class GatewayWriter {
   }
 
   /** `write` returns whether it changed anything. After a conflict, the next pass decides anew. */
-  async #each<T>(items: T[], describe: (item: T) => string, write: (item: T) => Promise<boolean>): Promise<void> {
+  async #each<T>(items: T[], describe: (item: T) => string, write: (item: T) => Promise<boolean>): Promise<Set<T>> {
+    const written = new Set<T>();
     const attempt = async (item: T): Promise<void> => {
       const description = describe(item);
       try {
-        ((await write(item)) ? this.#changes : this.#futile).add(description);
+        if (await write(item)) written.add(item);
+        (written.has(item) ? this.#changes : this.#futile).add(description);
       } catch (error) {
         if (hasStatus(error, 404, 409)) return;
         this.#futile.add(description);
@@ -85,6 +88,7 @@ export class GatewayWriter {
       }
     };
     await pMap(items, attempt, { concurrency: CONCURRENCY, signal: this.#cluster.kube.signal });
+    return written;
   }
 
   async #writeService({ name, stored, wanted }: ServiceWrite): Promise<Service | undefined> {

@@ -16,6 +16,7 @@ import { Scope } from "../partial/scope.ts";
 import { sourcesOf } from "../partial/sources.ts";
 import type { Settings } from "../served.ts";
 import { listKind, readFrame } from "./read.ts";
+import { withStoredCounts } from "./stored-counts.ts";
 import type { GatewayView } from "./view.ts";
 
 /** Undefined if everything must be listed. */
@@ -24,16 +25,15 @@ export async function readPartialView(
   settings: Settings,
   change: ChangeDetail,
 ): Promise<GatewayView | undefined> {
-  const isNarrow = [httpRoutes, services, leases].some(({ kind }) => kind === change.kind);
-  if (!isNarrow || change.overflow || !settings.isIndexed) return undefined;
+  const isForRoutes = change.kind === httpRoutes.kind;
+  const isNarrow = change.kind === leases.kind || (!change.overflow && (isForRoutes || change.kind === services.kind));
+  if (!isNarrow || !settings.isIndexed) return undefined;
   const frame = await readFrame(cluster, settings);
   // The index is read after the Gateways, so that a status that passes its precondition never has older sums.
   const manifest = await readPublished(cluster);
   if (!hasIndex(manifest)) return undefined;
   const current = { ...settings, state: openState(cluster, manifest) };
-  const found = await (change.kind === httpRoutes.kind
-    ? forRoutes(cluster, current, frame, change)
-    : forServices(current.state, change));
+  const found = await (isForRoutes ? forRoutes(cluster, current, frame, change) : forServices(current.state, change));
   if (!found) return undefined;
 
   const scope = new Scope({ ...sourcesOf(cluster, settings, found.state), frame: async () => frame });
@@ -45,8 +45,9 @@ export async function readPartialView(
   const { gateway } = scope.admission;
   if (!isRead || !gateway || scope.hasNewFrame) return undefined;
   const counts: Counts = (key, mark) => countOf(sums.get(indexKey("gateway", key)), mark);
+  const results = gatewayResults(gateway, [...scope.services.values()], settings.options, counts);
   return {
-    ...gatewayResults(gateway, [...scope.services.values()], settings.options, counts),
+    ...(isForRoutes ? results : withStoredCounts(results)),
     objects: { ...frame.objects, ...gateway.found },
     isWhole: false,
     owners: new HostOwners(scope.holdings, settings.options.sharedHosts),

@@ -69,12 +69,19 @@ export async function readRoutesOnceIndexed(
   named: (ObjectKey & { kind: string })[],
 ): Promise<{ gateway: GatewayInputs; state: BuildState } | undefined> {
   const [sources, keys] = [sourcesOf(cluster, settings), named.flatMap((it) => keyOfRoute(it) ?? [])];
-  const indexed = await onceIndexed(cluster, settings, ROUTE_WAITS_MS, async ({ index }) => {
-    const [found, entries] = await Promise.all([sources.routes(keys), index.get([FRAME, ...keys])]);
-    if (entries.get(FRAME)?.digest !== frameDigest(frame)) return false;
+  // While the index is behind, only one route that it lacks is read again.
+  let awaited = keys.at(-1);
+  const readIfIndexed = async ({ index }: BuildState, some: string[]): Promise<GatewayInputs | undefined> => {
+    const [found, entries] = await Promise.all([sources.routes(some), index.get(some)]);
     const routes = attachRoutes(found, frame, settings.options);
     const digests = routeDigests(routes);
-    return keys.every((key) => entries.get(key)?.digest === digests.get(key)) ? { frame, routes, found } : undefined;
+    awaited = some.findLast((key) => entries.get(key)?.digest !== digests.get(key));
+    return awaited ? undefined : { frame, routes, found };
+  };
+  const indexed = await onceIndexed(cluster, settings, ROUTE_WAITS_MS, async (state) => {
+    if ((await state.index.get([FRAME])).get(FRAME)?.digest !== frameDigest(frame)) return false;
+    if (awaited && keys.length > 1 && !(await readIfIndexed(state, [awaited]))) return undefined;
+    return readIfIndexed(state, keys);
   });
   if (!indexed?.result || (await mayAdmitOthers(indexed.state.ledger, named))) return undefined;
   return { gateway: indexed.result, state: indexed.state };

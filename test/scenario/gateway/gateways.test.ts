@@ -197,6 +197,43 @@ test("an invocation with old inputs does not take a newer status back", async ({
   expect(written).toEqual([]);
 });
 
+test("an edited route's status takes one pass, and loses to the invocation for an undone change", async ({
+  cluster,
+}) => {
+  const route = (path: string) => httpRoute("shop", "edge", { [path]: "web" });
+  const verdict = conditions(cluster, route("/"), (status) => status.parents[0]);
+  await cluster.apply(gatewayClass(), gateway("edge"), service("web"), route("/"));
+  await expect(verdict).toBecome(RESOLVED);
+  await expect(conditions(cluster, gateway("edge"))).toBecome(PROGRAMMED);
+  await cluster.cloud.idle();
+  cluster.process("forwarder").freeze();
+
+  const causedBy = ({ kind, metadata: { namespace, name } }) => ({
+    trigger: { cause: "change", change: { kind, gatewayApi: true, objects: [{ namespace, name }] } },
+  });
+  /** Edits the route, and returns the requests for it that sync-status then makes. */
+  const edit = async (path: string, beforeWrite = async () => {}) => {
+    await cluster.apply(route(path));
+    await cluster.invoke("reconcile-config");
+    const [kube, methods] = [cluster.kube.until(new AbortController().signal), []];
+    kube.call = async (call) => {
+      if (call.path.includes("/httproutes/")) methods.push(call.method);
+      if (call.method === "PATCH") await beforeWrite();
+      return cluster.kube.call(call);
+    };
+    await syncStatus({ name: cluster.name, namespace: cluster.namespace, kube }, causedBy(route(path)));
+    return methods;
+  };
+  expect(await edit("/a")).toEqual(["GET", "GET", "PATCH"]);
+
+  await cluster.delete(service("web"));
+  await edit("/b", async () => {
+    await cluster.apply(service("web"));
+    await syncStatus(cluster, causedBy(service("web")));
+  });
+  await expect(verdict).toBecome(RESOLVED);
+});
+
 test("a pod's report does not take a count back while the index is behind", async ({ cluster }) => {
   const attached = probe(async () => (await cluster.read(gateway("edge"))).status.listeners[0].attachedRoutes);
   await cluster.apply(gatewayClass(), gateway("edge"));

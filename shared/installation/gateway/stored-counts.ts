@@ -1,6 +1,5 @@
-import type { GatewayView } from "../../../shared/installation/gateway/view.ts";
-import type { ListenerStatus } from "../../../shared/kube/gateway.ts";
-import type { ListenerResult } from "../../../shared/translate/gateway/result.ts";
+import type { ListenerStatus } from "../../kube/gateway.ts";
+import type { GatewayResults, ListenerResult } from "../../translate/gateway/result.ts";
 
 interface Parent {
   source: { status?: { listeners?: ListenerStatus[] } };
@@ -11,8 +10,9 @@ interface Parent {
  * Leaves each listener's `attachedRoutes` as its status has it. The index may lack a route that another invocation has
  * already counted from a listing, and no event would put the count right again.
  */
-export function withStoredCounts(view: GatewayView): GatewayView {
-  return { ...view, gateways: view.gateways.map(keepCounts), listenerSets: view.listenerSets.map(keepCounts) };
+export function withStoredCounts(results: GatewayResults): GatewayResults {
+  const { gateways, listenerSets } = results;
+  return { ...results, gateways: gateways.map(keepCounts), listenerSets: listenerSets.map(keepCounts) };
 }
 
 function keepCounts<T extends Parent>(parent: T): T {
