@@ -110,7 +110,7 @@ export function askersOf({ wish, resource, others = [] }: Entry): Asker[] {
 }
 
 /** Empty for a kind that the index does not have. */
-export function keyInIndex(asker: Asker): string {
+function keyInIndex(asker: Asker): string {
   return asker.kind === ingresses.kind ? indexKey("ingress", asker) : (keyOfRoute(asker) ?? "");
 }
 

@@ -50,7 +50,7 @@ export function watchesFor(flags: Flags): KindWatch[] {
 }
 
 /** Watches one kind in one scope, and passes each change on. */
-export class KindWatch {
+class KindWatch {
   readonly target: Resource | KindName;
   /** True until the first list of a standard kind. No other holds up readiness: its CRD may be missing. */
   blocksReadiness: boolean;

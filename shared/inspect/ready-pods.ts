@@ -99,7 +99,7 @@ function count(slices: Slice[], which: "ready" | "all"): number {
   return Math.max(0, ...families.map((own) => new Set(own.flatMap((slice) => slice[which])).size));
 }
 
-export function isDown({ missing, pods }: BackendState): boolean {
+function isDown({ missing, pods }: BackendState): boolean {
   return missing !== undefined || pods?.ready === 0;
 }
 

@@ -5,7 +5,7 @@ import { gateway, gatewayClass, httpRoute, listener, referenceGrant } from "../s
 import { GATEWAYS, markOf, ROUTES } from "./history.ts";
 
 /** A Gateway with one route, which no history touches. */
-export const STILL = "still";
+const STILL = "still";
 export const STILL_HOST = "still-route.example.com";
 
 /** The route `s` lives in another namespace, so it needs the Gateway's consent and a grant for its backend. */

@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { decode, encode } from "dns-packet";
 
 /** A DNS server on loopback, over UDP. `addressesOf` gives a name's addresses, or undefined if it does not exist. */
-export async function startUdpDns(addressesOf: (name: string) => string[] | undefined, port = 0) {
+async function startUdpDns(addressesOf: (name: string) => string[] | undefined, port = 0) {
   const socket = dgram.createSocket("udp4", (message, peer) => {
     const { id, questions } = decode(message);
     const [{ name, type }] = questions;

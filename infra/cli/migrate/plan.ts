@@ -1,6 +1,6 @@
 import type * as z from "zod";
 import { messageOf } from "../../../shared/kube/errors.ts";
-import { keyOf, type ObjectKey, type Resource } from "../../../shared/kube/objects.ts";
+import { keyOf, type ObjectKey, parseKey, type Resource } from "../../../shared/kube/objects.ts";
 import { optionsFrom } from "../manifests/options.ts";
 import type { OldController, Workload } from "./controllers.ts";
 import { type Objects, specOf } from "./objects.ts";
@@ -100,7 +100,7 @@ export class Plan {
   ): Promise<Record<string, string>> {
     const named = flags.get(flag);
     if (!named) return {};
-    const found = await objects.configMap(parseKey(named, workload?.namespace));
+    const found = await objects.configMap(keyFrom(named, workload?.namespace));
     if (!found && !objects.complete) {
       const message = `The ConfigMap ${named} is not among the files, and was not checked. Add it.`;
       this.needsChange(`--${flag}`, message, guard);
@@ -110,7 +110,7 @@ export class Plan {
 }
 
 /** Reads `namespace/name`, or a name alone. */
-export function parseKey(text: string, namespace = "default"): ObjectKey {
-  const [first = "", second] = text.split("/");
-  return second === undefined ? { namespace, name: first } : { namespace: first, name: second };
+export function keyFrom(text: string, home = "default"): Required<ObjectKey> {
+  const { namespace = home, name } = parseKey(text);
+  return { namespace, name };
 }

@@ -10,7 +10,7 @@ export interface HostState {
 }
 
 /** When the certificate must be replaced. Another CA's is served until then, and is due at once. */
-export function renewalTime({ wanted, certificate }: HostState, directory: string): number {
+function renewalTime({ wanted, certificate }: HostState, directory: string): number {
   return certificate?.directory === directory && !wanted?.unusable ? certificate.renewAt : 0;
 }
 

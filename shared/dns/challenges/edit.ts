@@ -27,7 +27,7 @@ export function whyUnwritable(name: string, records: DnsRecord[]): string | unde
 }
 
 /** A value that is to be added is written even if it is there, since only a change can be waited for. */
-export function batchFor({ name, add, remove }: Edit, records: DnsRecord[]): Batch {
+function batchFor({ name, add, remove }: Edit, records: DnsRecord[]): Batch {
   const present = records.find(({ type, setId, alias }) => type === "TXT" && setId === undefined && !alias);
   const quoted = (values: string[]): string[] => values.map((value) => `"${value}"`);
   const kept = present?.values.filter((value) => !quoted(remove).includes(value)) ?? [];

@@ -58,7 +58,7 @@ export function reservedIn(service: IndexEntry | undefined): string[] {
 }
 
 /** Covers all that decides who may use a host, and whether its owner is there. */
-export function ownersDigest(host: string, { record }: HostOwners): string | undefined {
+function ownersDigest(host: string, { record }: HostOwners): string | undefined {
   const holdings = [host, wildcardOf(host) ?? host].map((name) => record.get(name));
   const told = holdings.map((it) => {
     const guests = it?.unconfirmed?.map(({ namespace, indirect }) => [namespace, indirect]);

@@ -40,10 +40,6 @@ export function messagesOf(faults: Fault[]): string {
   return [...messages.slice(0, MOST_MESSAGES), ...(more > 0 ? [`There are ${more} more.`] : [])].join(" ");
 }
 
-export function isTrue(conditions: Condition[], type: string): boolean {
-  return conditions.some((condition) => condition.type === type && condition.status === "True");
-}
-
 /** One for each message. */
 export function problemsOf(object: ObjectReference, faults: Fault[]): Problem[] {
   return [...Map.groupBy(faults, ({ message }) => message).values()].map(([fault]) => ({

@@ -77,7 +77,7 @@ export function parseListener(
   return { ...listener, certificates, ...clients, unresolved: [...unusable, ...untrusted, ...faults] };
 }
 
-export function isHttp({ protocol }: GatewayListener): boolean {
+function isHttp({ protocol }: GatewayListener): boolean {
   return protocol === "HTTP" || protocol === "HTTPS";
 }
 

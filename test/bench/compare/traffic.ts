@@ -26,7 +26,7 @@ export function askAgain(ports, n: number, agent) {
 }
 
 /** The same over HTTPS. Without the host's own certificate there is no answer. */
-export function askSecurely(ports, n: number) {
+function askSecurely(ports, n: number) {
   return request(ports, `https://${hostOf(n)}/api/x`).catch(() => NO_ANSWER);
 }
 

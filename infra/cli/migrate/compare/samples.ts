@@ -2,6 +2,7 @@
 import regexpTree from "regexp-tree";
 import type { Expression } from "regexp-tree/ast";
 import { compareText, type Ingress, keyOf } from "../../../../shared/kube/objects.ts";
+import { wwwTwinOf } from "../../../../shared/options/addresses.ts";
 import { readAnnotations } from "../../../../shared/translate/ingress/annotations/read.ts";
 import { NGINX } from "../../../../shared/translate/ingress/annotations/table.ts";
 
@@ -33,8 +34,8 @@ export function samplesOf(ingresses: Ingress[]): Sample[] {
   const samples = read.flatMap(({ ingress: { metadata, spec = {} }, values }) => {
     const aliases = (values.get(`${NGINX}server-alias`) as string[] | undefined) ?? [];
     return (spec.rules?.length ? spec.rules : [{}]).flatMap(({ host, http }, index) => {
-      const twin = host && values.get(`${NGINX}from-to-www-redirect`) ? [twinOf(host)] : [];
-      const hosts = [host ?? NO_HOST, ...twin, ...(index === 0 ? aliases : [])];
+      const twin = host && values.get(`${NGINX}from-to-www-redirect`) ? wwwTwinOf(host) : undefined;
+      const hosts = [host ?? NO_HOST, ...(twin ? [twin] : []), ...(index === 0 ? aliases : [])];
       const paths = (http?.paths ?? []).map(({ path = "/", pathType }) =>
         samplePath(path, pathType, withExpressions.has(host)),
       );
@@ -48,8 +49,6 @@ export function samplesOf(ingresses: Ingress[]): Sample[] {
   const distinct = new Map(samples.toReversed().map((sample) => [`${sample.host} ${sample.path}`, sample]));
   return [...distinct].sort(([a], [b]) => compareText(a, b)).map(([, sample]) => sample);
 }
-
-const twinOf = (host: string): string => (host.startsWith("www.") ? host.slice(4) : `www.${host}`);
 
 function samplePath(path: string, pathType: string, isExpression: boolean): string {
   const plain = pathType === "Exact" ? path : isExpression ? textMatching(path) : path.replaceAll("*", WORD);

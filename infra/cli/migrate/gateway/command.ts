@@ -36,7 +36,7 @@ export function printGateway(starting: Starting, { ingresses }: Objects, flags: 
 }
 
 /** By default the Gateway is beside the Ingresses if they share a namespace, and otherwise in the installation's. */
-export function gatewayName({ served, home, options }: Starting, { gateway, gatewayClass }: GatewayFlags): GatewayName {
+function gatewayName({ served, home, options }: Starting, { gateway, gatewayClass }: GatewayFlags): GatewayName {
   const [first, second] = new Set(served.map(({ ingress }) => ingress.metadata.namespace));
   const [namespace = (!second && first) || home, name = "forecaddie"] = gateway?.split("/") ?? [];
   if (!isInNamespaces({ namespace, name }, options.watchNamespaces)) {

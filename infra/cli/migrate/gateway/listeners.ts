@@ -1,11 +1,12 @@
 // The Gateway: for each host a listener for HTTP and one for HTTPS, open to the namespaces that serve the host now.
 import { createHash } from "node:crypto";
 import { type GatewayListener, gateways, listenerSets, type ParentReference } from "../../../../shared/kube/gateway.ts";
-import { type ObjectKey, parseKey } from "../../../../shared/kube/objects.ts";
+import type { ObjectKey } from "../../../../shared/kube/objects.ts";
 import { ANY_HOST, type Model } from "../../../../shared/model/model.ts";
 import { wildcardOf } from "../../../../shared/options/addresses.ts";
 import type { Options } from "../../../../shared/options/options.ts";
 import { CERTIFICATE_OPTION } from "../../../../shared/translate/gateway/listener.ts";
+import { keyFrom } from "../plan.ts";
 import { inGroupsOf, type Manifest, MOST, manifest } from "./api.ts";
 
 export interface GatewayName extends Required<ObjectKey> {
@@ -32,7 +33,7 @@ export function certificateFinder(
 ): (host: string) => HostCertificate | undefined {
   const byHost = new Map(certificates.map((it) => [it.host, it]));
   const name = options.defaultCertificate;
-  const byDefault = name ? { namespace: home, ...(name.includes("/") ? parseKey(name) : { name }) } : undefined;
+  const byDefault = name ? keyFrom(name, home) : undefined;
   return (host) => {
     const found = byHost.get(host) ?? byHost.get(wildcardOf(host) ?? host) ?? byHost.get(ANY_HOST);
     if (!found || found.source === "default") return byDefault;

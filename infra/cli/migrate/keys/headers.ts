@@ -3,7 +3,7 @@ import { editableHeaderFault } from "../../../../shared/options/headers.ts";
 import { mapsNamedBy } from "../../../../shared/translate/ingress/annotations/config-maps.ts";
 import { template } from "../../../../shared/translate/ingress/annotations/templates.ts";
 import { InvalidValue, itemsOf } from "../../../../shared/translate/ingress/annotations/values.ts";
-import { type Plan, parseKey } from "../plan.ts";
+import { keyFrom, type Plan } from "../plan.ts";
 import { type Data, type KeyGroup, keysNamed, type Surroundings } from "./group.ts";
 
 const OPTIONS: Data = { "add-headers": "responseHeaders", "proxy-set-headers": "requestHeaders" };
@@ -31,7 +31,7 @@ async function planMap(
   option: string,
   { objects, controller }: Surroundings,
 ): Promise<void> {
-  const wanted = parseKey(named, controller.workload?.namespace);
+  const wanted = keyFrom(named, controller.workload?.namespace);
   const found = await objects.configMap(wanted);
   if (found) {
     const entries = Object.entries(found.data ?? {}).filter(([name, value]) => isKept(plan, key, name, value));
