@@ -2,7 +2,7 @@ import net from "node:net";
 import type { KubeClient } from "../../shared/kube/client.ts";
 import { messageOf } from "../../shared/kube/errors.ts";
 import { GATEWAY_NAME_LABEL } from "../../shared/kube/gateway.ts";
-import { DEFAULT_NAMESPACE } from "../../shared/kube/names.ts";
+import { DEFAULT_NAMESPACE, PARKED_LABEL } from "../../shared/kube/names.ts";
 import { type Service, services } from "../../shared/kube/objects.ts";
 import { watch } from "../../shared/kube/watch.ts";
 import { LOOPBACK, listen } from "./ports.ts";
@@ -45,7 +45,8 @@ export class GatewayBalancer {
   async #listenFor({ metadata: { name }, spec }: Service): Promise<void> {
     const before = this.#frontends.get(name) ?? new Map<string, Frontend>();
     const after = new Map<string, Frontend>();
-    for (const { port, targetPort } of spec?.ports ?? []) {
+    const ports = spec?.selector?.[PARKED_LABEL] ? [] : (spec?.ports ?? []);
+    for (const { port, targetPort } of ports) {
       const address = `${spec?.clusterIP}:${port}`;
       const frontend = before.get(address) ?? (await this.#open(name, String(spec?.clusterIP), port));
       if (frontend) after.set(address, Object.assign(frontend, { targetPort: Number(targetPort) }));

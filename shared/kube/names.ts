@@ -17,6 +17,9 @@ export const DEFAULT_NAMESPACE = "forecaddie";
 /** The prefix of our own labels and annotations. */
 export const PREFIX = "forecaddie.io";
 
+/** No pod has this label. A Service that selects it keeps its address, and leads nowhere. */
+export const PARKED_LABEL = `${PREFIX}/parked`;
+
 /** `spec.controller` of the IngressClasses that the chart creates. */
 export const CONTROLLER_NAME = `${PREFIX}/ingress-controller`;
 

@@ -84,12 +84,13 @@ const TOUCHED = [
 ];
 
 /**
- * With invalid options, a broken Secret or no address, the product keeps its last good state. That state depends on
- * timing, so a history neither starts nor ends with such a value.
+ * With invalid options, a broken Secret, no address or a Gateway's class that does not exist, the product keeps its last
+ * good state. That state depends on timing, so a history neither starts nor ends with such a value.
  */
 function keepsLastState(key: string, value): boolean {
   if (key.startsWith("options")) return !value || value.classRequired === "perhaps";
   if (key.startsWith("secret")) return !value || value.certificate === "broken";
+  if (key.startsWith("gateway")) return value?.className === "other";
   return key.startsWith("address") && !value;
 }
 

@@ -26,9 +26,10 @@ export const COMMON = {
 /** `npm run test:fleet` runs these, and `npm test` does not. They are the slow ones, mostly with stacks of their own. */
 export const FLEET = [
   "test/scenario/{deploy,federation}/*.test.ts",
-  "test/scenario/acme/replicas.test.ts",
+  "test/scenario/acme/{dns-01,replicas}.test.ts",
   "test/scenario/gateway/{certificates,gateways,history,operating}.test.ts",
   "test/scenario/monitoring/dashboard.test.ts",
+  "test/scenario/reconcilers/example.test.ts",
 ];
 
 /** Only `npm run test:caddy` runs these. They keep Caddy busy for a minute each. */

@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from "node:util";
 import { type Address, sortedAddresses } from "../../../shared/installation/addresses.ts";
 import type { GatewayView } from "../../../shared/installation/gateway/view.ts";
 import type { Gateway } from "../../../shared/kube/gateway.ts";
-import { PREFIX } from "../../../shared/kube/names.ts";
+import { PARKED_LABEL } from "../../../shared/kube/names.ts";
 import { isInNamespaces, keyOf, type Service } from "../../../shared/kube/objects.ts";
 import type { Options } from "../../../shared/options/options.ts";
 import type { GatewayResult } from "../../../shared/translate/gateway/result.ts";
@@ -31,8 +31,6 @@ export interface Exposure {
 }
 
 const CADDY_PODS = { "app.kubernetes.io/name": "forecaddie", "app.kubernetes.io/component": "caddy" };
-/** No pod has this label. A Service that selects it keeps its address, and leads nowhere. */
-const PARKED = `${PREFIX}/parked`;
 
 /** `stored` has the Gateways' Services by name. */
 export function planServices(
@@ -99,7 +97,7 @@ export function exposureOf(
 ): Exposure {
   const name = serviceNameOf(gateway.metadata);
   const service = stored.get(name);
-  const isOpen = service && !service.metadata.deletionTimestamp && !service.spec?.selector?.[PARKED];
+  const isOpen = service && !service.metadata.deletionTimestamp && !service.spec?.selector?.[PARKED_LABEL];
   const { leftOut } = metadataFor(gateway, options);
   return {
     service: keyOf({ namespace, name }),
@@ -156,5 +154,5 @@ function specOf(stored: Spec | undefined, { gatewayService: template }: Options)
 }
 
 function parked(stored: Service): Service {
-  return { ...stored, spec: { ...stored.spec, selector: { ...CADDY_PODS, [PARKED]: "true" } } };
+  return { ...stored, spec: { ...stored.spec, selector: { ...CADDY_PODS, [PARKED_LABEL]: "true" } } };
 }

@@ -5,6 +5,7 @@ import { leases, services } from "../../../shared/kube/objects.ts";
 import { SUPPORTED_FEATURES } from "../../../shared/translate/gateway/features.ts";
 import { callerAs } from "../../support/caller.ts";
 import { conditions, gateway, gatewayClass, httpRoute, listener, test, through } from "../../support/gateway.ts";
+import { request } from "../../support/http.ts";
 import { expect, ingress, probe, service, tlsSecret } from "../../support/index.ts";
 
 const RESOLVED = { Accepted: "True", ResolvedRefs: "True" };
@@ -48,6 +49,8 @@ test("a Gateway's Service follows it, keeps its address through a mistake, and g
   await cluster.delete(gatewayClass());
   await expect(conditions(cluster, edge)).toBecome({ Accepted: "Unknown Pending", Programmed: "False Pending" });
   await expect.poll(async () => (await stored()).spec.selector).toHaveProperty(["forecaddie.io/parked"]);
+  const ask = () => request({ address: spec.clusterIP, http: 80 }, "shop.example.com/").catch(({ code }) => code);
+  await expect.poll(ask).toBe("ECONNREFUSED");
   await cluster.apply(gatewayClass());
   await expect(addresses).toBecome([{ type: "Hostname", value: "edge.elb.test" }]);
   expect((await stored()).spec.selector).toEqual(spec.selector);
