@@ -1,5 +1,5 @@
 // One installation, from `helm install` to `helm uninstall`.
-import { afterEach, expect, test } from "vitest";
+import { afterEach, expect, test, vi } from "vitest";
 import { leases, services } from "../../shared/kube/objects.ts";
 import { startPebble } from "../support/acme/pebble.ts";
 import { request } from "../support/http.ts";
@@ -13,6 +13,7 @@ import {
   explainFailure,
   forecaddie,
   install,
+  PATIENCE,
   rolledOut,
   SERVICE,
   uninstall,
@@ -101,8 +102,11 @@ test("two replicas share one certificate from ACME, which a new pod serves with 
     const answers = (await caddyPods()).map((pod) => request(pod, `https://${SHOP}`, { ca: ca.root }));
     return (await Promise.all(answers)).map(({ certificate }) => certificate.serialNumber);
   };
-  await expect.poll(serials).toHaveLength(2);
-  const [serial] = await serials();
+  const serial = await vi.waitFor(async () => {
+    const [first, ...others] = await serials();
+    expect(others).toEqual([first]);
+    return first;
+  }, PATIENCE);
   await expect
     .poll(() => forecaddie("status"))
     .toMatchObject({ text: expect.stringContaining("ACME, issued by Pebble") });

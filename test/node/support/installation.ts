@@ -14,7 +14,7 @@ import { isReady, podsIn, podsOf } from "./pods.ts";
 
 const namespace = "forecaddie";
 /** For waits that hooks use too, where `expect.poll` is not allowed. */
-const PATIENCE = { timeout: 100_000, interval: 250 };
+export const PATIENCE = { timeout: 100_000, interval: 250 };
 export const SERVICE = { namespace, name: "forecaddie" };
 
 /** Installs a chart, and waits until the application is served. Returns where Caddy's Service is. */
@@ -47,7 +47,9 @@ export async function rolledOut() {
 /** The documented steps. Returns the objects that Helm's own step leaves in the namespace. */
 export async function uninstall(): Promise<string[]> {
   await helm("uninstall", "forecaddie");
-  await vi.waitFor(async () => expect(await podsIn(namespace)).toEqual([]), PATIENCE);
+  // The garbage collector deletes a pod's Lease some time after the pod.
+  const owners = ["get", `--namespace=${namespace}`, "all,leases", "--output=jsonpath={..ownerReferences[*].name}"];
+  await vi.waitFor(async () => expect((await kubectl(...owners)).trim()).toBe(""), PATIENCE);
   const left = await kubectl("get", "--output=name", `--namespace=${namespace}`, "all,configmaps,secrets,roles,leases");
   await kubectl("delete", "namespace", namespace);
   return left.split("\n").filter(Boolean);
