@@ -2,7 +2,8 @@ import { GATEWAY_KINDS } from "../../shared/dns/ownership/owned.ts";
 import type { NameIndex } from "../../shared/dns/store/name-index.ts";
 import { readFrame, servesGateways } from "../../shared/installation/gateway/read.ts";
 import type { IndexEntry } from "../../shared/installation/partial/index-entry.ts";
-import { readOnceIndexed, readRoutesOnceIndexed, readStoredFor } from "../../shared/installation/partial/neighbours.ts";
+import { readRoutesOnceIndexed } from "../../shared/installation/partial/indexed-routes.ts";
+import { readOnceIndexed, readStoredFor } from "../../shared/installation/partial/neighbours.ts";
 import {
   readCurrentSettings,
   readServed,

@@ -1,5 +1,7 @@
+import { onlyCounts } from "../../../shared/installation/gateway/partial-view.ts";
 import { servesGateways } from "../../../shared/installation/gateway/read.ts";
 import { type GatewayView, readGatewayView } from "../../../shared/installation/gateway/view.ts";
+import { awaitIndexed } from "../../../shared/installation/partial/indexed-routes.ts";
 import { readReports } from "../../../shared/installation/reports.ts";
 import { readCurrentSettings, type Settings } from "../../../shared/installation/served.ts";
 import type { Cluster } from "../../../shared/kube/cluster.ts";
@@ -8,9 +10,10 @@ import { GATEWAY_SERVICE_PREFIX } from "../../../shared/kube/names.ts";
 import { type KubeObject, type Service, services } from "../../../shared/kube/objects.ts";
 import type { Run } from "../../../shared/lambda/run.ts";
 import type { ChangeDetail } from "../../../shared/protocol/events.ts";
+import { ifDamaged } from "../../../shared/shards/stored.ts";
 import { Pods } from "./programmed.ts";
 import { serviceNameOf } from "./service-metadata.ts";
-import { exposureOf, planServices, withoutClass } from "./services.ts";
+import { exposureOf, planServices, type ServiceWrite, withoutClass } from "./services.ts";
 import { planStatuses, type StatusWrite } from "./statuses.ts";
 import { describeServiceWrite, describeStatusWrite, GatewayWriter } from "./write.ts";
 
@@ -25,9 +28,24 @@ interface Reading {
   stored: Map<string, Service>;
 }
 
+/** Keeps the Gateways' Services and all of Gateway API's status, and returns a line for each write. */
+export async function syncGateways(cluster: Cluster, run: Run, settings: Settings): Promise<string[]> {
+  const { change, dryRun } = run.trigger;
+  if (!servesGateways(settings)) return [];
+  if (dryRun) return describeWrites(cluster, await read(cluster, settings, change));
+  const writer = new GatewayWriter(cluster);
+  const hasListed = await converge(cluster, run, writer, settings, change);
+  // Other invocations count a listener's routes from the index. Until that has ours, they may take our count back.
+  const routes =
+    hasListed && change ? change.objects.map((key) => ({ ...key, kind: change.kind })).filter(isRoute) : [];
+  if (change && routes.length > 0 && (await awaitIndexed(cluster, routes).catch(ifDamaged(false))))
+    await converge(cluster, run, writer, await readCurrentSettings(cluster), onlyCounts(change));
+  return writer.finish();
+}
+
 /**
- * Keeps the Gateways' Services and all of Gateway API's status, and returns a line for each write. Invocations overlap,
- * and two rules keep that safe.
+ * Reads and writes until nothing differs, and returns whether it had to list everything. Invocations overlap, and two
+ * rules keep that safe.
  *
  * 1. These objects are each other's inputs, so no order of reading puts every object before its inputs. Instead, an
  *    object is overwritten only if the previous pass read the same version of it. A first status replaces nothing, and
@@ -36,37 +54,47 @@ interface Reading {
  *    undoing may have found nothing to write. An overdue status of an indexed route needs no second look: that
  *    invocation finds it overdue too, so one of the two writes is refused.
  */
-export async function syncGateways(cluster: Cluster, { trigger, log }: Run, first: Settings): Promise<string[]> {
-  const writer = new GatewayWriter(cluster);
-  let { change } = trigger;
-  let seen = new Set<string>();
+async function converge(
+  cluster: Cluster,
+  { log }: Run,
+  writer: GatewayWriter,
+  first: Settings,
+  change: ChangeDetail | undefined,
+): Promise<boolean> {
+  let [scope, seen, hasListed] = [change, new Set<string>(), false];
   const wasSeen = (object: KubeObject): boolean => seen.has(versionKey(object));
   for (let pass = 0; pass < PASSES; pass++) {
     const settings = pass === 0 ? first : await readCurrentSettings(cluster);
-    if (!servesGateways(settings)) break;
-    const reading = await read(cluster, settings, change);
-    const plan = planServices(reading.view, reading.stored, { ...settings, namespace: cluster.namespace });
-    const serviceWrites = plan.filter((it) => writer.isWorthTrying(describeServiceWrite(it)));
+    if (!servesGateways(settings)) return false;
+    const reading = await read(cluster, settings, scope);
+    hasListed = reading.view.isWhole;
+    const serviceWrites = servicesFor(cluster, reading).filter((it) => writer.isWorthTrying(describeServiceWrite(it)));
     const dueServices = serviceWrites.filter(({ stored }) => !stored || wasSeen(stored));
-    if (!trigger.dryRun) await writer.writeServices(dueServices, reading.stored);
+    await writer.writeServices(dueServices, reading.stored);
 
     const planned = statusesFor(cluster, reading, writer.refusals);
     const statusWrites = planned.filter((it) => writer.isWorthTrying(describeStatusWrite(it)));
-    if (trigger.dryRun) return [...serviceWrites.map(describeServiceWrite), ...statusWrites.map(describeStatusWrite)];
     const written = await writer.writeStatuses(statusWrites.filter((it) => it.isFirst || wasSeen(it.object)));
-    const unsettled = statusWrites.filter((it) => reading.view.isWhole || !it.isOverdue || !written.has(it));
+    const unsettled = statusWrites.filter((it) => hasListed || !it.isOverdue || !written.has(it));
     if (serviceWrites.length + unsettled.length === 0) break;
-    if (change?.kind === httpRoutes.kind && !reading.view.isWhole && !unsettled.some(isOfRoute))
-      change = { ...change, objects: [] };
+    if (scope && isRoute(scope) && !hasListed && !unsettled.some(({ resource }) => isRoute(resource)))
+      scope = onlyCounts(scope);
     const objects = [...serviceWrites.flatMap(({ stored }) => stored ?? []), ...unsettled.map((it) => it.object)];
     seen = new Set(objects.map(versionKey));
     if (pass === PASSES - 1) log.warn("Gateway API objects keep changing", { count: objects.length });
   }
-  return writer.finish();
+  return hasListed;
 }
 
-function isOfRoute({ resource }: StatusWrite): boolean {
-  return resource === httpRoutes || resource === grpcRoutes;
+function describeWrites(cluster: Cluster, reading: Reading): string[] {
+  return [
+    ...servicesFor(cluster, reading).map(describeServiceWrite),
+    ...statusesFor(cluster, reading, new Map()).map(describeStatusWrite),
+  ];
+}
+
+function isRoute({ kind }: { kind: string }): boolean {
+  return kind === httpRoutes.kind || kind === grpcRoutes.kind;
 }
 
 function versionKey({ metadata }: KubeObject): string {
@@ -82,6 +110,10 @@ async function read(cluster: Cluster, settings: Settings, change: ChangeDetail |
   ]);
   const own = found.filter(({ metadata }) => metadata.name.startsWith(GATEWAY_SERVICE_PREFIX));
   return { settings, view, pods: new Pods(reports), stored: new Map(own.map((it) => [it.metadata.name, it])) };
+}
+
+function servicesFor({ namespace }: Cluster, { settings, view, stored }: Reading): ServiceWrite[] {
+  return planServices(view, stored, { ...settings, namespace });
 }
 
 function statusesFor(

@@ -11,7 +11,7 @@ import { type Counts, gatewayResults } from "../../translate/gateway/results.ts"
 import { type BuildState, hasIndex, openState } from "../build-state.ts";
 import { keyOfRoute } from "../partial/gateway-links.ts";
 import { countOf, FRAME, indexKey, isKind, linkedTo } from "../partial/index-entry.ts";
-import { readRoutesOnceIndexed } from "../partial/neighbours.ts";
+import { readRoutesOnceIndexed } from "../partial/indexed-routes.ts";
 import { Scope } from "../partial/scope.ts";
 import { sourcesOf } from "../partial/sources.ts";
 import type { Settings } from "../served.ts";
@@ -52,6 +52,11 @@ export async function readPartialView(
     isWhole: false,
     owners: new HostOwners(scope.holdings, settings.options.sharedHosts),
   };
+}
+
+/** Narrows a change of routes so that no route is read, and listeners' counts still come from the index. */
+export function onlyCounts(change: ChangeDetail): ChangeDetail {
+  return { ...change, kind: httpRoutes.kind, objects: [], overflow: false };
 }
 
 /** Routes, by their keys in the index, and a state whose sums count them. */

@@ -4,7 +4,16 @@ import { GATEWAY_CONTROLLER_NAME } from "../../../shared/kube/gateway.ts";
 import { leases, services } from "../../../shared/kube/objects.ts";
 import { SUPPORTED_FEATURES } from "../../../shared/translate/gateway/features.ts";
 import { callerAs } from "../../support/caller.ts";
-import { conditions, gateway, gatewayClass, httpRoute, listener, test, through } from "../../support/gateway.ts";
+import {
+  conditions,
+  gateway,
+  gatewayClass,
+  grpcRoute,
+  httpRoute,
+  listener,
+  test,
+  through,
+} from "../../support/gateway.ts";
 import { request } from "../../support/http.ts";
 import { expect, ingress, probe, service, tlsSecret } from "../../support/index.ts";
 
@@ -12,6 +21,11 @@ const RESOLVED = { Accepted: "True", ResolvedRefs: "True" };
 const PROGRAMMED = { ...RESOLVED, Programmed: "True" };
 const GATEWAY_NAME = "gateway.networking.k8s.io/gateway-name";
 const SCHEME = "service.beta.kubernetes.io/aws-load-balancer-scheme";
+
+/** What a function is run with for this object's change. */
+function causedBy({ kind, metadata: { namespace, name } }) {
+  return { trigger: { cause: "change", change: { kind, gatewayApi: true, objects: [{ namespace, name }] } } };
+}
 
 function servicesOf(cluster, name?: string) {
   const labelSelector = name ? `${GATEWAY_NAME}=${name}` : GATEWAY_NAME;
@@ -211,9 +225,6 @@ test("an edited route's status takes one pass, and loses to the invocation for a
   await cluster.cloud.idle();
   cluster.process("forwarder").freeze();
 
-  const causedBy = ({ kind, metadata: { namespace, name } }) => ({
-    trigger: { cause: "change", change: { kind, gatewayApi: true, objects: [{ namespace, name }] } },
-  });
   /** Edits the route, and returns the requests for it that sync-status then makes. */
   const edit = async (path: string, beforeWrite = async () => {}) => {
     await cluster.apply(route(path));
@@ -235,6 +246,33 @@ test("an edited route's status takes one pass, and loses to the invocation for a
     await syncStatus(cluster, causedBy(service("web")));
   });
   await expect(verdict).toBecome(RESOLVED);
+});
+
+test("a count that another route's invocation takes back is put right once the index has caught up", async ({
+  cluster,
+}) => {
+  const attached = probe(async () => (await cluster.read(gateway("edge"))).status.listeners[0].attachedRoutes);
+  const shop = httpRoute("shop", "edge", { "/": "web" });
+  const rpc = grpcRoute("rpc", "edge", [{ backendRefs: [{ name: "web", port: 80 }] }]);
+  await cluster.apply(gatewayClass(), gateway("edge"), shop);
+  await expect(conditions(cluster, gateway("edge"))).toBecome(PROGRAMMED);
+  await cluster.cloud.idle();
+  cluster.process("forwarder").freeze();
+
+  // A GRPCRoute's change is counted from a listing. The route is read by name only to see whether the index has it.
+  const [kube, indexed] = [cluster.kube.until(new AbortController().signal), Promise.withResolvers()];
+  kube.call = async (call) => {
+    if (call.path.endsWith("/grpcroutes/rpc")) await indexed.promise;
+    return cluster.kube.call(call);
+  };
+  await cluster.apply(rpc);
+  const listing = syncStatus({ name: cluster.name, namespace: cluster.namespace, kube }, causedBy(rpc));
+  await expect(attached).toBecome(2);
+  await expect.poll(() => syncStatus(cluster, causedBy(shop)).then(() => attached)).toBe(1);
+  await cluster.invoke("reconcile-config");
+  indexed.resolve();
+  await listing;
+  expect(await attached).toBe(2);
 });
 
 test("a pod's report does not take a count back while the index is behind", async ({ cluster }) => {
