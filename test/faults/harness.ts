@@ -156,7 +156,11 @@ export class Harness {
     for (const [index, step] of steps.entries()) {
       await switchFaultsAt(index);
       if (resyncs.includes(index)) await cloud.fireSchedule();
-      if (step.action === "restore") rewind();
+      if (step.action === "restore") {
+        rewind();
+        // Shards that are newer than the snapshot go, also those of a manifest that is being written or checked.
+        witness.damage();
+      }
       if (recreatedBy(step)) witness.expect({ ...step.state, [step.key]: undefined });
       witness.expect(step.state);
       if (step.action === "snapshot") [restore, rewind] = [await snapshotEtcd(cluster), witness.snapshot()];
