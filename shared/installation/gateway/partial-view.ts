@@ -8,7 +8,7 @@ import type { ChangeDetail } from "../../protocol/events.ts";
 import type { Frame } from "../../translate/gateway/frame.ts";
 import { KIND_CONFLICT } from "../../translate/gateway/kinds.ts";
 import { type Counts, gatewayResults } from "../../translate/gateway/results.ts";
-import { type BuildState, hasIndex, openState } from "../build-state.ts";
+import { hasIndex, openState } from "../build-state.ts";
 import { keyOfRoute } from "../partial/gateway-links.ts";
 import { countOf, FRAME, indexKey, isKind, linkedTo } from "../partial/index-entry.ts";
 import { readRoutesOnceIndexed } from "../partial/indexed-routes.ts";
@@ -28,19 +28,18 @@ export async function readPartialView(
   const isForRoutes = change.kind === httpRoutes.kind;
   const isNarrow = change.kind === leases.kind || (!change.overflow && (isForRoutes || change.kind === services.kind));
   if (!isNarrow || !settings.isIndexed) return undefined;
-  const frame = await readFrame(cluster, settings);
+  const found = await (isForRoutes ? forRoutes : forServices)(cluster, settings, change);
+  if (!found) return undefined;
+  const { frame, keys } = found;
   // The index is read after the Gateways, so that a status that passes its precondition never has older sums.
   const manifest = await readPublished(cluster);
   if (!hasIndex(manifest)) return undefined;
-  const current = { ...settings, state: openState(cluster, manifest) };
-  const found = await (isForRoutes ? forRoutes(cluster, current, frame, change) : forServices(current.state, change));
-  if (!found) return undefined;
-
-  const scope = new Scope({ ...sourcesOf(cluster, settings, found.state), frame: async () => frame });
+  const state = openState(cluster, manifest);
+  const scope = new Scope({ ...sourcesOf(cluster, settings, state), frame: async () => frame });
   const ofGateways = frame.gateways.map(({ object }) => indexKey("gateway", object));
   const [isRead, sums] = await Promise.all([
-    scope.add([FRAME, ...found.keys, ...namedPortTargets(frame)]),
-    found.state.index.get(ofGateways),
+    scope.add([FRAME, ...keys, ...namedPortTargets(frame)]),
+    state.index.get(ofGateways),
   ]);
   const { gateway } = scope.admission;
   if (!isRead || !gateway || scope.hasNewFrame) return undefined;
@@ -59,45 +58,47 @@ export function onlyCounts(change: ChangeDetail): ChangeDetail {
   return { ...change, kind: httpRoutes.kind, objects: [], overflow: false };
 }
 
-/** Routes, by their keys in the index, and a state whose sums count them. */
+/** The frame, and routes by their keys in the index. */
 interface Concerned {
+  frame: Frame;
   keys: string[];
-  state: BuildState;
 }
 
 /** The same event has woken reconcile-config. This waits until that has the routes as they are. */
 async function forRoutes(
   cluster: Cluster,
   settings: Settings,
-  frame: Frame,
   { kind, objects }: ChangeDetail,
 ): Promise<Concerned | undefined> {
-  const keys = objects.flatMap((key) => keyOfRoute({ ...key, kind }) ?? []);
-  if (keys.length === 0) return { keys, state: settings.state };
-  if (keys.length > sourcesOf(cluster, settings).limit) return undefined;
+  const named = objects.map((key) => ({ ...key, kind }));
+  if (named.length > sourcesOf(cluster, settings).limit) return undefined;
+  const frame = await readFrame(cluster, settings);
+  if (named.length === 0) return { frame, keys: [] };
   const [indexed, rivals] = await Promise.all([
-    readRoutesOnceIndexed(
-      cluster,
-      settings,
-      frame,
-      objects.map((key) => ({ ...key, kind })),
-    ),
+    readRoutesOnceIndexed(cluster, settings, frame, named),
     listKind(cluster, settings, grpcRoutes),
   ]);
   if (!indexed) return undefined;
   // A route that has left a hostname has no link any more to the GRPCRoute that it kept from it.
-  const freed = rivals
-    .filter(hasLostHostname)
-    .flatMap(({ metadata }) => keyOfRoute({ ...metadata, kind: grpcRoutes.kind }) ?? []);
-  return { keys: [...keys, ...freed], state: indexed.state };
+  const freed = rivals.filter(hasLostHostname).map(({ metadata }) => ({ ...metadata, kind: grpcRoutes.kind }));
+  return {
+    // During a wait, another invocation may have written a count that lacks these routes.
+    frame: indexed.state === settings.state ? frame : await readFrame(cluster, settings),
+    keys: [...named, ...freed].flatMap((route) => keyOfRoute(route) ?? []),
+  };
 }
 
 /** A pod's report concerns no route. */
-async function forServices(state: BuildState, { kind, objects }: ChangeDetail): Promise<Concerned | undefined> {
-  const entries = await state.index.get(kind === services.kind ? objects.map((key) => indexKey("service", key)) : []);
-  const users = [...entries.values()].map((entry) => linkedTo(entry, "uses"));
+async function forServices(
+  cluster: Cluster,
+  settings: Settings,
+  { kind, objects }: ChangeDetail,
+): Promise<Concerned | undefined> {
+  const named = kind === services.kind ? objects.map((key) => indexKey("service", key)) : [];
+  const users = [...(await settings.state.index.get(named)).values()].map((entry) => linkedTo(entry, "uses"));
   if (users.includes(undefined)) return undefined;
-  return { keys: users.flatMap((keys) => keys ?? []).filter((key) => isKind("route", key)), state };
+  const keys = users.flatMap((some) => some ?? []).filter((key) => isKind("route", key));
+  return { frame: await readFrame(cluster, settings), keys };
 }
 
 function hasLostHostname({ status }: GatewayRoute): boolean {

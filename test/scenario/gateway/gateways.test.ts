@@ -5,6 +5,7 @@ import { leases, services } from "../../../shared/kube/objects.ts";
 import { SUPPORTED_FEATURES } from "../../../shared/translate/gateway/features.ts";
 import { callerAs } from "../../support/caller.ts";
 import {
+  backendRef,
   conditions,
   gateway,
   gatewayClass,
@@ -248,32 +249,40 @@ test("an edited route's status takes one pass, and loses to the invocation for a
   await expect(verdict).toBecome(RESOLVED);
 });
 
-test("a count that another route's invocation takes back is put right once the index has caught up", async ({
-  cluster,
-}) => {
-  const attached = probe(async () => (await cluster.read(gateway("edge"))).status.listeners[0].attachedRoutes);
-  const shop = httpRoute("shop", "edge", { "/": "web" });
-  const rpc = grpcRoute("rpc", "edge", [{ backendRefs: [{ name: "web", port: 80 }] }]);
-  await cluster.apply(gatewayClass(), gateway("edge"), shop);
-  await expect(conditions(cluster, gateway("edge"))).toBecome(PROGRAMMED);
-  await cluster.cloud.idle();
-  cluster.process("forwarder").freeze();
+// The change of an HTTPRoute is counted from the index, and that of a GRPCRoute from a listing.
+test.for([httpRoute, grpcRoute].map((build) => build("late", "edge", [{ backendRefs: [backendRef("web")] }])))(
+  "a count that was taken back is put right once the index has the $kind",
+  async (late, { cluster }) => {
+    const attached = probe(async () => (await cluster.read(gateway("edge"))).status.listeners[0].attachedRoutes);
+    const shop = httpRoute("shop", "edge", { "/": "web" });
+    await cluster.apply(gatewayClass(), gateway("edge"), shop);
+    await expect(conditions(cluster, gateway("edge"))).toBecome(PROGRAMMED);
+    await cluster.cloud.idle();
+    cluster.process("forwarder").freeze();
+    await cluster.apply(late);
+    await cluster.invoke("sync-status");
+    expect(await attached).toBe(2);
 
-  // A GRPCRoute's change is counted from a listing. The route is read by name only to see whether the index has it.
-  const [kube, indexed] = [cluster.kube.until(new AbortController().signal), Promise.withResolvers()];
-  kube.call = async (call) => {
-    if (call.path.endsWith("/grpcroutes/rpc")) await indexed.promise;
-    return cluster.kube.call(call);
-  };
-  await cluster.apply(rpc);
-  const listing = syncStatus({ name: cluster.name, namespace: cluster.namespace, kube }, causedBy(rpc));
-  await expect(attached).toBecome(2);
-  await expect.poll(() => syncStatus(cluster, causedBy(shop)).then(() => attached)).toBe(1);
-  await cluster.invoke("reconcile-config");
-  indexed.resolve();
-  await listing;
-  expect(await attached).toBe(2);
-});
+    // The route is first read by name to see whether the index has it.
+    const [waiting, indexed] = [Promise.withResolvers(), Promise.withResolvers()];
+    const kube = cluster.kube.until(new AbortController().signal);
+    kube.call = async (call) => {
+      if (call.path.endsWith("routes/late")) {
+        waiting.resolve();
+        await indexed.promise;
+      }
+      return cluster.kube.call(call);
+    };
+    const own = syncStatus({ name: cluster.name, namespace: cluster.namespace, kube }, causedBy(late));
+    await waiting.promise;
+    await syncStatus(cluster, causedBy(shop));
+    expect(await attached).toBe(1);
+    await cluster.invoke("reconcile-config");
+    indexed.resolve();
+    await own;
+    expect(await attached).toBe(2);
+  },
+);
 
 test("a pod's report does not take a count back while the index is behind", async ({ cluster }) => {
   const attached = probe(async () => (await cluster.read(gateway("edge"))).status.listeners[0].attachedRoutes);
