@@ -62,9 +62,9 @@ export async function countPods(
     if (!hasStatus(error, 403)) throw error;
     return { caveat: FORBIDDEN };
   }
-  // With neither a selector nor a slice, Kubernetes knows nothing of what is behind the ClusterIP, and Caddy dials it.
+  // With no slice, Kubernetes knows nothing of what is behind the ClusterIP, and Caddy dials it.
   for (const { metadata, spec } of inputs.services) {
-    const isOpaque = !spec?.selector && spec?.clusterIP !== "None" && slices.get(keyOf(metadata))?.length === 0;
+    const isOpaque = spec?.clusterIP !== "None" && slices.get(keyOf(metadata))?.length === 0;
     if (isOpaque) slices.delete(keyOf(metadata));
   }
   return { slices };

@@ -45,11 +45,13 @@ test("routes counts the pods of many Services from one listing", async ({ cluste
   const names = Array.from({ length: 21 }, (_, n) => `s${n}`);
   const services = names.map((name) => service(name, { backend: false, spec: { selector: { name } } }));
   const paths = Object.fromEntries(names.map((name) => [`/${name}`, name]));
-  await cluster.apply(services, slice("s7", ["10.1.0.1"]), slice("s8", ["10.1.0.2"], { portName: "other" }));
+  const empty = names.slice(1).map((name) => slice(name, [], { name: `${name}-empty` }));
+  await cluster.apply(services, empty, slice("s7", ["10.1.0.1"]), slice("s8", ["10.1.0.2"], { portName: "other" }));
   await cluster.apply(ingress("shop", paths));
   const { routes } = await view(cluster, { view: "routes" });
   expect(routes).toHaveLength(21);
-  expect(routes.filter(({ state }) => state === "ok").map(({ path }) => path)).toEqual(["/s7"]);
+  // The first has no slice at all, so Caddy dials its ClusterIP.
+  expect(routes.filter(({ state }) => state === "ok").map(({ path }) => path)).toEqual(["/s0", "/s7"]);
 });
 
 test("explain exits with 1 without a ready pod, and follows the method and headers as Caddy does", async ({
