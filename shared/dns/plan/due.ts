@@ -102,7 +102,7 @@ export function dueWork(index: NameIndex, view: View, criteria: DueCriteria): Zo
 }
 
 export function isSpared({ host, wish, records, resource }: Entry, view: View): boolean {
-  return !wish && records.length > 0 && (view.spares?.(host, resource) ?? false);
+  return !wish && records.length > 0 && (view.spares?.(host, resource, records) ?? false);
 }
 
 export function desiredInZone(zone: Zone, zones: Zone[], view: View): Map<string, DesiredRecords> {

@@ -15,8 +15,8 @@ export interface ClusterDns {
   /** By host: the objects that get its Warnings. */
   requesters: Map<string, ObjectReference[]>;
   problems: Problem[];
-  /** Whether a name that is no longer wanted keeps its records anyway. `resource` is from its mark. */
-  spares(host: string, resource: string | undefined): boolean;
+  /** Whether a name that is no longer wanted keeps its records anyway. `resource` is from its mark; `records` are text. */
+  spares(host: string, resource: string | undefined, records: string[]): boolean;
   /** Oldest first. */
   requests: DnsRequest[];
   /** By host: the requests that name it, oldest first. */
@@ -170,9 +170,17 @@ function isIgnored(host: string, other: DnsRequest, isGuest: boolean, own: DnsRe
 function sparedNames(requests: DnsRequest[]): ClusterDns["spares"] {
   const mistyped = new Set(requests.filter((it) => it.unclearNames).map(({ object }) => resourceOf(object)));
   const kept = byName(requests, ({ keeps }) => keeps);
-  return (host, resource) =>
+  return (host, resource, records) =>
     mistyped.has(resource ?? "") ||
-    (kept.get(host) ?? []).some(({ object }) => object.namespace === (namespaceOf(resource) ?? object.namespace));
+    (kept.get(host) ?? []).some(
+      (it) => it.object.namespace === (namespaceOf(resource) ?? it.object.namespace) && mayKeep(it, records),
+    );
+}
+
+/** A route keeps no records that lead to another Gateway than its own. That address may be given to a stranger. */
+function mayKeep({ attached, unclear, status, targets }: DnsRequest, records: string[]): boolean {
+  const words = records.flatMap((record) => record.split(" "));
+  return !attached || unclear || [...status, ...targets].some((address) => words.includes(address));
 }
 
 type Serving = "serves" | "no-rule" | "held" | "opted-out";

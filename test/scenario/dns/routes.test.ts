@@ -63,14 +63,20 @@ describe("a route's names", () => {
     });
   });
 
-  test("are not created while it is refused, but stay while its Gateway has an address", () => {
+  test("are not created while it is refused, but stay while they point to its Gateway", () => {
     const closed = [listener("http")];
-    const [refused, gone] = ["192.0.2.7", undefined].map((address) =>
+    const [refused, moved, gone] = ["192.0.2.7", "192.0.2.70", undefined].map((address) =>
       dnsOf(edge("edge", address, closed), route("shop", "infra/edge")),
     );
     expect(refused.names).toEqual({});
-    expect([refused, gone].map((dns) => dns.spares(SHOP, "httproute/default/shop"))).toEqual([true, false]);
-    expect(refused.spares(SHOP, "httproute/other/shop")).toBe(false);
+    const spares = (dns, namespace = "default") =>
+      dns.spares(SHOP, `httproute/${namespace}/shop`, ["A 192.0.2.7 (TTL 300)"]);
+    expect([spares(refused), spares(moved), spares(gone), spares(refused, "other")]).toEqual([
+      true,
+      false,
+      false,
+      false,
+    ]);
   });
 
   test("never mix two Gateways' addresses", () => {
