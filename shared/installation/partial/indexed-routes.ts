@@ -1,4 +1,4 @@
-// Waits until the index has an event's routes as they are.
+// Waits until the index has an event's routes as they are. The waits are long, since a listing needs Services too.
 import { type Cluster, readPublished } from "../../kube/cluster.ts";
 import type { ObjectKey } from "../../kube/objects.ts";
 import { pinOf } from "../../protocol/published.ts";
@@ -11,13 +11,10 @@ import { readFrame } from "../gateway/read.ts";
 import { readSettings, type Settings } from "../served.ts";
 import { frameDigest, keyOfRoute, routeDigests } from "./gateway-links.ts";
 import { FRAME } from "./index-entry.ts";
-import { mayAdmitOthers, onceIndexed, WAITS_MS } from "./once-indexed.ts";
+import { LONG_WAITS_MS, mayAdmitOthers, onceIndexed } from "./once-indexed.ts";
 import { sourcesOf } from "./sources.ts";
 
 type RouteKey = ObjectKey & { kind: string };
-
-/** A listing of routes needs their Services too. Many of those at once would slow reconcile-config down further. */
-const ROUTE_WAITS_MS = [...WAITS_MS, 3000, 4000, 5000];
 
 /** Reads these routes, with an index that has them and `frame`. Undefined if there is none, or not soon. */
 export async function readRoutesOnceIndexed(
@@ -30,7 +27,7 @@ export async function readRoutesOnceIndexed(
   const indexed = await onceIndexed(
     cluster,
     settings,
-    ROUTE_WAITS_MS,
+    LONG_WAITS_MS,
     async (state) => (await hasFrame(state, frame)) && readIfIndexed({ ...settings, state }, frame),
   );
   if (!indexed?.result || (await mayAdmitOthers(indexed.state.ledger, named))) return undefined;
@@ -40,7 +37,7 @@ export async function readRoutesOnceIndexed(
 /** This also waits for the index to follow new options or a new frame. Returns false if that is not soon. */
 export async function awaitIndexed(cluster: Cluster, named: RouteKey[]): Promise<boolean> {
   const readIfIndexed = routeReader(cluster, named);
-  for (const waitMs of [0, ...ROUTE_WAITS_MS]) {
+  for (const waitMs of [0, ...LONG_WAITS_MS]) {
     await pause(waitMs, cluster.kube.signal);
     const manifest = await readPublished(cluster);
     if (pinOf(manifest)) break;

@@ -14,8 +14,11 @@ import type { Settings, Stored } from "../served.ts";
 import { linksOfRoute } from "./gateway-links.ts";
 import { type IndexEntry, indexKey, linkedTo, namesOf, objectsOf } from "./index-entry.ts";
 import { ingressDigest, linksOf } from "./links.ts";
-import { mayAdmitOthers, onceIndexed, WAITS_MS } from "./once-indexed.ts";
+import { LONG_WAITS_MS, mayAdmitOthers, onceIndexed, WAITS_MS } from "./once-indexed.ts";
 import { sourcesOf } from "./sources.ts";
+
+/** In entries. From about this size, a listing takes seconds. */
+const LARGE_INDEX = 20_000;
 
 /**
  * The Ingresses that an event names, and those of other namespaces that they may have let onto a host, or shut out.
@@ -45,10 +48,15 @@ export async function readOnceIndexed(
   keys: ObjectKey[],
 ): Promise<{ named: Ingress[]; index: JournaledMap<IndexEntry> } | undefined> {
   const sources = sourcesOf(cluster, settings);
-  const found = await onceIndexed(cluster, settings, WAITS_MS, async ({ index }) => {
-    const named = await sources.ingresses(keys);
+  const readIfIndexed = async (index: JournaledMap<IndexEntry>, some: ObjectKey[]): Promise<Ingress[] | undefined> => {
+    const named = await sources.ingresses(some);
     return (await hasAsTheyAre(index, named, settings)) ? named : undefined;
-  });
+  };
+  const waitsMs = settings.state.index.sharded.size > LARGE_INDEX ? LONG_WAITS_MS : WAITS_MS;
+  // While the index lacks the last of them, the others need not be read.
+  const found = await onceIndexed(cluster, settings, waitsMs, async ({ index }) =>
+    keys.length === 1 || (await readIfIndexed(index, keys.slice(-1))) ? readIfIndexed(index, keys) : undefined,
+  );
   if (!found || (await mayAdmitOthers(found.state.ledger, keys))) return undefined;
   return { named: found.result, index: found.state.index };
 }

@@ -6,6 +6,8 @@ import { type BuildState, hasIndex, openState } from "../build-state.ts";
 import type { Settings } from "../served.ts";
 
 export const WAITS_MS = [100, 200, 400, 800, 1500];
+/** For where a listing is dear. Many of those at once would slow reconcile-config down further. */
+export const LONG_WAITS_MS = [...WAITS_MS, 3000, 4000, 5000];
 
 /** Calls `read` with ever newer states of the published config, until it has a result. Undefined if that is not soon. */
 export async function onceIndexed<T>(
