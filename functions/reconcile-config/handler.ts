@@ -1,5 +1,6 @@
 import { ownRegistry } from "../../shared/fleet/registry.ts";
 import type { Cluster } from "../../shared/kube/cluster.ts";
+import { BUILD_LEASE_NAME } from "../../shared/kube/names.ts";
 import type { Handler } from "../../shared/lambda/handler.ts";
 import type { Run } from "../../shared/lambda/run.ts";
 import { isAboutChallenges } from "../../shared/protocol/challenges.ts";
@@ -8,6 +9,7 @@ import { type Outcome, outcomeOf, type Report } from "../../shared/protocol/outc
 import { parseRequest } from "../../shared/protocol/trigger.ts";
 import { outcomeIfNoChart } from "../../shared/reconciler/awaited.ts";
 import { reconciler } from "../../shared/reconciler/handler.ts";
+import { inTurn, LEFT_TO_HOLDER } from "../../shared/reconciler/turn.ts";
 import { describeOutcome } from "./changes.ts";
 import { type Convergence, converge } from "./converge.ts";
 import { checkPods, recordResync } from "./metrics.ts";
@@ -15,7 +17,6 @@ import { pinConfig } from "./pin.ts";
 import { answerProbe, runProbe } from "./probe.ts";
 import { isForUnusedServices, seedsOf } from "./seeds.ts";
 import { tendShards } from "./tend.ts";
-import { inTurn } from "./turn.ts";
 
 export const handler: Handler<Report> = reconciler(async (cluster, run) => {
   if (run.trigger.awaitsChart) {
@@ -39,13 +40,13 @@ export async function reconcileConfig(cluster: Cluster, run: Run): Promise<Outco
   const isResync = trigger.cause === "resync";
   const build = (everything: boolean): Promise<Convergence> =>
     converge(cluster, run, everything ? undefined : seedsOf(trigger), pin === "resume");
-  const builds = await inTurn(cluster, run, build).catch(async (error: unknown) => {
+  const builds = await inTurn(cluster, run, BUILD_LEASE_NAME, build).catch(async (error: unknown) => {
     // The alarm for an outage must also fire while nothing can be published, as when the options are invalid.
     if (isResync) await checkPods(cluster, run).catch(() => {});
     throw error;
   });
   const [first, last] = [builds[0], builds.at(-1)];
-  if (!first || !last) return outcomeOf("Left to the invocation whose turn it is");
+  if (!first || !last) return outcomeOf(LEFT_TO_HOLDER);
   const result = { ...last, before: first.before, wrote: builds.some(({ wrote }) => wrote) };
   await answerProbe(cluster, trigger);
   // The chart that first keeps a record of owners is also the first to grant the rights to shards.

@@ -178,3 +178,7 @@ export const GATEWAY_RESOURCES: Resource[] = [
   referenceGrants,
   backendTlsPolicies,
 ];
+
+export function isRouteKind(kind: string | undefined): kind is string {
+  return kind === httpRoutes.kind || kind === grpcRoutes.kind;
+}

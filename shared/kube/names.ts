@@ -6,6 +6,7 @@ export const LOADED_NAME = "forecaddie-loaded";
 export const PROBE_NAME = "forecaddie-probe";
 export const GATEWAYS_NAME = "forecaddie-gateways";
 export const BUILD_LEASE_NAME = "forecaddie-build";
+export const STATUS_LEASE_NAME = "forecaddie-status";
 export const ISSUER_LEASE_NAME = "forecaddie-issuer";
 export const CHALLENGES_NAME = "forecaddie-challenges";
 export const CHALLENGE_RESULTS_NAME = "forecaddie-challenge-results";

@@ -1,11 +1,11 @@
-import { onlyCounts } from "../../../shared/installation/gateway/partial-view.ts";
+import { ONLY_COUNTS } from "../../../shared/installation/gateway/partial-view.ts";
 import { servesGateways } from "../../../shared/installation/gateway/read.ts";
 import { type GatewayView, readGatewayView } from "../../../shared/installation/gateway/view.ts";
 import { awaitIndexed } from "../../../shared/installation/partial/indexed-routes.ts";
 import { readReports } from "../../../shared/installation/reports.ts";
 import { readCurrentSettings, type Settings } from "../../../shared/installation/served.ts";
 import type { Cluster } from "../../../shared/kube/cluster.ts";
-import { GATEWAY_NAME_LABEL, grpcRoutes, httpRoutes } from "../../../shared/kube/gateway.ts";
+import { GATEWAY_NAME_LABEL, isRouteKind } from "../../../shared/kube/gateway.ts";
 import { GATEWAY_SERVICE_PREFIX } from "../../../shared/kube/names.ts";
 import { type KubeObject, type Service, services } from "../../../shared/kube/objects.ts";
 import type { Run } from "../../../shared/lambda/run.ts";
@@ -19,6 +19,8 @@ import { describeServiceWrite, describeStatusWrite, GatewayWriter } from "./writ
 
 /** Whatever still differs after these has changed meanwhile, and has an event of its own. */
 const PASSES = 8;
+/** With less time left than this, the resync does the recount. */
+const RECOUNT_MS = 20_000;
 
 interface Reading {
   settings: Settings;
@@ -28,19 +30,28 @@ interface Reading {
   stored: Map<string, Service>;
 }
 
-/** Keeps the Gateways' Services and all of Gateway API's status, and returns a line for each write. */
-export async function syncGateways(cluster: Cluster, run: Run, settings: Settings): Promise<string[]> {
-  const { change, dryRun } = run.trigger;
-  if (!servesGateways(settings)) return [];
-  if (dryRun) return describeWrites(cluster, await read(cluster, settings, change));
+/** Keeps the Gateways' Services and all of Gateway API's status. `changes` has a line for each write. */
+export async function syncGateways(
+  cluster: Cluster,
+  run: Run,
+  settings: Settings,
+  change: ChangeDetail | undefined,
+): Promise<{ changes: string[]; hasListedRoutes?: boolean }> {
+  if (!servesGateways(settings)) return { changes: [] };
+  if (run.trigger.dryRun) return { changes: describeWrites(cluster, await read(cluster, settings, change)) };
   const writer = new GatewayWriter(cluster);
   const hasListed = await converge(cluster, run, writer, settings, change);
-  // Other invocations count a listener's routes from the index. Until that has ours, they may take our count back.
-  const routes =
-    hasListed && change ? change.objects.map((key) => ({ ...key, kind: change.kind })).filter(isRoute) : [];
-  if (change && routes.length > 0 && (await awaitIndexed(cluster, routes).catch(ifDamaged(false))))
-    await converge(cluster, run, writer, await readCurrentSettings(cluster), onlyCounts(change));
-  return writer.finish();
+  return { changes: writer.finish(), hasListedRoutes: hasListed && (!change || isRouteKind(change.kind)) };
+}
+
+/**
+ * Follows a listing for changed routes. Other invocations count a listener's routes from the index, so until that has
+ * the changes, they may take the listing's count back.
+ */
+export async function recount(cluster: Cluster, run: Run): Promise<string[]> {
+  const isLate = (): boolean => run.remainingMs() < RECOUNT_MS;
+  if (!(await awaitIndexed(cluster, isLate).catch(ifDamaged(false)))) return [];
+  return (await syncGateways(cluster, run, await readCurrentSettings(cluster), ONLY_COUNTS)).changes;
 }
 
 /**
@@ -77,8 +88,8 @@ async function converge(
     const written = await writer.writeStatuses(statusWrites.filter((it) => it.isFirst || wasSeen(it.object)));
     const unsettled = statusWrites.filter((it) => hasListed || !it.isOverdue || !written.has(it));
     if (serviceWrites.length + unsettled.length === 0) break;
-    if (scope && isRoute(scope) && !hasListed && !unsettled.some(({ resource }) => isRoute(resource)))
-      scope = onlyCounts(scope);
+    if (isRouteKind(scope?.kind) && !hasListed && !unsettled.some(({ resource }) => isRouteKind(resource.kind)))
+      scope = ONLY_COUNTS;
     const objects = [...serviceWrites.flatMap(({ stored }) => stored ?? []), ...unsettled.map((it) => it.object)];
     seen = new Set(objects.map(versionKey));
     if (pass === PASSES - 1) log.warn("Gateway API objects keep changing", { count: objects.length });
@@ -91,10 +102,6 @@ function describeWrites(cluster: Cluster, reading: Reading): string[] {
     ...servicesFor(cluster, reading).map(describeServiceWrite),
     ...statusesFor(cluster, reading, new Map()).map(describeStatusWrite),
   ];
-}
-
-function isRoute({ kind }: { kind: string }): boolean {
-  return kind === httpRoutes.kind || kind === grpcRoutes.kind;
 }
 
 function versionKey({ metadata }: KubeObject): string {

@@ -53,7 +53,7 @@ functions:
     # Shards are named by their digests, so no name can be given here. admission.yaml narrows this.
     - { apiGroups: [""], resources: [configmaps], verbs: [get, list, create, update, delete] }
     - { apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list] }
-    - { apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [forecaddie-build], verbs: [get, update] }
+    - { apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [forecaddie-build, forecaddie-status], verbs: [get, update] }
     - { apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list] }
     - { apiGroups: [""], resources: [pods], verbs: [list] }
     - { apiGroups: [apps], resources: [deployments], resourceNames: [forecaddie, forecaddie-forwarder], verbs: [get] }

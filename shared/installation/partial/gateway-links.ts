@@ -1,5 +1,5 @@
 // What a build reads of Gateway API's objects, and what else that makes it read.
-import { type GatewayRoute, grpcRoutes, httpRoutes } from "../../kube/gateway.ts";
+import { type GatewayRoute, isRouteKind } from "../../kube/gateway.ts";
 import { compareText, type KubeObject, keyOf } from "../../kube/objects.ts";
 import { parseScopedKey, scopedKey } from "../../protocol/ports.ts";
 import { type AttachedRoute, listenerFor, placesOf } from "../../translate/gateway/attach.ts";
@@ -15,7 +15,7 @@ import { distinct, READ_ANNOTATIONS } from "./links.ts";
 /** Undefined for any other kind of object. */
 export function keyOfRoute(object: { kind?: string; namespace?: string; name?: string }): string | undefined {
   const { kind, namespace, name = "" } = object;
-  if (kind !== httpRoutes.kind && kind !== grpcRoutes.kind) return undefined;
+  if (!isRouteKind(kind)) return undefined;
   return indexKey("route", routeKey({ kind, namespace, name }));
 }
 

@@ -1,4 +1,4 @@
-// Waits until the index has an event's routes as they are. The waits are long, since a listing needs Services too.
+// Waits until the index has routes as they are. The waits are long, since a listing needs Services too.
 import { type Cluster, readPublished } from "../../kube/cluster.ts";
 import type { ObjectKey } from "../../kube/objects.ts";
 import { pinOf } from "../../protocol/published.ts";
@@ -7,68 +7,57 @@ import { attachRoutes } from "../../translate/gateway/attach.ts";
 import type { Frame } from "../../translate/gateway/frame.ts";
 import type { GatewayInputs } from "../../translate/gateway/inputs.ts";
 import type { BuildState } from "../build-state.ts";
-import { readFrame } from "../gateway/read.ts";
+import { readGateways } from "../gateway/read.ts";
 import { readSettings, type Settings } from "../served.ts";
 import { frameDigest, keyOfRoute, routeDigests } from "./gateway-links.ts";
-import { FRAME } from "./index-entry.ts";
-import { LONG_WAITS_MS, mayAdmitOthers, onceIndexed } from "./once-indexed.ts";
+import { FRAME, isKind } from "./index-entry.ts";
+import { LONG_WAITS_MS, onceIndexed } from "./once-indexed.ts";
 import { sourcesOf } from "./sources.ts";
 
 type RouteKey = ObjectKey & { kind: string };
 
 /** Reads these routes, with an index that has them and `frame`. Undefined if there is none, or not soon. */
-export async function readRoutesOnceIndexed(
+export function readRoutesOnceIndexed(
   cluster: Cluster,
   settings: Settings,
   frame: Frame,
-  named: RouteKey[],
-): Promise<{ gateway: GatewayInputs; state: BuildState } | undefined> {
-  const readIfIndexed = routeReader(cluster, named);
-  const indexed = await onceIndexed(
-    cluster,
-    settings,
-    LONG_WAITS_MS,
-    async (state) => (await hasFrame(state, frame)) && readIfIndexed({ ...settings, state }, frame),
-  );
-  if (!indexed?.result || (await mayAdmitOthers(indexed.state.ledger, named))) return undefined;
-  return { gateway: indexed.result, state: indexed.state };
+  keys: RouteKey[],
+): Promise<{ found: GatewayInputs; state: BuildState } | undefined> {
+  const sources = sourcesOf(cluster, settings);
+  return onceIndexed(cluster, settings, { keys, waitsMs: LONG_WAITS_MS }, async (some, { index }) => {
+    const names = some.map((key) => keyOfRoute(key) ?? "");
+    const [found, entries] = await Promise.all([sources.routes(names), index.get([FRAME, ...names])]);
+    const routes = attachRoutes(found, frame, settings.options);
+    const digests = routeDigests(routes);
+    const hasFrame = entries.get(FRAME)?.digest === frameDigest(frame);
+    const last = names.findLastIndex((name) => !hasFrame || entries.get(name)?.digest !== digests.get(name));
+    return { found: { frame, routes, found }, lacking: some[last] };
+  });
 }
 
-/** This also waits for the index to follow new options or a new frame. Returns false if that is not soon. */
-export async function awaitIndexed(cluster: Cluster, named: RouteKey[]): Promise<boolean> {
-  const readIfIndexed = routeReader(cluster, named);
+/**
+ * Waits until the index has the options, the frame and every route as they are. Returns false if that is not soon, or
+ * once `isLate`.
+ */
+export async function awaitIndexed(cluster: Cluster, isLate: () => boolean): Promise<boolean> {
+  let compared: string | undefined;
   for (const waitMs of [0, ...LONG_WAITS_MS]) {
+    if (isLate()) break;
     await pause(waitMs, cluster.kube.signal);
     const manifest = await readPublished(cluster);
     if (pinOf(manifest)) break;
+    if (manifest?.metadata.resourceVersion === compared) continue;
+    compared = manifest?.metadata.resourceVersion;
     const settings = await readSettings(cluster, manifest);
-    const frame = settings.isIndexed && (await readFrame(cluster, settings));
-    if (frame && (await hasFrame(settings.state, frame)) && (await readIfIndexed(settings, frame))) return true;
+    if (settings.isIndexed && (await hasEveryRoute(cluster, settings))) return true;
   }
   return false;
 }
 
-async function hasFrame({ index }: BuildState, frame: Frame): Promise<boolean> {
-  return (await index.get([FRAME])).get(FRAME)?.digest === frameDigest(frame);
-}
-
-/** The reader gives the routes if the index has them all. While it is behind, only one that it lacks is read again. */
-function routeReader(
-  cluster: Cluster,
-  named: RouteKey[],
-): (settings: Settings, frame: Frame) => Promise<GatewayInputs | undefined> {
-  const keys = named.flatMap((it) => keyOfRoute(it) ?? []);
-  let awaited = keys.at(-1);
-  const read = async (some: string[], settings: Settings, frame: Frame): Promise<GatewayInputs | undefined> => {
-    const sources = sourcesOf(cluster, settings);
-    const [found, entries] = await Promise.all([sources.routes(some), sources.index(some)]);
-    const routes = attachRoutes(found, frame, settings.options);
-    const digests = routeDigests(routes);
-    awaited = some.findLast((key) => entries.get(key)?.digest !== digests.get(key));
-    return awaited ? undefined : { frame, routes, found };
-  };
-  return async (settings, frame) => {
-    if (awaited && keys.length > 1 && !(await read([awaited], settings, frame))) return undefined;
-    return read(keys, settings, frame);
-  };
+async function hasEveryRoute(cluster: Cluster, settings: Settings): Promise<boolean> {
+  const [listed, index] = await Promise.all([readGateways(cluster, settings), settings.state.index.all()]);
+  if (!listed || index.get(FRAME)?.digest !== frameDigest(listed.frame)) return false;
+  const digests = routeDigests(listed.routes);
+  const keys = [...digests.keys(), ...index.keys().filter((key) => isKind("route", key))];
+  return keys.every((key) => index.get(key)?.digest === digests.get(key));
 }

@@ -7,14 +7,15 @@ import type { JournaledMap } from "../../shards/journal.ts";
 import { ifDamaged } from "../../shards/stored.ts";
 import type { GatewayInputs } from "../../translate/gateway/inputs.ts";
 import { parseIngresses } from "../../translate/ingress/parse.ts";
-import { select } from "../../translate/ingress/selection.ts";
+import { type ServedIngress, select } from "../../translate/ingress/selection.ts";
 import { routeKey } from "../budget/routes.ts";
+import type { BuildState } from "../build-state.ts";
 import { readHoldings } from "../host-record.ts";
 import type { Settings, Stored } from "../served.ts";
 import { linksOfRoute } from "./gateway-links.ts";
 import { type IndexEntry, indexKey, linkedTo, namesOf, objectsOf } from "./index-entry.ts";
 import { ingressDigest, linksOf } from "./links.ts";
-import { LONG_WAITS_MS, mayAdmitOthers, onceIndexed, WAITS_MS } from "./once-indexed.ts";
+import { LONG_WAITS_MS, onceIndexed, WAITS_MS } from "./once-indexed.ts";
 import { sourcesOf } from "./sources.ts";
 
 /** In entries. From about this size, a listing takes seconds. */
@@ -33,38 +34,35 @@ export async function readNeighbours(
   const sources = sourcesOf(cluster, settings);
   if (!settings.hostRecord) return sources.ingresses(change.objects);
   const read = async (): Promise<Ingress[] | undefined> => {
-    const found = await readOnceIndexed(cluster, settings, change.objects);
-    const others = found && (await neighboursOf(found.index, found.named));
+    const named = await readOnceIndexed(cluster, settings, change.objects);
+    const others = named && (await neighboursOf(named.state.index, named.found));
     if (!others || others.length > sources.limit) return undefined;
-    return [...found.named, ...(await sources.ingresses(others))];
+    return [...named.found, ...(await sources.ingresses(others))];
   };
   return read().catch(ifDamaged(undefined));
 }
 
 /** Reads these Ingresses, with an index that has them as they are. Undefined if there is none, or not soon. */
-export async function readOnceIndexed(
+export function readOnceIndexed(
   cluster: Cluster,
   settings: Settings,
   keys: ObjectKey[],
-): Promise<{ named: Ingress[]; index: JournaledMap<IndexEntry> } | undefined> {
+): Promise<{ found: Ingress[]; state: BuildState } | undefined> {
   const sources = sourcesOf(cluster, settings);
-  const readIfIndexed = async (index: JournaledMap<IndexEntry>, some: ObjectKey[]): Promise<Ingress[] | undefined> => {
-    const named = await sources.ingresses(some);
-    return (await hasAsTheyAre(index, named, settings)) ? named : undefined;
-  };
   const waitsMs = settings.state.index.sharded.size > LARGE_INDEX ? LONG_WAITS_MS : WAITS_MS;
-  // While the index lacks the last of them, the others need not be read.
-  const found = await onceIndexed(cluster, settings, waitsMs, async ({ index }) =>
-    keys.length === 1 || (await readIfIndexed(index, keys.slice(-1))) ? readIfIndexed(index, keys) : undefined,
-  );
-  if (!found || (await mayAdmitOthers(found.state.ledger, keys))) return undefined;
-  return { named: found.result, index: found.state.index };
+  return onceIndexed(cluster, settings, { keys, waitsMs }, async (some, { index }) => {
+    const found = await sources.ingresses(some);
+    const served = select(settings.wanted, found);
+    const entries = await index.get(served.map(indexKeyOf));
+    const lacking = served.findLast(
+      (one) => entries.get(indexKeyOf(one))?.digest !== ingressDigest(one, settings.options),
+    );
+    return { found, lacking: lacking?.ingress.metadata };
+  });
 }
 
-async function hasAsTheyAre(index: JournaledMap<IndexEntry>, named: Ingress[], settings: Settings): Promise<boolean> {
-  const served = new Map(select(settings.wanted, named).map((one) => [indexKey("ingress", one.ingress.metadata), one]));
-  const entries = await index.get([...served.keys()]);
-  return [...served].every(([key, one]) => entries.get(key)?.digest === ingressDigest(one, settings.options));
+function indexKeyOf({ ingress }: ServedIngress): string {
+  return indexKey("ingress", ingress.metadata);
 }
 
 /** Undefined if they are too many to be listed. */

@@ -6,20 +6,31 @@ import { type BuildState, hasIndex, openState } from "../build-state.ts";
 import type { Settings } from "../served.ts";
 
 export const WAITS_MS = [100, 200, 400, 800, 1500];
-/** For where a listing is dear. Many of those at once would slow reconcile-config down further. */
+/** For where a listing is dear. */
 export const LONG_WAITS_MS = [...WAITS_MS, 3000, 4000, 5000];
 
-/** Calls `read` with ever newer states of the published config, until it has a result. Undefined if that is not soon. */
-export async function onceIndexed<T>(
+/** Reads objects. `lacking` is one of them that the index does not have as it is. */
+type Read<K, T> = (keys: K[], state: BuildState) => Promise<{ found: T; lacking: K | undefined }>;
+
+/**
+ * Reads the objects that an event names, together with an index that has them as they are. Returns undefined if there
+ * is none soon, or if the change may concern further objects.
+ */
+export async function onceIndexed<K extends ObjectKey, T>(
   cluster: Cluster,
   settings: Settings,
-  waitsMs: number[],
-  read: (state: BuildState) => Promise<T | undefined>,
-): Promise<{ result: T; state: BuildState } | undefined> {
+  { keys, waitsMs }: { keys: K[]; waitsMs: number[] },
+  read: Read<K, T>,
+): Promise<{ found: T; state: BuildState } | undefined> {
   let state = settings.isIndexed ? settings.state : undefined;
+  let awaited = keys.at(-1);
   for (let waits = 0; state; waits++) {
-    const result = await read(state);
-    if (result !== undefined) return { result, state };
+    // While the index lacks one of them, the others need not be read.
+    if (!awaited || keys.length === 1 || !(await read([awaited], state)).lacking) {
+      const { found, lacking } = await read(keys, state);
+      if (!lacking) return (await mayAdmitOthers(state.ledger, keys)) ? undefined : { found, state };
+      awaited = lacking;
+    }
     if (waits === waitsMs.length) break;
     await pause(waitsMs[waits] ?? 0, cluster.kube.signal);
     const manifest = await readPublished(cluster);
@@ -29,7 +40,7 @@ export async function onceIndexed<T>(
 }
 
 /** Room in a namespace's budget goes to Ingresses that the event does not name. */
-export async function mayAdmitOthers(ledger: BuildState["ledger"], keys: ObjectKey[]): Promise<boolean> {
+async function mayAdmitOthers(ledger: BuildState["ledger"], keys: ObjectKey[]): Promise<boolean> {
   const totals = await ledger.get([...new Set(keys.flatMap(({ namespace }) => namespace ?? []))]);
   return totals.values().some(({ tally, admittedLate }) => admittedLate || tally.waiting);
 }

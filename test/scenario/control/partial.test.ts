@@ -28,7 +28,10 @@ async function start(cluster, objects, { byHand = false } = {}) {
 
 /** Applies objects of one kind, and invokes reconcile-config as their event would. */
 async function change(cluster, ...changed) {
-  const applied = await cluster.apply(...changed);
+  return announce(cluster, "reconcile-config", await cluster.apply(...changed));
+}
+
+async function announce(cluster, name, applied) {
   const [{ apiVersion, kind }] = applied;
   const objects = applied.map(({ metadata: { namespace, name, resourceVersion } }) => ({
     namespace,
@@ -37,7 +40,7 @@ async function change(cluster, ...changed) {
   }));
   const detail = { version: 1, apiVersion, kind, statusOnly: false, ownNamespace: false, objects };
   const event = { id: "1", source: "forecaddie.cluster.local", "detail-type": "Objects Changed", detail };
-  return (await cluster.cloud.invoke("reconcile-config", event)).clusters[0];
+  return (await cluster.cloud.invoke(name, event)).clusters[0];
 }
 
 test("routes, status and Warnings follow a change with no listing", async ({ cluster }) => {
@@ -149,6 +152,21 @@ test("large changes are left to the one whose turn it is, and a small one passes
   await first;
   expect(listings(cluster).sort()).toEqual(["events", "ingresses", "services"]);
   expect((await cluster.invoke("reconcile-config")).clusters[0].changed).toBe(false);
+});
+
+test("sync-status leaves large changes to the one whose turn it is, which lists once for all", async ({ cluster }) => {
+  await start(cluster, [], { byHand: true });
+  const batches = [];
+  for (const name of ["first", "x", "y"]) batches.push(await cluster.apply(...batch(name)));
+  await cluster.invoke("reconcile-config");
+  cluster.proxy.requests = [];
+  const held = cluster.proxy.hold({ caller: "functions", method: "PATCH", path: /first-0\/status$/ });
+  const first = announce(cluster, "sync-status", batches.shift());
+  await held.arrived;
+  for (const later of batches) expect((await announce(cluster, "sync-status", later)).summary).toContain("Left to");
+  held.release();
+  expect((await first).summary).toBe("Wrote the status of 63 Ingresses");
+  expect(listings(cluster)).toEqual(["ingresses"]);
 });
 
 test("changes that were left to an invocation that failed or died are built by the next", async ({ cluster }) => {

@@ -25,7 +25,15 @@ const SCHEME = "service.beta.kubernetes.io/aws-load-balancer-scheme";
 
 /** What a function is run with for this object's change. */
 function causedBy({ kind, metadata: { namespace, name } }) {
-  return { trigger: { cause: "change", change: { kind, gatewayApi: true, objects: [{ namespace, name }] } } };
+  const change = { kind, gatewayApi: true, objects: [{ namespace, name }] };
+  return { trigger: { cause: "change", change }, remainingMs: () => 60_000 };
+}
+
+/** Runs sync-status here. Each of its requests goes through `around`, which may delay or note it. */
+function syncThrough(cluster, run, around) {
+  const kube = cluster.kube.until(new AbortController().signal);
+  kube.call = (call) => around(call, () => cluster.kube.call(call));
+  return syncStatus({ name: cluster.name, namespace: cluster.namespace, kube }, run);
 }
 
 function servicesOf(cluster, name?: string) {
@@ -197,16 +205,14 @@ test("an invocation with old inputs does not take a newer status back", async ({
 
   // It lists the routes before there is one, and the Gateways after another invocation has counted it.
   const [routesRead, overtaken] = [Promise.withResolvers(), Promise.withResolvers()];
-  const kube = cluster.kube.until(new AbortController().signal);
   const written = [];
-  kube.call = async (call) => {
+  const late = syncThrough(cluster, { trigger: { cause: "resync" } }, async (call, send) => {
     if (call.path.endsWith("/gateways")) await overtaken.promise;
     if (call.method !== "GET") written.push(call.path);
-    const answer = await cluster.kube.call(call);
+    const answer = await send();
     if (call.path.endsWith("/httproutes")) routesRead.resolve();
     return answer;
-  };
-  const late = syncStatus({ name: cluster.name, namespace: cluster.namespace, kube }, { trigger: { cause: "resync" } });
+  });
   await routesRead.promise;
   await cluster.apply(httpRoute("shop", "edge", { "/": "web" }));
   await expect(attached).toBecome(1);
@@ -230,16 +236,15 @@ test("an edited route's status takes one pass, and loses to the invocation for a
   const edit = async (path: string, beforeWrite = async () => {}) => {
     await cluster.apply(route(path));
     await cluster.invoke("reconcile-config");
-    const [kube, methods] = [cluster.kube.until(new AbortController().signal), []];
-    kube.call = async (call) => {
+    const methods = [];
+    await syncThrough(cluster, causedBy(route(path)), async (call, send) => {
       if (call.path.includes("/httproutes/")) methods.push(call.method);
       if (call.method === "PATCH") await beforeWrite();
-      return cluster.kube.call(call);
-    };
-    await syncStatus({ name: cluster.name, namespace: cluster.namespace, kube }, causedBy(route(path)));
+      return send();
+    });
     return methods;
   };
-  expect(await edit("/a")).toEqual(["GET", "GET", "PATCH"]);
+  expect(await edit("/a")).toEqual(["GET", "PATCH"]);
 
   await cluster.delete(service("web"));
   await edit("/b", async () => {
@@ -263,17 +268,16 @@ test.for([httpRoute, grpcRoute].map((build) => build("late", "edge", [{ backendR
     await cluster.invoke("sync-status");
     expect(await attached).toBe(2);
 
-    // The route is first read by name to see whether the index has it.
+    // To see whether the index has it, an HTTPRoute is read by name, and a GRPCRoute in a second listing.
     const [waiting, indexed] = [Promise.withResolvers(), Promise.withResolvers()];
-    const kube = cluster.kube.until(new AbortController().signal);
-    kube.call = async (call) => {
-      if (call.path.endsWith("routes/late")) {
+    let listings = 0;
+    const own = syncThrough(cluster, causedBy(late), async ({ path }, send) => {
+      if (path.endsWith("/httproutes/late") || (path.endsWith("/httproutes") && ++listings === 2)) {
         waiting.resolve();
         await indexed.promise;
       }
-      return cluster.kube.call(call);
-    };
-    const own = syncStatus({ name: cluster.name, namespace: cluster.namespace, kube }, causedBy(late));
+      return send();
+    });
     await waiting.promise;
     await syncStatus(cluster, causedBy(shop));
     expect(await attached).toBe(1);

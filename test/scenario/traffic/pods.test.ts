@@ -150,7 +150,7 @@ test("the annotation service-upstream, and the option serviceUpstream, dial the 
     ingress("mesh", { "/": "web" }, { annotations }),
   );
   await expect(answering(cluster, 5, "mesh.example.com/")).toBecome(new Set([web.spec.clusterIP]));
-  expect(await answering(cluster, 5)).toEqual(addresses(behind));
+  await expect(answering(cluster, 5)).toBecome(addresses(behind));
   await cluster.setOptions({ serviceUpstream: true });
   await expect(answering(cluster, 10)).toBecome(new Set([web.spec.clusterIP]));
 });

@@ -1,15 +1,17 @@
-// Large builds take turns, under the Lease `forecaddie-build`. If they overlapped, each would refuse the others' writes
-// and start over, so that a burst would cost more the further it fell behind. The Lease only saves work: a build that has
-// lost its turn, or never had one, is still kept safe by the precondition on its write.
+// A function's invocations for large events take turns, under a Lease. If they overlapped, they would refuse each other's
+// writes and repeat each other's listings, so that a burst would cost more the further it fell behind. The Lease only saves
+// work: an invocation that has lost its turn, or never had one, is still kept safe by the preconditions on its writes.
 import { hash } from "node:crypto";
-import type { Cluster } from "../../shared/kube/cluster.ts";
-import { ignoreStatus } from "../../shared/kube/errors.ts";
-import { BUILD_LEASE_NAME, PREFIX } from "../../shared/kube/names.ts";
-import { type Lease, leases, microTime } from "../../shared/kube/objects.ts";
-import type { Run } from "../../shared/lambda/run.ts";
-import { pause } from "../../shared/runtime/backoff.ts";
+import type { Cluster } from "../kube/cluster.ts";
+import { ignoreStatus } from "../kube/errors.ts";
+import { PREFIX } from "../kube/names.ts";
+import { type Lease, leases, microTime } from "../kube/objects.ts";
+import type { Run } from "../lambda/run.ts";
+import { pause } from "../runtime/backoff.ts";
 
-/** An event that names no more objects than this is built at once. */
+export const LEFT_TO_HOLDER = "Left to the invocation whose turn it is";
+
+/** An event that names no more objects than this is handled at once. */
 const SMALL_EVENT = 20;
 /** On the Lease: an invocation has left its change to the holder, which must now list everything. */
 const LISTING_OWED = `${PREFIX}/listing-owed`;
@@ -19,25 +21,30 @@ const LEASE_SECONDS = 10;
 const OPEN_MS = 20_000;
 const POLL_MS = 500;
 /** With less time left than this, an invocation stops waiting and takes the turn. */
-const BUILD_MS = 30_000;
+const WORK_MS = 30_000;
 
 /**
- * Runs `build`, and again with `everything` for as long as other invocations leave their changes to this one. Returns
+ * Runs `work`, and again with `everything` for as long as other invocations leave their changes to this one. Returns
  * the results, which are none if this invocation has left its change to another.
  */
-export async function inTurn<T>(cluster: Cluster, run: Run, build: (everything: boolean) => Promise<T>): Promise<T[]> {
-  const { change } = run.trigger;
-  if (!change || (!change.overflow && change.objects.length <= SMALL_EVENT)) return [await build(false)];
+export async function inTurn<T>(
+  cluster: Cluster,
+  run: Run,
+  leaseName: string,
+  work: (everything: boolean) => Promise<T>,
+): Promise<T[]> {
+  const { change, dryRun } = run.trigger;
+  if (!change || dryRun || (!change.overflow && change.objects.length <= SMALL_EVENT)) return [await work(false)];
   // Named after the event, so that Lambda's retry does not leave the change to the attempt that died.
-  const turn = new Turn(cluster, hash("sha256", JSON.stringify(change)).slice(0, 16));
+  const turn = new Turn(cluster, leaseName, hash("sha256", JSON.stringify(change)).slice(0, 16));
   const start = await turn.take(run);
   if (!start) return [];
 
   const ended = new AbortController();
   const renewing = turn.renewUntil(ended.signal);
   try {
-    const results = [await build(start.everything)];
-    while (await turn.releaseUnlessOwed()) results.push(await build(true));
+    const results = [await work(start.everything)];
+    while (await turn.releaseUnlessOwed()) results.push(await work(true));
     return results;
   } catch (error) {
     await turn.abandon();
@@ -50,21 +57,23 @@ export async function inTurn<T>(cluster: Cluster, run: Run, build: (everything: 
 
 class Turn {
   readonly #cluster: Cluster;
+  readonly #leaseName: string;
   readonly #identity: string;
 
-  constructor(cluster: Cluster, identity: string) {
+  constructor(cluster: Cluster, leaseName: string, identity: string) {
     this.#cluster = cluster;
+    this.#leaseName = leaseName;
     this.#identity = identity;
   }
 
-  /** Returns undefined if the holder is to build our change. */
+  /** Returns undefined if the holder is to handle our change. */
   async take({ remainingMs, signal }: Run): Promise<{ everything: boolean } | undefined> {
     for (let lease = await this.#read(); lease; lease = await this.#read()) {
       const { holderIdentity: holder, acquireTime, renewTime } = lease.spec ?? {};
       const isTaken = holder && holder !== this.#identity && msSince(renewTime) < LEASE_SECONDS * 1000;
       if (isTaken && (isOwed(lease) || msSince(acquireTime) < OPEN_MS)) {
         if (isOwed(lease) || (await this.#write(lease, true))) return undefined;
-      } else if (isTaken && remainingMs() > BUILD_MS) {
+      } else if (isTaken && remainingMs() > WORK_MS) {
         await pause(POLL_MS, signal);
       } else if (
         await this.#write(lease, false, {
@@ -108,7 +117,7 @@ class Turn {
   /** Undefined under a chart that has no such Lease. */
   #read(): Promise<Lease | undefined> {
     const { kube, namespace } = this.#cluster;
-    return kube.get(leases, { namespace, name: BUILD_LEASE_NAME }).catch(ignoreStatus(403));
+    return kube.get(leases, { namespace, name: this.#leaseName }).catch(ignoreStatus(403));
   }
 
   async #readOwn(): Promise<Lease | undefined> {
