@@ -3,7 +3,7 @@ import { encodeSelection } from "../../shared/installation/hold.ts";
 import { ownerChanges } from "../../shared/installation/host-record.ts";
 import { isServedKind } from "../../shared/installation/partial/index-entry.ts";
 import { type IsAnnounced, type Rebuilt, rebuild } from "../../shared/installation/partial/rebuild.ts";
-import { sourcesOf } from "../../shared/installation/partial/sources.ts";
+import { type Known, sourcesOf } from "../../shared/installation/partial/sources.ts";
 import type { Cluster } from "../../shared/kube/cluster.ts";
 import { digestOf, HOSTS } from "../../shared/protocol/published.ts";
 import { openMap } from "../../shared/shards/cluster.ts";
@@ -27,8 +27,9 @@ export async function planPart(
   base: Base,
   seeds: ReadonlySet<string>,
   isAnnounced: IsAnnounced,
+  known: Known = new Map(),
 ): Promise<Plan | undefined> {
-  const part = await rebuild(seeds, sourcesOf(cluster, reading.settings, base.state), new Date(), isAnnounced);
+  const part = await rebuild(seeds, sourcesOf(cluster, reading.settings, base.state, known), new Date(), isAnnounced);
   // Another release has published a structure that these entries may not fit.
   if (!part || JSON.stringify(part.document) !== base.json) return undefined;
   const { before, after } = part.index;
@@ -49,6 +50,7 @@ export async function planPart(
     touched: touchedBetween(before, after, changes.keys()),
     problems: part.problems,
     read: after,
+    known,
     warned: warnedIn(part, seeds),
   };
 }

@@ -72,7 +72,7 @@ async function readIngresses(cluster: Cluster, settings: Settings, looked: Asker
 async function readRoutes(cluster: Cluster, settings: Settings, looked: Asker[]): Promise<Start | undefined> {
   const frame = servesGateways(settings) ? await readFrame(cluster, settings) : undefined;
   const indexed = frame && (await readRoutesOnceIndexed(cluster, settings, frame, looked));
-  return indexed && { index: indexed.state.index, all: [], gateway: indexed.found, looked };
+  return indexed && { index: indexed.state.index, all: [], gateway: indexed.found.gateway, looked };
 }
 
 /**

@@ -2,19 +2,18 @@
 
 import { type Cluster, readPublished } from "../../kube/cluster.ts";
 import { GATEWAY_CONTROLLER_NAME, type GatewayRoute, grpcRoutes, httpRoutes } from "../../kube/gateway.ts";
-import { leases, type Resource, services } from "../../kube/objects.ts";
+import { leases, services } from "../../kube/objects.ts";
 import { HostOwners } from "../../model/owners.ts";
 import type { ChangeDetail } from "../../protocol/events.ts";
 import type { Frame } from "../../translate/gateway/frame.ts";
-import { NO_GATEWAY_OBJECTS, type RouteObjects } from "../../translate/gateway/inputs.ts";
 import { KIND_CONFLICT } from "../../translate/gateway/kinds.ts";
 import { type Counts, gatewayResults } from "../../translate/gateway/results.ts";
 import { hasIndex, openState } from "../build-state.ts";
 import { keyOfRoute } from "../partial/gateway-links.ts";
 import { countOf, FRAME, indexKey, isKind, linkedTo } from "../partial/index-entry.ts";
 import { readRoutesOnceIndexed } from "../partial/indexed-routes.ts";
-import { Scope, type Sources } from "../partial/scope.ts";
-import { sourcesOf } from "../partial/sources.ts";
+import { Scope } from "../partial/scope.ts";
+import { type Known, sourcesOf } from "../partial/sources.ts";
 import type { Settings } from "../served.ts";
 import { listKind, readFrame } from "./read.ts";
 import { withStoredCounts } from "./stored-counts.ts";
@@ -31,13 +30,12 @@ export async function readPartialView(
   if (!isNarrow || !settings.isIndexed) return undefined;
   const found = await (isForRoutes ? forRoutes : forServices)(cluster, settings, change);
   if (!found) return undefined;
-  const { frame, keys, read } = found;
+  const { frame, keys, known } = found;
   // The index is read after the Gateways, so that a status that passes its precondition never has older sums.
   const manifest = await readPublished(cluster);
   if (!hasIndex(manifest)) return undefined;
   const state = openState(cluster, manifest);
-  const sources = sourcesOf(cluster, settings, state);
-  const scope = new Scope({ ...sources, frame: async () => frame, routes: (some) => readRest(sources, some, read) });
+  const scope = new Scope(sourcesOf(cluster, settings, state, new Map(known).set(FRAME, frame)));
   const ofGateways = frame.gateways.map(({ object }) => indexKey("gateway", object));
   const [isRead, sums] = await Promise.all([
     scope.add([FRAME, ...keys, ...namedPortTargets(frame)]),
@@ -69,22 +67,8 @@ export const ONLY_COUNTS: ChangeDetail = {
 interface Concerned {
   frame: Frame;
   keys: string[];
-  /** The routes among those that have been read. */
-  read?: RouteObjects;
-}
-
-/** Takes routes from `read` where it has them. */
-async function readRest(
-  sources: Sources,
-  keys: string[],
-  read: RouteObjects = NO_GATEWAY_OBJECTS,
-): Promise<RouteObjects> {
-  const rest = new Set(keys);
-  const take = <T extends GatewayRoute>(routes: T[], { kind }: Resource<T>): T[] =>
-    routes.filter(({ metadata }) => rest.delete(keyOfRoute({ ...metadata, kind }) ?? ""));
-  const [http, grpc] = [take(read.httpRoutes, httpRoutes), take(read.grpcRoutes, grpcRoutes)];
-  const fetched = await sources.routes([...rest]);
-  return { httpRoutes: [...http, ...fetched.httpRoutes], grpcRoutes: [...grpc, ...fetched.grpcRoutes] };
+  /** Those of the routes that have been read. */
+  known?: Known;
 }
 
 /** The same event has woken reconcile-config. This waits until that has the routes as they are. */
@@ -108,7 +92,7 @@ async function forRoutes(
     // During a wait, another invocation may have written a count that lacks these routes.
     frame: indexed.state === settings.state ? frame : await readFrame(cluster, settings),
     keys: [...named, ...freed].flatMap((route) => keyOfRoute(route) ?? []),
-    read: indexed.found.found,
+    known: indexed.found.known,
   };
 }
 

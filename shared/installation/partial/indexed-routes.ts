@@ -12,7 +12,7 @@ import { readSettings, type Settings } from "../served.ts";
 import { frameDigest, keyOfRoute, routeDigests } from "./gateway-links.ts";
 import { FRAME, isKind } from "./index-entry.ts";
 import { LONG_WAITS_MS, onceIndexed } from "./once-indexed.ts";
-import { sourcesOf } from "./sources.ts";
+import { type Known, sourcesOf } from "./sources.ts";
 
 type RouteKey = ObjectKey & { kind: string };
 
@@ -22,16 +22,17 @@ export function readRoutesOnceIndexed(
   settings: Settings,
   frame: Frame,
   keys: RouteKey[],
-): Promise<{ found: GatewayInputs; state: BuildState } | undefined> {
-  const sources = sourcesOf(cluster, settings);
+): Promise<{ found: { gateway: GatewayInputs; known: Known }; state: BuildState } | undefined> {
   return onceIndexed(cluster, settings, { keys, waitsMs: LONG_WAITS_MS }, async (some, { index }) => {
+    const known: Known = new Map();
+    const sources = sourcesOf(cluster, settings, settings.state, known);
     const names = some.map((key) => keyOfRoute(key) ?? "");
     const [found, entries] = await Promise.all([sources.routes(names), index.get([FRAME, ...names])]);
     const routes = attachRoutes(found, frame, settings.options);
     const digests = routeDigests(routes);
     const hasFrame = entries.get(FRAME)?.digest === frameDigest(frame);
     const last = names.findLastIndex((name) => !hasFrame || entries.get(name)?.digest !== digests.get(name));
-    return { found: { frame, routes, found }, lacking: some[last] };
+    return { found: { gateway: { frame, routes, found }, known }, lacking: some[last] };
   });
 }
 

@@ -4,13 +4,15 @@ import { grpcRoutes, httpRoutes } from "../../kube/gateway.ts";
 import { NAMESPACE_NAME } from "../../kube/names.ts";
 import type { KubeObject, ObjectKey, Resource } from "../../kube/objects.ts";
 import { ingresses, isInNamespaces, services } from "../../kube/objects.ts";
+import type { Frame } from "../../translate/gateway/frame.ts";
 import type { BuildState } from "../build-state.ts";
 import { readMapsOf } from "../config-maps.ts";
 import { readFrame, servesGateways } from "../gateway/read.ts";
 import { wellFormed } from "../gateway/shapes.ts";
 import { readHoldings } from "../host-record.ts";
 import type { Settings } from "../served.ts";
-import { objectsOf } from "./index-entry.ts";
+import { keyOfRoute } from "./gateway-links.ts";
+import { FRAME, indexKey, objectsOf } from "./index-entry.ts";
 import type { Sources } from "./scope.ts";
 
 const CONCURRENCY = 16;
@@ -18,12 +20,29 @@ const CONCURRENCY = 16;
 const FETCH_COST = 10;
 const LIMIT = { least: 200, most: 5000 };
 
-/** Reads objects from the cluster one by one, and what was stored about them from `state`. */
-export function sourcesOf(cluster: Cluster, settings: Settings, state: BuildState = settings.state): Sources {
+/** By key in the index: objects that have been read, and the frame. Undefined for an object that was not there. */
+export type Known = Map<string, KubeObject | Frame | undefined>;
+
+/**
+ * Reads objects from the cluster one by one, and what was stored about them from `state`. With `known`, it reads only
+ * the objects that are not in there, and adds them.
+ */
+export function sourcesOf(
+  cluster: Cluster,
+  settings: Settings,
+  state: BuildState = settings.state,
+  known?: Known,
+): Sources {
   const { options, wanted, namespaces, hostRecord } = settings;
+  const once = async <T extends KubeObject | Frame | undefined>(key: string, read: () => Promise<T>): Promise<T> => {
+    const found = known?.has(key) ? (known.get(key) as T) : await read();
+    known?.set(key, found);
+    return found;
+  };
   const fetch = <T extends KubeObject>(resource: Resource<T>, keys: ObjectKey[]): Promise<T[]> => {
     const watched = keys.filter((key) => isInNamespaces(key, namespaces) && NAMESPACE_NAME.test(key.namespace ?? ""));
-    const get = async (key: ObjectKey) => (await cluster.kube.get(resource, key)) ?? pMapSkip;
+    const get = async (key: ObjectKey) =>
+      (await once(keyInIndex(resource.kind, key), () => cluster.kube.get(resource, key))) ?? pMapSkip;
     return pMap(watched, get, { concurrency: CONCURRENCY });
   };
   return {
@@ -34,7 +53,7 @@ export function sourcesOf(cluster: Cluster, settings: Settings, state: BuildStat
     ledger: (keys) => state.ledger.get(keys),
     holdings: async (names) => (hostRecord ? readHoldings(hostRecord, names) : new Map()),
     ingresses: async (keys) => readMapsOf(cluster, settings, await fetch(ingresses, keys)),
-    frame: async () => (servesGateways(settings) ? readFrame(cluster, settings) : undefined),
+    frame: async () => (servesGateways(settings) ? once(FRAME, () => readFrame(cluster, settings)) : undefined),
     routes: async (keys) => {
       const ofKind = async <T extends KubeObject>(resource: Resource<T>): Promise<T[]> => {
         const wanted = servesGateways(settings) ? keys.filter((key) => key.endsWith(`/${resource.kind}`)) : [];
@@ -50,4 +69,8 @@ export function sourcesOf(cluster: Cluster, settings: Settings, state: BuildStat
         keys.filter(({ name }) => NAMESPACE_NAME.test(name)),
       ),
   };
+}
+
+function keyInIndex(kind: string, key: ObjectKey): string {
+  return keyOfRoute({ ...key, kind }) ?? indexKey(kind === ingresses.kind ? "ingress" : "service", key);
 }

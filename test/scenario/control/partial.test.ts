@@ -139,6 +139,28 @@ test("a build of everything does not bring back an Ingress that came and went wh
   expect(writes).toEqual([]);
 });
 
+test("a refused build reads again only what the winner has built", async ({ cluster }) => {
+  const blog = (backend) => ingress("blog", { "/": backend });
+  await start(cluster, [shop("a"), blog("a")], { byHand: true });
+  const held = cluster.proxy.hold(configWrite);
+  const slow = change(cluster, shop("b"), blog("b"));
+  await held.arrived;
+  await change(cluster, ingress("blog", { "/": "a", "/new": "b" }));
+  cluster.proxy.requests = [];
+  held.release();
+  await slow;
+  const { requests } = cluster.proxy;
+  const retry = requests.slice(
+    0,
+    requests.findLastIndex(({ method, path }) => method === "PUT" && configWrite.path.test(path)),
+  );
+  const objects = retry.flatMap(
+    ({ caller, path }) => (caller === "functions" && path.match(/\/(ingresses|services)\/.+/)?.[0]) || [],
+  );
+  expect(objects).toEqual(["/ingresses/blog"]);
+  expect((await cluster.invoke("reconcile-config")).clusters[0].changed).toBe(false);
+});
+
 const batch = (name) => Array.from({ length: 21 }, (_, n) => ingress(`${name}-${n}`, { "/": "a" }));
 
 test("large changes are left to the one whose turn it is, and a small one passes them", async ({ cluster }) => {
