@@ -56,6 +56,11 @@ export function describeRecord({ type, values, alias, ttl, setId, weight }: DnsR
   return `${type} ${alias?.target ?? values.join(" ")} (${notes.join(", ")})`;
 }
 
+/** Tells whether any of these records, as `describeRecord` gives them, has an address among its targets. */
+export function leadingTo(described: string[]): (address: string) => boolean {
+  return (address) => described.some((record) => record.split(" ").includes(address));
+}
+
 export interface Batch {
   deletes: DnsRecord[];
   creates: DnsRecord[];

@@ -32,8 +32,8 @@ export interface View {
   zoneIds: string[];
   /** By host. It may include hosts outside the zone, which are ignored. */
   desiredIn(zoneId: string): Map<string, DesiredRecords>;
-  /** Whether a name that is no longer wanted keeps its `records` anyway. They are as `describeRecord` gives them. */
-  spares?(host: string, resource: string | undefined, records: string[]): boolean;
+  /** Whether a name that is no longer wanted keeps its records anyway. `leadsTo` tells where they point. */
+  spares?(host: string, resource: string | undefined, leadsTo: (address: string) => boolean): boolean;
   /** The namespace that owns or wants exactly this name. If absent, the desired records are used to tell. */
   namespaceUsing?(host: string): string | undefined;
   /** The owner id was taken over from external-dns, so it may also mark records that are not ours. */

@@ -36,7 +36,7 @@ const flags = new Command("npm run bench --")
   .option("--samples <count>", "new Ingresses to time at each size", between(1, 100), 21)
   .option("--profile", `also save profiles of Caddy's CPU and heap in ${OUTPUT}`)
   .option("--values <files...>", "further values for the chart", [])
-  .option("--limit-seconds <seconds>", "the longest that a step may take", between(1, 3600), 360)
+  .option("--limit-seconds <seconds>", "the longest that a step may take", between(1, 3600), 600)
   .parse()
   .opts();
 

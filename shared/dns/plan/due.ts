@@ -1,7 +1,9 @@
 // Compares the index with the desired records, to find the names that must be read from Route 53.
+
 import { isDeepStrictEqual } from "node:util";
 import { type DesiredRecords, isInScope } from "../../model/dns.ts";
 import { markedHost } from "../ownership/marks.ts";
+import { leadingTo } from "../records.ts";
 import type { View } from "../source.ts";
 import { desiredText, type Entry, entryKey, type Name, type NameIndex } from "../store/name-index.ts";
 import { type Zone, zonesFor } from "../zones.ts";
@@ -102,7 +104,7 @@ export function dueWork(index: NameIndex, view: View, criteria: DueCriteria): Zo
 }
 
 export function isSpared({ host, wish, records, resource }: Entry, view: View): boolean {
-  return !wish && records.length > 0 && (view.spares?.(host, resource, records) ?? false);
+  return !wish && records.length > 0 && (view.spares?.(host, resource, leadingTo(records)) ?? false);
 }
 
 export function desiredInZone(zone: Zone, zones: Zone[], view: View): Map<string, DesiredRecords> {

@@ -2,7 +2,7 @@ import { isInScope, namespaceOf } from "../../model/dns.ts";
 import { markedHost } from "../ownership/marks.ts";
 import type { ZoneWork } from "../plan/due.ts";
 import { type Change, namesRead, planName } from "../plan/plan.ts";
-import { areSame, describeRecord, isAddressRecord, type Lookup, lookupIn } from "../records.ts";
+import { areSame, describeRecord, isAddressRecord, type Lookup, leadingTo, lookupIn } from "../records.ts";
 import type { Route53 } from "../route53/client.ts";
 import type { TransferRules, View } from "../source.ts";
 import { askedOf } from "../store/name-index.ts";
@@ -67,7 +67,7 @@ async function planTasks(tasks: Task[], lookup: Lookup, view: View, { disposals 
   const isSpared = ({ host, task, plan: first }: Change): boolean =>
     !task.desired &&
     first.before.length > 0 &&
-    (view.spares?.(host, first.formerResource, first.before.map(describeRecord)) ?? false);
+    (view.spares?.(host, first.formerResource, leadingTo(first.before.map(describeRecord))) ?? false);
   const changes = tasks.map(plan).map((first) => (isSpared(first) ? plan({ ...first.task, disposal: "kept" }) : first));
   if (!disposals || !changes.some(takesFromNamespace)) return changes;
   const disposalOf = await disposals();

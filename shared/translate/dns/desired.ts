@@ -15,8 +15,8 @@ export interface ClusterDns {
   /** By host: the objects that get its Warnings. */
   requesters: Map<string, ObjectReference[]>;
   problems: Problem[];
-  /** Whether a name that is no longer wanted keeps its records anyway. `resource` is from its mark; `records` are text. */
-  spares(host: string, resource: string | undefined, records: string[]): boolean;
+  /** Whether a name that is no longer wanted keeps its records anyway. `resource` is from its mark. */
+  spares(host: string, resource: string | undefined, leadsTo: (address: string) => boolean): boolean;
   /** Oldest first. */
   requests: DnsRequest[];
   /** By host: the requests that name it, oldest first. */
@@ -170,17 +170,16 @@ function isIgnored(host: string, other: DnsRequest, isGuest: boolean, own: DnsRe
 function sparedNames(requests: DnsRequest[]): ClusterDns["spares"] {
   const mistyped = new Set(requests.filter((it) => it.unclearNames).map(({ object }) => resourceOf(object)));
   const kept = byName(requests, ({ keeps }) => keeps);
-  return (host, resource, records) =>
+  return (host, resource, leadsTo) =>
     mistyped.has(resource ?? "") ||
     (kept.get(host) ?? []).some(
-      (it) => it.object.namespace === (namespaceOf(resource) ?? it.object.namespace) && mayKeep(it, records),
+      (it) => it.object.namespace === (namespaceOf(resource) ?? it.object.namespace) && mayKeep(it, leadsTo),
     );
 }
 
 /** A route keeps no records that lead to another Gateway than its own. That address may be given to a stranger. */
-function mayKeep({ attached, unclear, status, targets }: DnsRequest, records: string[]): boolean {
-  const words = records.flatMap((record) => record.split(" "));
-  return !attached || unclear || [...status, ...targets].some((address) => words.includes(address));
+function mayKeep({ attached, unclear, status, targets }: DnsRequest, leadsTo: (address: string) => boolean): boolean {
+  return !attached || unclear || [...status, ...targets].some(leadsTo);
 }
 
 type Serving = "serves" | "no-rule" | "held" | "opted-out";

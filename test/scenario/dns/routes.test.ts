@@ -70,7 +70,7 @@ describe("a route's names", () => {
     );
     expect(refused.names).toEqual({});
     const spares = (dns, namespace = "default") =>
-      dns.spares(SHOP, `httproute/${namespace}/shop`, ["A 192.0.2.7 (TTL 300)"]);
+      dns.spares(SHOP, `httproute/${namespace}/shop`, (address) => address === "192.0.2.7");
     expect([spares(refused), spares(moved), spares(gone), spares(refused, "other")]).toEqual([
       true,
       false,
