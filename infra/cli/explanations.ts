@@ -1,5 +1,5 @@
 // What `explain` and the dashboard's page conclude from a cluster's explanation.
-import type { Explanation } from "../../shared/inspect/explain.ts";
+import type { Candidate, Explanation } from "../../shared/inspect/explain.ts";
 
 export function hasIngress({ winner, losers, notServed }: Explanation): boolean {
   return winner !== undefined || losers.length + notServed.length > 0;
@@ -16,4 +16,13 @@ export function isRelevant(explanation: Explanation): boolean {
 
 export function isServed({ winner, gateways = [] }: Explanation): boolean {
   return [winner, ...gateways.map((it) => (it.fault ? undefined : it.winner))].some((it) => it && !it.refuses);
+}
+
+export function ruleOf({ host, path, pathType }: Candidate): string {
+  return `${host || "(any host)"} ${path} (${pathType})`;
+}
+
+/** The answer to a request that no Ingress's rule takes. */
+export function refusalOf({ ambiguous }: Explanation): string {
+  return ambiguous ? "400: backends differ on what its ; or \\ means" : "404: no rule matches";
 }

@@ -1,9 +1,9 @@
 import type { Command } from "commander";
-import type { Candidate, Explanation } from "../../../shared/inspect/explain.ts";
+import type { Explanation } from "../../../shared/inspect/explain.ts";
 import { addHeader, httpMethod, requestUrl } from "../arguments.ts";
 import { finish } from "../context.ts";
 import { EXIT, type ExitCode } from "../errors.ts";
-import { hasGateway, hasIngress, isRelevant, isServed } from "../explanations.ts";
+import { hasGateway, hasIngress, isRelevant, isServed, refusalOf, ruleOf } from "../explanations.ts";
 import { ago, blocks, bold, dim, green, indent, red, sections, yellow } from "../output.ts";
 import { podLines } from "../status/backends.ts";
 import { describeCertificate } from "../status/certificates.ts";
@@ -39,13 +39,14 @@ function entryLines(url: string, entry: Viewed<Explanation>): string[] {
   const title = `${bold(entry.cluster)}  ${url}`;
   if ("error" in entry) return [title, ...sections({ Cluster: [red(`cannot be read: ${entry.error}`)] })];
   const { winner, losers, notServed, caveat, dns = [], gateways = [], unattached = [] } = entry;
-  const refusal = entry.ambiguous ? "400: backends differ on what its ; or \\ means" : "404: no rule matches";
   const isForIngresses = hasIngress(entry) || !hasGateway(entry);
   return [
     title,
     ...sections({
       Owner: entry.owner ? [describeOwner(entry.owner)] : [],
-      ...(winner ? winnerSections(winner, entry.httpsRedirect) : { Answer: isForIngresses ? [red(refusal)] : [] }),
+      ...(winner
+        ? winnerSections(winner, entry.httpsRedirect)
+        : { Answer: isForIngresses ? [red(refusalOf(entry))] : [] }),
       TLS: entry.certificate && isForIngresses ? [describeCertificate(entry.certificate)] : [],
       DNS: dnsLines(dns),
       Lost: losers.flatMap((loser) => [`${loser.ingress}  ${ruleOf(loser)}`, ...indent([dim(loser.why)])]),
@@ -76,8 +77,4 @@ function winnerSections(winner: NonNullable<Explanation["winner"]>, httpsRedirec
     Settings: winner.behaviour,
     Problems: winner.problems.map(({ reason, message }) => yellow(`${reason}: ${message}`)),
   };
-}
-
-function ruleOf({ host, path, pathType }: Candidate): string {
-  return `${host || "(any host)"} ${path} (${pathType})`;
 }

@@ -1,6 +1,7 @@
 import type { VNode } from "preact";
 import { useMemo } from "preact/hooks";
 import type { HostCertificate } from "../../../../../shared/inspect/certificates.ts";
+import { compareText } from "../../../../../shared/kube/objects.ts";
 import { addressOf } from "../address.ts";
 import { gather, useEach, versionOf } from "../data.ts";
 import { useChosenClusters } from "../fleet.ts";
@@ -18,7 +19,7 @@ export function Certificates(): VNode {
   const all = useMemo(() => {
     const urgency = ({ missing, expiresAt = "never" }: HostCertificate): string => (missing ? "" : expiresAt);
     const certificates = gather(readings, (status) => status.certificates);
-    return certificates.sort((a, b) => (urgency(a) < urgency(b) ? -1 : Number(urgency(a) > urgency(b))));
+    return certificates.sort((a, b) => compareText(urgency(a), urgency(b)));
   }, [versionOf(readings)]);
   const hasWords = searched();
   const found = all.filter(({ host, secret, issuer }) => hasWords([host, secret, issuer].join(" ").toLowerCase()));

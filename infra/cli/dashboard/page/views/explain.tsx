@@ -1,8 +1,8 @@
 import type { VNode } from "preact";
-import type { Candidate, Explanation } from "../../../../../shared/inspect/explain.ts";
+import type { Explanation } from "../../../../../shared/inspect/explain.ts";
 import type { GatewayAnswer } from "../../../../../shared/inspect/explain-gateways.ts";
 import type { Problem } from "../../../../../shared/kube/problem.ts";
-import { hasGateway, hasIngress, isRelevant, isServed } from "../../../explanations.ts";
+import { hasGateway, hasIngress, isRelevant, isServed, refusalOf, ruleOf } from "../../../explanations.ts";
 import { addressOf, param } from "../address.ts";
 import { isAwaited, useEach } from "../data.ts";
 import { useFleet } from "../fleet.ts";
@@ -89,11 +89,10 @@ function ClusterAnswer({ cluster, answer }: { cluster: string; answer: Explanati
 }
 
 function IngressFacts({ cluster, answer }: { cluster: string; answer: Explanation }): VNode {
-  const { winner, ambiguous, httpsRedirect, losers } = answer;
-  const ruleOf = ({ host, path, pathType }: Candidate): string => `${host || "(any host)"} ${path} (${pathType})`;
+  const { winner, httpsRedirect, losers } = answer;
   const facts = {
     First: httpsRedirect && "Plain HTTP is redirected to HTTPS",
-    Answer: !winner && (ambiguous ? "400: backends differ on what its ; or \\ means" : "404: no rule matches"),
+    Answer: !winner && refusalOf(answer),
     Ingress: winner && <a href={addressOf("/routes", { cluster, q: winner.ingress })}>{winner.ingress}</a>,
     Rule: winner && ruleOf(winner),
     Backend: winner?.backends?.length ? <Backends backends={winner.backends} /> : winner?.target,

@@ -1,6 +1,7 @@
 import type { VNode } from "preact";
 import { useMemo } from "preact/hooks";
 import type { RouteEntry, RoutesView } from "../../../../../shared/inspect/route-entry.ts";
+import { compareText } from "../../../../../shared/kube/objects.ts";
 import type { Tone } from "../../concerns.ts";
 import { addressOf } from "../address.ts";
 import { type ClusterReading, gather, useEach, versionOf } from "../data.ts";
@@ -71,7 +72,7 @@ export function Routes(): VNode {
 function indexOf(readings: ClusterReading<RoutesView>[]): { rows: Row[]; namespaces: string[]; kinds: string[] } {
   const rows = gather(readings, ({ routes }) => routes.map((route) => ({ route, text: textOf(route) })));
   const rank = ({ route }: Row): number => STATES.indexOf(route.state);
-  rows.sort((a, b) => rank(a) - rank(b) || (a.text < b.text ? -1 : Number(a.text > b.text)));
+  rows.sort((a, b) => rank(a) - rank(b) || compareText(a.text, b.text));
   const distinct = (field: "namespace" | "kind"): string[] =>
     [...new Set(rows.map(({ route }) => route.source[field]))].sort();
   return { rows, namespaces: distinct("namespace"), kinds: distinct("kind") };
