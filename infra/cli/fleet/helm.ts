@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import type { Member } from "../../aws/member.ts";
 import { ROOT } from "../../aws/package.ts";
+import { quoted } from "../phrases.ts";
 
 /** The Network Load Balancer that the chart will ask for. */
 export interface Balancer {
@@ -37,7 +38,7 @@ export function helmCommand({ namespace, home }: Member, { installed, image, bal
         set("image.repository", image ?? defaultImage(home)),
         ...(balancer ? balancerFlags(balancer) : []),
       ];
-  return lines.flatMap((words) => words.map(shellWord).join(" ") || []).join(" \\\n  ");
+  return lines.flatMap((words) => words.map(quoted).join(" ") || []).join(" \\\n  ");
 }
 
 /** The repository that docs/deploying.md creates. */
@@ -60,7 +61,3 @@ function balancerFlags({ scheme, subnetIds, ranges, ipv6, autoMode }: Balancer):
 }
 
 const set = (key: string, value: string): string[] => ["--set", `${key}=${value}`];
-
-export function shellWord(text: string): string {
-  return /^[-\w./:=@]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
-}

@@ -1,11 +1,13 @@
 // The checks that `cluster add` runs before it changes anything.
+
 import { type Cluster, EKSClient } from "@aws-sdk/client-eks";
 import { endpointOf } from "../../../../shared/fleet/connect.ts";
 import { KubeClient } from "../../../../shared/kube/client.ts";
 import { type EksCluster, entryOf, type Member } from "../../../aws/member.ts";
 import { settingsOf } from "../../../aws/settings.ts";
 import type { AwsConfig, Context } from "../../context.ts";
-import { type Balancer, shellWord } from "../helm.ts";
+import { quoted } from "../../phrases.ts";
+import type { Balancer } from "../helm.ts";
 import { type ClusterAccountOptions, clusterAws, type Described } from "../member.ts";
 import { checkConcurrency, checkProvider } from "./account.ts";
 import { checkEksEndpoint } from "./eks-endpoint.ts";
@@ -73,7 +75,7 @@ function viewOf(member: Member & { eks: EksCluster }, cluster: Cluster, aws: Aws
     cluster,
     client: new EKSClient(aws),
     kube: new KubeClient(endpoint, AbortSignal.timeout(CLUSTER_TIMEOUT_MS)),
-    flags: `--region ${region}${aws.profile ? ` --profile ${shellWord(aws.profile)}` : ""}`,
+    flags: `--region ${region}${aws.profile ? ` --profile ${quoted(aws.profile)}` : ""}`,
   };
 }
 

@@ -4,7 +4,8 @@ import { concurrencyVerdict } from "../../../../infra/cli/fleet/checks/account.t
 import { fromOutside, throughRoutes, withinVpc } from "../../../../infra/cli/fleet/checks/eks-endpoint.ts";
 import { checkServer } from "../../../../infra/cli/fleet/checks/server.ts";
 import { discover } from "../../../../infra/cli/fleet/checks/subnets.ts";
-import { helmCommand, shellWord } from "../../../../infra/cli/fleet/helm.ts";
+import { helmCommand } from "../../../../infra/cli/fleet/helm.ts";
+import { quoted } from "../../../../infra/cli/phrases.ts";
 import { MEMBERS } from "../../../support/members.ts";
 
 describe("an EKS endpoint", () => {
@@ -153,6 +154,6 @@ describe("the helm command", () => {
   });
 
   test("survives a folder with spaces and quotes", () => {
-    expect(wordsOf(shellWord("/home/o'neil/my $apps/chart"))).toEqual(["/home/o'neil/my $apps/chart"]);
+    expect(wordsOf(quoted("/home/o'neil/my $apps/chart"))).toEqual(["/home/o'neil/my $apps/chart"]);
   });
 });
