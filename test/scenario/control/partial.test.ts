@@ -145,7 +145,7 @@ test("a refused build reads again only what the winner has built", async ({ clus
   const held = cluster.proxy.hold(configWrite);
   const slow = change(cluster, shop("b"), blog("b"));
   await held.arrived;
-  await change(cluster, ingress("blog", { "/": "a", "/new": "b" }));
+  await change(cluster, ingress("blog", { "/": "a", "/new": "a" }));
   cluster.proxy.requests = [];
   held.release();
   await slow;
