@@ -95,6 +95,12 @@ test.for([...annotationTable].filter(([, { parse }]) => parse))(
     expect(valid, "a sample that is valid").not.toEqual([]);
     const { [nameOf(key)]: _, ...companions } = COMPANIONS;
     const verifying = key.includes("verify") ? {} : { "proxy-ssl-verify": "on" };
+    const known = new Map();
+    const exposureWith = (text: string, options) => {
+      const id = JSON.stringify([text, options]);
+      if (!known.has(id)) known.set(id, exposure({ ...companions, ...verifying, [key]: text }, options));
+      return known.get(id);
+    };
     const property = fc.property(
       fc.constantFrom(...valid),
       junk,
@@ -103,9 +109,7 @@ test.for([...annotationTable].filter(([, { parse }]) => parse))(
       (value, part, form, options) => {
         const spoilt = form.replace(/[VJ]/g, (letter) => (letter === "V" ? value : part));
         if (accepts(row, spoilt)) return;
-        const [meant, got] = [value, spoilt].map((text) =>
-          exposure({ ...companions, ...verifying, [key]: text }, options),
-        );
+        const [meant, got] = [value, spoilt].map((text) => exposureWith(text, options));
         expect(
           got.filter((fact) => !meant.includes(fact) && !meant.includes(EVERYTHING)),
           spoilt,
