@@ -7,7 +7,7 @@ import { ingresses, keyOf, kubeEvents } from "../../shared/kube/objects.ts";
 import { retry } from "../../shared/runtime/retry.ts";
 import { BACKEND, slice } from "./builders.ts";
 import { podAddress, serviceAddress, startBackend } from "./http.ts";
-import { probe, until } from "./probe.ts";
+import { eventually, probe, until } from "./probe.ts";
 import { run, tool } from "./programs.ts";
 
 /** A real API server, and the backends behind its Services. */
@@ -46,6 +46,7 @@ export class TestApi {
       if (object[BACKEND]) await this.#serve(result, object[BACKEND]);
       stored.push(result);
     }
+    for (const { kind, spec } of stored) if (kind === "CustomResourceDefinition") await this.#awaitServed(spec);
     return stored;
   }
 
@@ -146,6 +147,12 @@ export class TestApi {
     const key = `${apiVersion}/${kind}`;
     if (!this.#resources.has(key)) this.#resources.set(key, await resourceOf(this.kube, { apiVersion, kind }));
     return this.#resources.get(key);
+  }
+
+  /** A new kind answers 404 for a moment. */
+  #awaitServed({ group, names, versions }) {
+    const path = `/apis/${group}/${versions.find(({ served }) => served).name}/${names.plural}`;
+    return eventually(() => this.kube.call({ method: "GET", path }));
   }
 
   async #write(given) {

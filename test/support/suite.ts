@@ -2,9 +2,6 @@ import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
 import { ByStack } from "./order.ts";
 
-/** These files run alone. On busy cores their clients could miss a reload's drain period, and lose requests. */
-const ALONE = ["test/scenario/traffic/reloads.test.ts"];
-
 export const COMMON = {
   globalSetup: "test/support/setup.ts",
   // Files share their worker's modules, and with them its local stack.
@@ -35,17 +32,16 @@ export const FLEET = [
 /** Only `npm run test:caddy` runs these. They keep Caddy busy for a minute each. */
 export const HEAVY = ["test/scenario/guards/load.test.ts", "test/scenario/annotations/awkward.test.ts"];
 
-/** Vitest's settings for test files that run on local stacks. The `quiet` ones only wait, so they run beside `ALONE`. */
+/** Runs the `alone` files first. On busy cores their clients could miss a reload's drain period, and lose requests. */
+export function withAlone(alone: string[], include: string[], exclude: string[] = []) {
+  return [
+    { test: { name: "alone", include: alone, sequence: { groupOrder: 1 } } },
+    { test: { name: "rest", include, exclude: [...alone, ...exclude], sequence: { groupOrder: 2 } } },
+  ];
+}
+
+/** Vitest's settings for test files that run on local stacks. The `quiet` ones only wait, so they disturb none. */
 export function suite(include: string[], exclude: string[] = [], quiet: string[] = []) {
-  const first = [...ALONE, ...quiet];
-  return defineConfig({
-    test: {
-      projects: [
-        { test: { name: "alone", include: first, sequence: { groupOrder: 1 } } },
-        { test: { name: "rest", include, exclude: [...first, ...exclude], sequence: { groupOrder: 2 } } },
-      ],
-      ...COMMON,
-      sequence: { sequencer: ByStack },
-    },
-  });
+  const projects = withAlone(["test/scenario/traffic/reloads.test.ts", ...quiet], include, exclude);
+  return defineConfig({ test: { projects, ...COMMON, sequence: { sequencer: ByStack } } });
 }

@@ -35,6 +35,7 @@ export function startLoad(target, urls: string | string[], options: LoadOptions 
   const { clients = 8, kind = "keep-alive", pauseMs = 0, body, distanceMs } = options;
   const result = { answered: 0, lost: [] as string[], byPod: new Map<string, number>() };
   const relay = distanceMs ? fromAfar(target, distanceMs) : undefined;
+  const underWay = [];
   let running = true;
   const client = async (_, index: number) => {
     const ports = (await relay) ?? target;
@@ -42,7 +43,8 @@ export function startLoad(target, urls: string | string[], options: LoadOptions 
     const { ask, close } = kind === "http2" ? http2Client(ports, url) : http1Client(ports, url, kind, body);
     if (pauseMs) await sleep((pauseMs * index) / clients);
     while (running) {
-      const { status, echo } = await ask().catch((error) => ({ status: error.rstCode ?? error.code ?? error.message }));
+      underWay[index] = ask().catch((error) => ({ status: error.rstCode ?? error.code ?? error.message }));
+      const { status, echo } = await underWay[index];
       if (status === 200) result.answered++;
       else result.lost.push(String(status));
       if (echo) result.byPod.set(echo.pod, (result.byPod.get(echo.pod) ?? 0) + 1);
@@ -59,6 +61,8 @@ export function startLoad(target, urls: string | string[], options: LoadOptions 
       const target = ended() + count;
       await until(() => ended() >= target, "The load has stalled");
     },
+    /** Waits for the requests that are under way. */
+    drained: () => Promise.all(underWay),
     async stop() {
       running = false;
       await all;

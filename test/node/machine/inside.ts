@@ -45,13 +45,22 @@ export function writeNodeFile(name: string, content: string | object): string {
 /** Signals every process of a container, and tells whether it had any. */
 export function signalContainer(id: string, signal: NodeJS.Signals): boolean {
   const root = NODE_CGROUPS.split(" ").find((cgroup) => cgroup.includes("/memory/"));
+  let hadAny = false;
   try {
     const [file] = globSync(`${root}/kubepods/**/${id.replace("containerd://", "")}/cgroup.procs`);
-    const pids = readFileSync(file, "utf8").split("\n").filter(Boolean);
-    for (const pid of pids) process.kill(Number(pid), signal);
-    return pids.length > 0;
+    for (const pid of readFileSync(file, "utf8").split("\n").filter(Boolean))
+      hadAny = tryKill(Number(pid), signal) || hadAny;
   } catch {
     // It has ended meanwhile.
+  }
+  return hadAny;
+}
+
+/** A process may end at any time, as all do when their container's first one is killed. */
+function tryKill(pid: number, signal: NodeJS.Signals): boolean {
+  try {
+    return process.kill(pid, signal);
+  } catch {
     return false;
   }
 }

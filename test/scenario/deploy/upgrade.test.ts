@@ -101,7 +101,7 @@ function startShopping(cluster, onTestFinished) {
     /** The balancer turns to the new pod, and the released one goes, with its Lease. */
     async moveTo(pod) {
       balancer.http = pod.ports.http;
-      for (const load of loads) await load.more(10);
+      for (const load of loads) await load.drained();
       for (const name of ["caddy", "sidecar"]) await cluster.process(name).stop("SIGKILL");
       for (const kind of [pods, leases]) {
         await cluster.kube.delete(kind, { namespace: cluster.namespace, name: cluster.podName });
