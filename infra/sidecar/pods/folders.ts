@@ -1,8 +1,8 @@
 // The pod table's files: see shared/protocol/pods.ts.
 import fs from "node:fs";
-import { rm } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { folderName, PODS_LINK, STALE_FOLDER } from "../../../shared/protocol/pods.ts";
+import { removeLeftover } from "../leftovers.ts";
 
 /** Every state's file is a hard link to one empty file, which saves an inode. ext4 allows 65,000 links to a file. */
 const LINKS_PER_FILE = 60_000;
@@ -20,7 +20,7 @@ export class Folders {
   constructor(runDirectory: string) {
     this.link = join(runDirectory, PODS_LINK);
     for (const name of fs.readdirSync(runDirectory).filter((name) => name.startsWith(`${PODS_LINK}-`))) {
-      rm(join(runDirectory, name), { recursive: true, force: true }).catch(() => {});
+      removeLeftover(join(runDirectory, name)).catch(() => {});
     }
     this.directory = fs.mkdtempSync(`${this.link}-`);
     this.staleDirectory = join(runDirectory, STALE_FOLDER);

@@ -3,6 +3,7 @@ import { rm } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import pLimit from "p-limit";
 import type { HostEntry } from "../../../shared/protocol/hosts.ts";
+import { removeLeftover } from "../leftovers.ts";
 import type { PodTable } from "../pods/pod-table.ts";
 import { ANY_LABEL, hostFolder, NO_HOST, ROUTES_LINK } from "./names.ts";
 import { type RowFile, writeTable } from "./table.ts";
@@ -99,7 +100,7 @@ export class RowTree {
     this.#link(`../${name}`, join(this.#pods.directory, ROUTES_LINK));
     this.#offered = true;
     const earlier = readdirSync(runDirectory).filter((other) => other.startsWith(`${ROUTES_LINK}-`) && other !== name);
-    for (const other of earlier) this.#later(() => rm(join(runDirectory, other), { recursive: true, force: true }));
+    for (const other of earlier) this.#later(() => removeLeftover(join(runDirectory, other)));
   }
 
   #linkOf(host: string): string {
