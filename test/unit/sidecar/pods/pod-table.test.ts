@@ -44,6 +44,13 @@ test("a backend stays while any owner uses it, and its changes are announced", a
   expect(() => table.use("host", { "../x": WEB })).toThrow(`"../x" is not a backend's key`);
 });
 
+test("a new worker removes the folder of the one before", async () => {
+  const { table: earlier, dir } = await tableWith();
+  const table = new PodTable(dir);
+  await expect.poll(() => existsSync(earlier.directory)).toBe(false);
+  expect(existsSync(table.directory)).toBe(true);
+});
+
 test("a namespace's pods are withdrawn when its watch is refused, or has failed for 30 s, until it is listed again", async () => {
   const dir = memoryDirectory();
   const table = new PodTable(dir);
