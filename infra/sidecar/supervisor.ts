@@ -5,6 +5,8 @@ import { PODS_LINK } from "../../shared/protocol/pods.ts";
 /** A worker's silence is counted in ticks, not clock time, so that a stalled node does not look like a hang. */
 export const TICK_MS = 200;
 export const HUNG_TICKS = 6;
+/** A worker that computes, or waits for a core, gets this many more. Its successor would need far longer to catch up. */
+const BUSY_TICKS = 50;
 const STARTING_TICKS = 150;
 /** A worker that keeps failing is started no more often than this. */
 const SHORTEST_LIFE_TICKS = 5;
@@ -24,6 +26,7 @@ restarts=0
 
 log() { printf '{"timestamp":"%s","level":"ERROR","message":"%s"%s}\n' "$(date -u +%FT%TZ)" "$1" "$2"; }
 withdraw() { rm -f "$run/${PODS_LINK}"; }
+is_busy() { grep -qs '^State:.R' /proc/$worker/task/*/status; }
 tick() { echo >"$run/${ALIVE_FILE}"; sleep ${TICK_MS / 1000}; age=$((age + 1)); }
 
 trap 'kill -KILL $worker 2>/dev/null; wait; withdraw; exit 0' TERM INT
@@ -31,10 +34,12 @@ withdraw
 while :; do
   echo "0 ${STARTING_TICKS}" >"$run/${HEARTBEAT_FILE}"
   FORECADDIE_SUPERVISOR=$$ FORECADDIE_RESTARTS=$restarts "$@" &
-  worker=$! age=0 silent=0 last=
+  worker=$! age=0 silent=0 busy=0 last=
   while tick; kill -0 $worker 2>/dev/null; do
     read -r beat allowed <"$run/${HEARTBEAT_FILE}"
-    if [ "$beat" = "$last" ]; then silent=$((silent + 1)); else silent=0 last=$beat; fi
+    if [ "$beat" != "$last" ]; then silent=0 busy=0 last=$beat
+    elif [ $busy -lt ${BUSY_TICKS} ] && is_busy; then busy=$((busy + 1))
+    else silent=$((silent + 1)); fi
     if [ $silent -ge "$allowed" ]; then log "The worker hangs"; kill -KILL $worker; break; fi
   done
   wait $worker 2>/dev/null

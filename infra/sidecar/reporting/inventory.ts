@@ -1,5 +1,6 @@
 // Tells the functions which certificate each host has, since they may not read Secrets. Every pod works out the same
 // inventory from the same config and Secrets, so whichever is first writes it.
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import { type Home, writeIfUnchanged } from "../../../shared/kube/cluster.ts";
 import { ignoreStatus } from "../../../shared/kube/errors.ts";
@@ -49,6 +50,8 @@ export class Inventory {
       const stored = listed.find(({ metadata }) => metadata.name === inventoryName(part))?.metadata;
       const storedDigest = stored?.labels?.[INVENTORY_LABEL] ?? "";
       if (this.#digests.get(part) === storedDigest) continue;
+      // A new worker goes through every part, and may have none to write.
+      await nextTurn();
       const hosts = [...this.#certificates.hosts.keys(), ...ofListeners.keys()].filter((host) => partOf(host) === part);
       const describe = (host: string): InventoryEntry => ofListeners.get(host) ?? this.#certificates.describe(host);
       const { digest, ...content } = encodePart(hosts.map((host) => [host, describe(host)]));

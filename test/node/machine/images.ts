@@ -16,7 +16,7 @@ const policy = writeNodeFile("policy.json", { default: [{ type: "insecureAcceptA
 export async function buildBaseImages(): Promise<void> {
   await buildBase(BUSYBOX, "FROM scratch", async (root) => {
     cpSync(join(TOOLS, "bin/busybox"), join(root, "bin/busybox"));
-    for (const name of ["sh", "sleep", "rm", "date"]) symlinkSync("busybox", join(root, "bin", name));
+    for (const name of ["sh", "sleep", "rm", "date", "grep"]) symlinkSync("busybox", join(root, "bin", name));
   });
   await buildBase(
     PAUSE_IMAGE,
