@@ -11,7 +11,7 @@ import {
   structureOf,
 } from "../../shared/installation/history.ts";
 import { isKind, nameIn } from "../../shared/installation/partial/index-entry.ts";
-import { grpcRoutes, httpRoutes } from "../../shared/kube/gateway.ts";
+import { ROUTE_KINDS } from "../../shared/kube/gateway.ts";
 import { type ConfigMap, ingresses, services } from "../../shared/kube/objects.ts";
 import { type Published, pinOf, publishedAtOf, tryDecodePublished } from "../../shared/protocol/published.ts";
 import type { Trigger } from "../../shared/protocol/trigger.ts";
@@ -28,7 +28,7 @@ export interface Recorded {
 }
 
 const MOST_CAUSES = 8;
-const INDEXED_KINDS = [ingresses, httpRoutes, grpcRoutes, services].map(({ kind }) => kind);
+const INDEXED_KINDS = [ingresses.kind, ...ROUTE_KINDS, services.kind];
 
 /** In format 1 there is no history: a config is then up to a megabyte, and the chart allows no shards. */
 export function addToHistory(manifest: ConfigMap | undefined, config: Omit<Published, "body">, why: Why): Recorded {

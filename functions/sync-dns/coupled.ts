@@ -12,7 +12,7 @@ import {
 import { sourcesOf } from "../../shared/installation/partial/sources.ts";
 import type { Settings } from "../../shared/installation/served.ts";
 import type { Cluster } from "../../shared/kube/cluster.ts";
-import { grpcRoutes, httpRoutes } from "../../shared/kube/gateway.ts";
+import { ROUTE_KINDS } from "../../shared/kube/gateway.ts";
 import { type Ingress, ingresses, isInNamespaces, type ObjectKey } from "../../shared/kube/objects.ts";
 import { namespaceOf } from "../../shared/model/dns.ts";
 import { NO_OWNERS } from "../../shared/model/owners.ts";
@@ -25,7 +25,7 @@ import { select } from "../../shared/translate/ingress/selection.ts";
 /** With more objects than this, all are listed. */
 export const PART_LIMIT = 100;
 /** The kinds that can be read one by one. */
-export const PART_KINDS = [ingresses.kind, httpRoutes.kind, grpcRoutes.kind];
+export const PART_KINDS = [ingresses.kind, ...ROUTE_KINDS];
 
 export type Asker = ObjectKey & { kind: string };
 

@@ -66,13 +66,13 @@ type Start = Found & { index: JournaledMap<IndexEntry> };
 
 async function readIngresses(cluster: Cluster, settings: Settings, looked: Asker[]): Promise<Start | undefined> {
   const indexed = await readOnceIndexed(cluster, settings, looked);
-  return indexed && { index: indexed.state.index, all: indexed.found, looked };
+  return indexed && { index: indexed.state.index, all: indexed.ingresses, looked };
 }
 
 async function readRoutes(cluster: Cluster, settings: Settings, looked: Asker[]): Promise<Start | undefined> {
   const frame = servesGateways(settings) ? await readFrame(cluster, settings) : undefined;
   const indexed = frame && (await readRoutesOnceIndexed(cluster, settings, frame, looked));
-  return indexed && { index: indexed.state.index, all: [], gateway: indexed.found.gateway, looked };
+  return indexed && { index: indexed.state.index, all: [], gateway: indexed.gateway, looked };
 }
 
 /**

@@ -154,6 +154,7 @@ export const gateways = resource<Gateway>(GATEWAY_API_VERSION, "Gateway", "gatew
 export const listenerSets = resource<ListenerSet>(GATEWAY_API_VERSION, "ListenerSet", "listenersets");
 export const httpRoutes = resource<HttpRoute>(GATEWAY_API_VERSION, "HTTPRoute", "httproutes");
 export const grpcRoutes = resource<GrpcRoute>(GATEWAY_API_VERSION, "GRPCRoute", "grpcroutes");
+export const ROUTE_KINDS = [httpRoutes.kind, grpcRoutes.kind];
 export const backendTlsPolicies = resource<BackendTlsPolicy>(
   GATEWAY_API_VERSION,
   "BackendTLSPolicy",
@@ -180,5 +181,5 @@ export const GATEWAY_RESOURCES: Resource[] = [
 ];
 
 export function isRouteKind(kind: string | undefined): kind is string {
-  return kind === httpRoutes.kind || kind === grpcRoutes.kind;
+  return ROUTE_KINDS.includes(kind ?? "");
 }

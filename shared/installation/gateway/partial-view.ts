@@ -92,7 +92,7 @@ async function forRoutes(
     // During a wait, another invocation may have written a count that lacks these routes.
     frame: indexed.state === settings.state ? frame : await readFrame(cluster, settings),
     keys: [...named, ...freed].flatMap((route) => keyOfRoute(route) ?? []),
-    known: indexed.found.known,
+    known: indexed.known,
   };
 }
 

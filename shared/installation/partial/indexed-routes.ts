@@ -6,12 +6,11 @@ import { pause } from "../../runtime/backoff.ts";
 import { attachRoutes } from "../../translate/gateway/attach.ts";
 import type { Frame } from "../../translate/gateway/frame.ts";
 import type { GatewayInputs } from "../../translate/gateway/inputs.ts";
-import type { BuildState } from "../build-state.ts";
 import { readGateways } from "../gateway/read.ts";
 import { readSettings, type Settings } from "../served.ts";
 import { frameDigest, keyOfRoute, routeDigests } from "./gateway-links.ts";
-import { FRAME, isKind } from "./index-entry.ts";
-import { LONG_WAITS_MS, onceIndexed } from "./once-indexed.ts";
+import { FRAME, type IndexEntry, isKind } from "./index-entry.ts";
+import { type Indexed, LONG_WAITS_MS, onceIndexed } from "./once-indexed.ts";
 import { type Known, sourcesOf } from "./sources.ts";
 
 type RouteKey = ObjectKey & { kind: string };
@@ -22,17 +21,18 @@ export function readRoutesOnceIndexed(
   settings: Settings,
   frame: Frame,
   keys: RouteKey[],
-): Promise<{ found: { gateway: GatewayInputs; known: Known }; state: BuildState } | undefined> {
+): Promise<Indexed<{ gateway: GatewayInputs; known: Known }> | undefined> {
   return onceIndexed(cluster, settings, { keys, waitsMs: LONG_WAITS_MS }, async (some, { index }) => {
-    const known: Known = new Map();
-    const sources = sourcesOf(cluster, settings, settings.state, known);
     const names = some.map((key) => keyOfRoute(key) ?? "");
-    const [found, entries] = await Promise.all([sources.routes(names), index.get([FRAME, ...names])]);
+    const entries = await index.get([FRAME, ...names]);
+    const last = some.at(-1);
+    if (last && !hasFrame(entries, frame)) return { lacking: last };
+    const known: Known = new Map();
+    const found = await sourcesOf(cluster, settings, settings.state, known).routes(names);
     const routes = attachRoutes(found, frame, settings.options);
     const digests = routeDigests(routes);
-    const hasFrame = entries.get(FRAME)?.digest === frameDigest(frame);
-    const last = names.findLastIndex((name) => !hasFrame || entries.get(name)?.digest !== digests.get(name));
-    return { found: { gateway: { frame, routes, found }, known }, lacking: some[last] };
+    const lacking = some[names.findLastIndex((name) => entries.get(name)?.digest !== digests.get(name))];
+    return lacking ? { lacking } : { found: { gateway: { frame, routes, found }, known } };
   });
 }
 
@@ -57,8 +57,12 @@ export async function awaitIndexed(cluster: Cluster, isLate: () => boolean): Pro
 
 async function hasEveryRoute(cluster: Cluster, settings: Settings): Promise<boolean> {
   const [listed, index] = await Promise.all([readGateways(cluster, settings), settings.state.index.all()]);
-  if (!listed || index.get(FRAME)?.digest !== frameDigest(listed.frame)) return false;
+  if (!listed || !hasFrame(index, listed.frame)) return false;
   const digests = routeDigests(listed.routes);
   const keys = [...digests.keys(), ...index.keys().filter((key) => isKind("route", key))];
   return keys.every((key) => index.get(key)?.digest === digests.get(key));
+}
+
+function hasFrame(entries: ReadonlyMap<string, IndexEntry>, frame: Frame): boolean {
+  return entries.get(FRAME)?.digest === frameDigest(frame);
 }

@@ -9,13 +9,12 @@ import type { GatewayInputs } from "../../translate/gateway/inputs.ts";
 import { parseIngresses } from "../../translate/ingress/parse.ts";
 import { type ServedIngress, select } from "../../translate/ingress/selection.ts";
 import { routeKey } from "../budget/routes.ts";
-import type { BuildState } from "../build-state.ts";
 import { readHoldings } from "../host-record.ts";
 import type { Settings, Stored } from "../served.ts";
 import { linksOfRoute } from "./gateway-links.ts";
 import { type IndexEntry, indexKey, linkedTo, namesOf, objectsOf } from "./index-entry.ts";
 import { ingressDigest, linksOf } from "./links.ts";
-import { LONG_WAITS_MS, onceIndexed, WAITS_MS } from "./once-indexed.ts";
+import { type Indexed, LONG_WAITS_MS, onceIndexed, WAITS_MS } from "./once-indexed.ts";
 import { sourcesOf } from "./sources.ts";
 
 /** In entries. From about this size, a listing takes seconds. */
@@ -35,9 +34,9 @@ export async function readNeighbours(
   if (!settings.hostRecord) return sources.ingresses(change.objects);
   const read = async (): Promise<Ingress[] | undefined> => {
     const named = await readOnceIndexed(cluster, settings, change.objects);
-    const others = named && (await neighboursOf(named.state.index, named.found));
+    const others = named && (await neighboursOf(named.state.index, named.ingresses));
     if (!others || others.length > sources.limit) return undefined;
-    return [...named.found, ...(await sources.ingresses(others))];
+    return [...named.ingresses, ...(await sources.ingresses(others))];
   };
   return read().catch(ifDamaged(undefined));
 }
@@ -47,7 +46,7 @@ export function readOnceIndexed(
   cluster: Cluster,
   settings: Settings,
   keys: ObjectKey[],
-): Promise<{ found: Ingress[]; state: BuildState } | undefined> {
+): Promise<Indexed<{ ingresses: Ingress[] }> | undefined> {
   const sources = sourcesOf(cluster, settings);
   const waitsMs = settings.state.index.sharded.size > LARGE_INDEX ? LONG_WAITS_MS : WAITS_MS;
   return onceIndexed(cluster, settings, { keys, waitsMs }, async (some, { index }) => {
@@ -57,7 +56,7 @@ export function readOnceIndexed(
     const lacking = served.findLast(
       (one) => entries.get(indexKeyOf(one))?.digest !== ingressDigest(one, settings.options),
     );
-    return { found, lacking: lacking?.ingress.metadata };
+    return lacking ? { lacking: lacking.ingress.metadata } : { found: { ingresses: found } };
   });
 }
 

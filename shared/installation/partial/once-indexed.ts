@@ -9,8 +9,11 @@ export const WAITS_MS = [100, 200, 400, 800, 1500];
 /** For where a listing is dear. */
 export const LONG_WAITS_MS = [...WAITS_MS, 3000, 4000, 5000];
 
-/** Reads objects. `lacking` is one of them that the index does not have as it is. */
-type Read<K, T> = (keys: K[], state: BuildState) => Promise<{ found: T; lacking: K | undefined }>;
+/** Reads objects, or names one of them that the index does not have as it is. */
+type Read<K, T> = (keys: K[], state: BuildState) => Promise<{ found: T } | { lacking: K }>;
+
+/** What was read, with the state whose index has it. */
+export type Indexed<T> = T & { state: BuildState };
 
 /**
  * Reads the objects that an event names, together with an index that has them as they are. Returns undefined if there
@@ -21,15 +24,15 @@ export async function onceIndexed<K extends ObjectKey, T>(
   settings: Settings,
   { keys, waitsMs }: { keys: K[]; waitsMs: number[] },
   read: Read<K, T>,
-): Promise<{ found: T; state: BuildState } | undefined> {
+): Promise<Indexed<T> | undefined> {
   let state = settings.isIndexed ? settings.state : undefined;
   let awaited = keys.at(-1);
   for (let waits = 0; state; waits++) {
     // While the index lacks one of them, the others need not be read.
-    if (!awaited || keys.length === 1 || !(await read([awaited], state)).lacking) {
-      const { found, lacking } = await read(keys, state);
-      if (!lacking) return (await mayAdmitOthers(state.ledger, keys)) ? undefined : { found, state };
-      awaited = lacking;
+    if (!awaited || keys.length === 1 || "found" in (await read([awaited], state))) {
+      const result = await read(keys, state);
+      if ("found" in result) return (await mayAdmitOthers(state.ledger, keys)) ? undefined : { ...result.found, state };
+      awaited = result.lacking;
     }
     if (waits === waitsMs.length) break;
     await pause(waitsMs[waits] ?? 0, cluster.kube.signal);
