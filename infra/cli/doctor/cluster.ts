@@ -34,43 +34,43 @@ const ACCESS_REMEDIES: [RegExp, string][] = [
 export class ClusterCheckup {
   /** The time from writing the probe until the last sidecar has echoed it. */
   roundTripMs: number | undefined;
-  private probe: Probe | undefined;
-  private beforeProbe: Promise<ClusterStatus> | undefined;
-  private readonly target: Reader;
-  private readonly cluster: string;
+  #probe: Probe | undefined;
+  #beforeProbe: Promise<ClusterStatus> | undefined;
+  readonly #target: Reader;
+  readonly #cluster: string;
 
   constructor(target: Reader, cluster: string) {
-    this.target = target;
-    this.cluster = cluster;
+    this.#target = target;
+    this.#cluster = cluster;
   }
 
   links(probe: Prober, lastResyncs: (() => Promise<Map<string, string>>) | undefined): Link[] {
     const resync = lastResyncs && {
       name: "resync",
       remedy: "Check the log group of reconcile-config.",
-      check: async () => resyncFinding((await lastResyncs()).get(this.cluster) ?? null),
+      check: async () => resyncFinding((await lastResyncs()).get(this.#cluster) ?? null),
     };
     return [
-      { name: "cluster access", remedy: "Run `forecaddie cluster add` again.", check: () => this.access() },
-      { name: "config", remedy: RECONCILE, check: () => this.config() },
-      { name: "pods", remedy: DESCRIBE_PODS, check: () => this.pods() },
-      { name: "forwarder", remedy: FORWARDER_LOG, check: () => this.forwarder(probe) },
-      { name: "sidecars", remedy: SIDECAR_LOG, check: () => this.sidecars() },
-      { name: "address", remedy: LOAD_BALANCER, check: () => this.address() },
+      { name: "cluster access", remedy: "Run `forecaddie cluster add` again.", check: () => this.#access() },
+      { name: "config", remedy: RECONCILE, check: () => this.#config() },
+      { name: "pods", remedy: DESCRIBE_PODS, check: () => this.#pods() },
+      { name: "forwarder", remedy: FORWARDER_LOG, check: () => this.#forwarder(probe) },
+      { name: "sidecars", remedy: SIDECAR_LOG, check: () => this.#sidecars() },
+      { name: "address", remedy: LOAD_BALANCER, check: () => this.#address() },
       ...(resync ? [resync] : []),
     ];
   }
 
   /** Empty unless the installation serves Gateway API. That is known only once the other links have read its status. */
   async gatewayLinks(): Promise<Link[]> {
-    const status = (await this.beforeProbe?.catch(() => undefined))?.gatewayApi;
+    const status = (await this.#beforeProbe?.catch(() => undefined))?.gatewayApi;
     return status
       ? [{ name: "gateways", remedy: "See `forecaddie status`.", check: async () => gatewaysFinding(status) }]
       : [];
   }
 
-  private async access(): Promise<Finding> {
-    const access = await this.target.view(this.cluster, { view: "access" }).catch((error: unknown) => {
+  async #access(): Promise<Finding> {
+    const access = await this.#target.view(this.#cluster, { view: "access" }).catch((error: unknown) => {
       const message = messageOf(error);
       throw new CliError(message, EXIT.unwell, ACCESS_REMEDIES.find(([pattern]) => pattern.test(message))?.[1]);
     });
@@ -83,13 +83,13 @@ export class ClusterCheckup {
     if (!installed)
       throw new CliError("The chart is not installed: its options are missing", EXIT.unwell, INSTALL_REMEDY);
     const detail = "the API server answers, and RBAC allows what is needed";
-    if (!readsSecrets || !this.target.context) return { detail };
+    if (!readsSecrets || !this.#target.context) return { detail };
     const remedy = "Remove the binding that lets the functions do so.";
     return { detail: `${detail}, but also reading Secrets`, remedy };
   }
 
-  private async config(): Promise<Finding> {
-    const { faults, published, pin, problems } = await this.firstStatus();
+  async #config(): Promise<Finding> {
+    const { faults, published, pin, problems } = await this.#firstStatus();
     if (faults.length > 0 || !published) throw new Error(faults.join("; "));
     const detail = `${shortDigest(published.digest)} is published`;
     if (pin) return { detail: `${detail}, and pinned by a ${pin.by}`, remedy: "Changes wait for `forecaddie resume`." };
@@ -99,19 +99,19 @@ export class ClusterCheckup {
     return { detail: `${detail}, with ${count(problems.length, "problem")}`, remedy: "See `forecaddie status`." };
   }
 
-  private async pods(): Promise<Finding> {
-    const { pods, health } = await this.firstStatus();
+  async #pods(): Promise<Finding> {
+    const { pods, health } = await this.#firstStatus();
     return healthFinding(health?.workloads, `${count(pods.filter(isServing).length, "Caddy pod")} serving`);
   }
 
-  private async address(): Promise<Finding> {
-    return healthFinding((await this.firstStatus()).health?.address);
+  async #address(): Promise<Finding> {
+    return healthFinding((await this.#firstStatus()).health?.address);
   }
 
-  private async forwarder(prober: Prober): Promise<Finding> {
-    this.probe = await prober();
-    if (!this.probe) return NOT_PROBED;
-    const { configMs, waitSeconds, sentAt } = this.probe;
+  async #forwarder(prober: Prober): Promise<Finding> {
+    this.#probe = await prober();
+    if (!this.#probe) return NOT_PROBED;
+    const { configMs, waitSeconds, sentAt } = this.#probe;
     const when = sentAt ? ` (${ago(sentAt)})` : "";
     if (configMs === undefined) {
       throw new Error(`A change in the cluster did not wake reconcile-config within ${waitSeconds} s${when}`);
@@ -119,14 +119,14 @@ export class ClusterCheckup {
     return { detail: `a change came back through the bus and reconcile-config in ${configMs} ms${when}`, ms: configMs };
   }
 
-  private async sidecars(): Promise<Finding> {
-    if (!this.probe) return NOT_PROBED;
-    const { pods: echoes, waitSeconds } = this.probe;
+  async #sidecars(): Promise<Finding> {
+    if (!this.#probe) return NOT_PROBED;
+    const { pods: echoes, waitSeconds } = this.#probe;
     if (echoes.length === 0) {
       throw new CliError("No Caddy pod has reported", EXIT.unwell, `Check that the pods run. ${SIDECAR_LOG}`);
     }
     // A pod that is merely behind is no fault here: it may be loading a newer config, and it has echoed the probe.
-    const pods = (await this.status()).pods.filter((pod) => !isInTransit(pod));
+    const pods = (await this.#status()).pods.filter((pod) => !isInTransit(pod));
     const silent = new Set(echoes.filter(({ ms }) => ms === undefined).map(({ pod }) => pod));
     const faults = pods.flatMap((pod) => {
       if (pod.error || !pod.digest) return [`${pod.pod} ${describePod(pod)}`];
@@ -138,13 +138,13 @@ export class ClusterCheckup {
     return { detail, ms: this.roundTripMs };
   }
 
-  private firstStatus(): Promise<ClusterStatus> {
-    this.beforeProbe ??= this.status();
-    return this.beforeProbe;
+  #firstStatus(): Promise<ClusterStatus> {
+    this.#beforeProbe ??= this.#status();
+    return this.#beforeProbe;
   }
 
-  private status(): Promise<ClusterStatus> {
-    return this.target.view(this.cluster, { view: "status" });
+  #status(): Promise<ClusterStatus> {
+    return this.#target.view(this.#cluster, { view: "status" });
   }
 }
 

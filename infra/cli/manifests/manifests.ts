@@ -12,78 +12,78 @@ import { isSubdomain } from "./syntax.ts";
 /** The objects of the wanted kinds, as the API server would store them. One that it would refuse is a finding. */
 export class Manifests {
   readonly findings: Finding[] = [];
-  private readonly objects = new Map<string, Located<KubeObject>>();
-  private readonly refused: string[] = [];
-  private readonly wanted: Resource[];
-  private readonly namespace: string;
+  readonly #objects = new Map<string, Located<KubeObject>>();
+  readonly #refused: string[] = [];
+  readonly #wanted: Resource[];
+  readonly #namespace: string;
 
   /** `namespace` is for the objects that name none. */
   constructor(sources: Source[], wanted: Resource[], namespace: string) {
-    this.wanted = wanted;
-    this.namespace = namespace;
+    this.#wanted = wanted;
+    this.#namespace = namespace;
     for (const source of sources) {
       const { documents, findings } = parseDocuments(source);
       for (const finding of findings) this.findings.push(finding);
-      for (const document of documents) this.add(document);
+      for (const document of documents) this.#add(document);
     }
   }
 
   list<T extends KubeObject>({ kind }: Resource<T>): T[] {
-    return [...this.objects.values()].map(({ value }) => value as T).filter((object) => object.kind === kind);
+    return [...this.#objects.values()].map(({ value }) => value as T).filter((object) => object.kind === kind);
   }
 
   /** How many objects of a kind the API server would refuse. */
   countRefused({ kind }: Resource): number {
-    return this.refused.filter((refused) => refused === kind).length;
+    return this.#refused.filter((refused) => refused === kind).length;
   }
 
   /** Turns a routing problem into a finding at the line of its field. */
   place({ object, reason, message, field }: Problem, severity: Finding["severity"]): Finding {
     // The reference to a cluster-wide object has a namespace too.
-    const isNamespaced = this.wanted.find(({ kind }) => kind === object.kind)?.namespaced ?? true;
+    const isNamespaced = this.#wanted.find(({ kind }) => kind === object.kind)?.namespaced ?? true;
     const title = titleOf(isNamespaced ? object : { kind: object.kind, name: object.name });
-    const place = this.objects.get(title)?.locate(field) ?? { file: "<options>", line: 1, column: 1 };
+    const place = this.#objects.get(title)?.locate(field) ?? { file: "<options>", line: 1, column: 1 };
     return { ...place, severity, object: title, reason, message };
   }
 
-  private add(document: Located): void {
+  #add(document: Located): void {
     const { value } = document;
-    if (Array.isArray(value)) this.addItems(document, [], value);
-    else if (!isRecord(value) || typeof value.kind !== "string") this.addKindless(document);
-    else this.addKind({ ...document, value }, value.kind);
+    if (Array.isArray(value)) this.#addItems(document, [], value);
+    else if (!isRecord(value) || typeof value.kind !== "string") this.#addKindless(document);
+    else this.#addKind({ ...document, value }, value.kind);
   }
 
-  private addKind(document: Located<Record<string, unknown>>, kind: string): void {
+  #addKind(document: Located<Record<string, unknown>>, kind: string): void {
     const { apiVersion, items } = document.value;
     // A kind that is mistyped must be reported, not passed over as some other kind.
     const letters = kind.normalize("NFKC").replace(/\W/g, "");
-    const resource = this.wanted.find((wanted) => wanted.kind.toLowerCase() === letters.toLowerCase());
-    if (resource && !isOtherProject(apiVersion, resource)) this.addObject(document, resource);
+    const resource = this.#wanted.find((wanted) => wanted.kind.toLowerCase() === letters.toLowerCase());
+    if (resource && !isOtherProject(apiVersion, resource)) this.#addObject(document, resource);
     else if (Array.isArray(items)) {
       const itemKind = letters.replace(/list$/i, "");
-      this.addItems(document, ["items"], items, itemKind ? { apiVersion, kind: itemKind } : {});
+      this.#addItems(document, ["items"], items, itemKind ? { apiVersion, kind: itemKind } : {});
     }
   }
 
   /** The API server leaves `kind` out of the items of a typed list. */
-  private addItems({ locate }: Located, at: FieldPath, items: unknown[], type: object = {}): void {
+  #addItems({ locate }: Located, at: FieldPath, items: unknown[], type: object = {}): void {
     for (const [index, item] of items.entries()) {
       const value = isRecord(item) ? { ...type, ...item } : item;
-      if (item !== null) this.add({ value, locate: (path = []) => locate([...at, index, ...path]) });
+      if (item !== null) this.#add({ value, locate: (path = []) => locate([...at, index, ...path]) });
     }
   }
 
   /** A document that is clearly no object only gets a warning. It may be a values file, or a note from Helm. */
-  private addKindless({ value, locate }: Located): void {
+  #addKindless({ value, locate }: Located): void {
     const looksLikeObject = isRecord(value) && ("metadata" in value || "spec" in value);
     const message = looksLikeObject ? "The object has no kind" : "This is not a Kubernetes object, and was skipped";
     this.findings.push({ ...locate(), severity: looksLikeObject ? "error" : "warning", reason: "NoKind", message });
   }
 
-  private addObject({ value, locate }: Located<Record<string, unknown>>, resource: Resource): void {
+  #addObject({ value, locate }: Located<Record<string, unknown>>, resource: Resource): void {
     const given = isRecord(value.metadata) ? value.metadata : {};
     const text = (field: unknown): string => (isRecord(field) || Array.isArray(field) ? "" : String(field ?? ""));
-    const namespace = resource.namespaced ? text(given.namespace) || this.namespace : undefined;
+    const namespace = resource.namespaced ? text(given.namespace) || this.#namespace : undefined;
     const name = text(given.name) || (text(given.generateName) && `${given.generateName}xxxxx`);
     const title = titleOf({ kind: resource.kind, namespace, name: name || "(no name)" });
     const metadata = { ...given, name: given.name ?? (name || undefined) };
@@ -91,13 +91,13 @@ export class Manifests {
     for (const [path, message] of faults) {
       this.findings.push({ ...locate(path), severity: "error", object: title, reason: "Invalid", message });
     }
-    if (!object) return void this.refused.push(resource.kind);
-    const earlier = this.objects.get(title)?.locate();
+    if (!object) return void this.#refused.push(resource.kind);
+    const earlier = this.#objects.get(title)?.locate();
     if (earlier) {
       const message = `Also defined at ${earlier.file}:${earlier.line}. Only this later one counts`;
       this.findings.push({ ...locate(), severity: "warning", object: title, reason: "Repeated", message });
     }
-    this.objects.set(title, { value: { ...object, metadata: { ...object.metadata, namespace } }, locate });
+    this.#objects.set(title, { value: { ...object, metadata: { ...object.metadata, namespace } }, locate });
   }
 }
 

@@ -31,14 +31,14 @@ function otherSpelling(address: string): string {
 /** The Caddy in this pod. */
 export class Caddy {
   readonly admin: CaddyAdmin;
-  private readonly layout: Layout;
-  private readonly files: string;
+  readonly #layout: Layout;
+  readonly #files: string;
 
   constructor(layout: Layout) {
-    this.layout = layout;
+    this.#layout = layout;
     this.admin = new CaddyAdmin(adminSocket(layout));
-    this.files = join(layout.runDirectory, FILES_DIRECTORY);
-    mkdirSync(this.files, { recursive: true, mode: 0o700 });
+    this.#files = join(layout.runDirectory, FILES_DIRECTORY);
+    mkdirSync(this.#files, { recursive: true, mode: 0o700 });
   }
 
   /** Undefined while Caddy runs no config from a sidecar. Throws while Caddy cannot be reached. */
@@ -49,7 +49,7 @@ export class Caddy {
 
   /** Undefined if the stamp is not from a sidecar of this pod. */
   contentsOf({ fingerprint }: Stamp): Contents | undefined {
-    const path = join(this.files, basename(fingerprint));
+    const path = join(this.#files, basename(fingerprint));
     return existsSync(path) ? (JSON.parse(readFileSync(path, "utf8")) as Contents) : undefined;
   }
 
@@ -57,14 +57,14 @@ export class Caddy {
   async load(assembly: Assembly, running: Stamp | undefined): Promise<Stamp> {
     const contents = JSON.stringify(assembly.contents);
     const fingerprint = hash("sha256", contents);
-    const files = new Map(assembly.files).set(join(this.files, fingerprint), contents);
+    const files = new Map(assembly.files).set(join(this.#files, fingerprint), contents);
     // With no connection open there is nothing to drain, and the new config takes over at once.
     const further = portsIn(assembly.contents.parts).map(({ podPort }) => podPort);
-    const drains = running && (await hasOpenConnections([this.layout.http.port, this.layout.https.port, ...further]));
+    const drains = running && (await hasOpenConnections([this.#layout.http.port, this.#layout.https.port, ...further]));
     const spare = ((running?.spare ?? 0) + (drains ? 1 : 0)) % SPARES.length;
-    await this.send({ ...assembly, files }, [SPARES[spare] ?? ""], `${fingerprint} ${spare}`, spare === 1);
-    for (const name of readdirSync(this.files)) {
-      if (!files.has(join(this.files, name))) rmSync(join(this.files, name), { force: true });
+    await this.#send({ ...assembly, files }, [SPARES[spare] ?? ""], `${fingerprint} ${spare}`, spare === 1);
+    for (const name of readdirSync(this.#files)) {
+      if (!files.has(join(this.#files, name))) rmSync(join(this.#files, name), { force: true });
     }
     return { fingerprint, spare };
   }
@@ -75,7 +75,7 @@ export class Caddy {
    */
   async refusalOf(assembly: Assembly): Promise<string | undefined> {
     try {
-      await this.send(assembly, assembly.config.apps.http.servers.ingress.listen, "trial");
+      await this.#send(assembly, assembly.config.apps.http.servers.ingress.listen, "trial");
       return undefined;
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
@@ -83,7 +83,7 @@ export class Caddy {
     }
   }
 
-  private send({ config, files }: Assembly, alsoListen: string[], id: string, respell = false): Promise<void> {
+  #send({ config, files }: Assembly, alsoListen: string[], id: string, respell = false): Promise<void> {
     for (const [path, content] of files) if (!existsSync(path)) writeFileSync(path, content, { mode: 0o600 });
     const { ingress, status } = config.apps.http.servers;
     const further = Object.entries(config.apps.http.servers).filter(

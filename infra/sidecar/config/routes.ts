@@ -28,79 +28,79 @@ const BUFFERS = { read_buffer_size: 1024, write_buffer_size: 1536 };
 
 /** Copies the published server's routes, refusing what is not allowed and filling in what only the pod knows. */
 export class RouteFiller {
-  private readonly uses: SecretUse[];
-  private readonly context: AssemblyContext;
-  private readonly authorities: string;
-  private localNames: string[] | undefined;
+  readonly #uses: SecretUse[];
+  readonly #context: AssemblyContext;
+  readonly #authorities: string;
+  #localNames: string[] | undefined;
 
   /** `authorities` are those of a `PortProfile`. */
   constructor(uses: SecretUse[], context: AssemblyContext, authorities = "") {
-    this.authorities = authorities;
-    this.uses = uses;
-    this.context = context;
+    this.#authorities = authorities;
+    this.#uses = uses;
+    this.#context = context;
   }
 
   server(value: unknown): Json {
     const server = objectOf("server", value);
     each(server.listener_wrappers, (wrapper) => moduleOf("wrapper", wrapper));
     if (server.trusted_proxies) moduleOf("source", server.trusted_proxies);
-    const named = Object.entries(server.named_routes ?? {}).map(([name, route]) => [name, this.route(route)]);
-    const errors = server.errors && this.withRoutes(objectOf("errors", server.errors));
-    const routes = each(server.routes, (route) => (isMarker(route) ? route : this.route(route))) ?? [];
+    const named = Object.entries(server.named_routes ?? {}).map(([name, route]) => [name, this.#route(route)]);
+    const errors = server.errors && this.#withRoutes(objectOf("errors", server.errors));
+    const routes = each(server.routes, (route) => (isMarker(route) ? route : this.#route(route))) ?? [];
     return { ...server, routes, errors, named_routes: Object.fromEntries(named) };
   }
 
   routes(list: unknown): Json[] | undefined {
-    return each(list, (route) => this.route(route));
+    return each(list, (route) => this.#route(route));
   }
 
-  private withRoutes(holder: Json): Json {
-    const errors = holder.errors && this.withRoutes(objectOf("errors", holder.errors));
+  #withRoutes(holder: Json): Json {
+    const errors = holder.errors && this.#withRoutes(objectOf("errors", holder.errors));
     return { ...holder, routes: this.routes(holder.routes), errors };
   }
 
-  private route(value: unknown): Json {
+  #route(value: unknown): Json {
     const route = objectOf("route", value);
-    return { ...route, match: this.matchers(route.match), handle: each(route.handle, (one) => this.handler(one)) };
+    return { ...route, match: this.#matchers(route.match), handle: each(route.handle, (one) => this.#handler(one)) };
   }
 
-  private matchers(sets: unknown): Json[] | undefined {
+  #matchers(sets: unknown): Json[] | undefined {
     return each(sets, (value) => {
       const set = objectOf("matcher", value);
-      const file = set.file === undefined ? undefined : this.file(objectOf("file", set.file));
-      return { ...set, not: this.matchers(set.not), file };
+      const file = set.file === undefined ? undefined : this.#file(objectOf("file", set.file));
+      return { ...set, not: this.#matchers(set.not), file };
     });
   }
 
-  private file(matcher: Json): Json {
+  #file(matcher: Json): Json {
     const patterns = each(matcher.try_files, (pattern) => throughExpiringLink(String(pattern)));
-    return { ...matcher, try_files: patterns, root: this.context.layout.runDirectory };
+    return { ...matcher, try_files: patterns, root: this.#context.layout.runDirectory };
   }
 
-  private handler(value: unknown): object {
+  #handler(value: unknown): object {
     switch ((value as Json | null)?.handler) {
       case "subroute":
-        return this.withRoutes(objectOf("subroute", value));
+        return this.#withRoutes(objectOf("subroute", value));
       case "reverse_proxy":
-        return this.proxy(objectOf("reverse_proxy", value));
+        return this.#proxy(objectOf("reverse_proxy", value));
       case "intercept":
-        return { handler: "intercept", handle_response: this.responseHandlers(objectOf("intercept", value)) };
+        return { handler: "intercept", handle_response: this.#responseHandlers(objectOf("intercept", value)) };
       case "invoke":
         return invocation(objectOf("invoke", value));
       case "map":
         return withoutEmptyMappings(value as Json);
       case "forecaddie_basic_auth":
-        return basicAuth(value as BasicAuthMarker, this.uses, this.context);
+        return basicAuth(value as BasicAuthMarker, this.#uses, this.#context);
       case "forecaddie_client_ca":
-        return clientAuthority((value as { secret: ObjectKey }).secret, this.context);
+        return clientAuthority((value as { secret: ObjectKey }).secret, this.#context);
       case "forecaddie_rate_limit":
-        return askLimiter(limiterMarker(objectOf("rate_limit", value)), limiterDirectory(this.context.layout));
+        return askLimiter(limiterMarker(objectOf("rate_limit", value)), limiterDirectory(this.#context.layout));
       default:
         return moduleOf("handler", value);
     }
   }
 
-  private proxy(proxy: Json): object {
+  #proxy(proxy: Json): object {
     const dials = each(proxy.upstreams, (upstream) => {
       const dial = String(objectOf("upstream", upstream).dial);
       // Caddy reads the network after it has expanded placeholders. Without a literal prefix, it could become `unix/`.
@@ -109,7 +109,7 @@ export class RouteFiller {
     });
     if (proxy.health_checks) objectOf("health_checks", proxy.health_checks);
     const written = proxy.transport ? moduleOf("protocol", objectOf("transport", proxy.transport)) : undefined;
-    const transport = written && this.transport(written);
+    const transport = written && this.#transport(written);
     if (written && !transport) return CLOSED;
     const dynamic =
       proxy.dynamic_upstreams && moduleOf("source", objectOf("dynamic_upstreams", proxy.dynamic_upstreams));
@@ -117,37 +117,37 @@ export class RouteFiller {
       ...proxy,
       handler: "reverse_proxy",
       transport,
-      dynamic_upstreams: dynamic ? { ...dynamic, resolver: this.resolver } : undefined,
-      load_balancing: proxy.load_balancing && this.balancing(objectOf("load_balancing", proxy.load_balancing)),
-      handle_response: this.responseHandlers(proxy),
+      dynamic_upstreams: dynamic ? { ...dynamic, resolver: this.#resolver } : undefined,
+      load_balancing: proxy.load_balancing && this.#balancing(objectOf("load_balancing", proxy.load_balancing)),
+      handle_response: this.#responseHandlers(proxy),
     };
     if (!written?.forecaddie_remote_only) return filled;
-    this.localNames ??= localNamesIn(this.context.layout.hostsFile);
-    return refusingLocal(filled, dials?.[0] ?? "", this.localNames);
+    this.#localNames ??= localNamesIn(this.#context.layout.hostsFile);
+    return refusingLocal(filled, dials?.[0] ?? "", this.#localNames);
   }
 
-  private responseHandlers({ handle_response }: Json): Json[] | undefined {
-    return each(handle_response, (one) => this.withRoutes(objectOf("handle_response", one)));
+  #responseHandlers({ handle_response }: Json): Json[] | undefined {
+    return each(handle_response, (one) => this.#withRoutes(objectOf("handle_response", one)));
   }
 
   /** The sidecar's DNS server. */
-  private get resolver(): Json {
-    return { addresses: [`tcp/${formatAddress(this.context.layout.internal)}`] };
+  get #resolver(): Json {
+    return { addresses: [`tcp/${formatAddress(this.#context.layout.internal)}`] };
   }
 
-  private transport({ forecaddie_remote_only: remoteOnly, ...rest }: Json): Json | undefined {
-    const transport: Json = { ...rest, ...BUFFERS, resolver: remoteOnly ? this.resolver : undefined };
+  #transport({ forecaddie_remote_only: remoteOnly, ...rest }: Json): Json | undefined {
+    const transport: Json = { ...rest, ...BUFFERS, resolver: remoteOnly ? this.#resolver : undefined };
     if (!transport.tls) return transport;
     const { forecaddie_secret: marker, forecaddie_authorities: isChecked, ...tls } = objectOf("tls", transport.tls);
-    const ca = isChecked ? poolOf(this.authorities, this.context) : undefined;
+    const ca = isChecked ? poolOf(this.#authorities, this.#context) : undefined;
     if (isChecked && !ca) return undefined;
-    const supplied = marker ? backendTls(marker as BackendTlsMarker, this.uses, this.context) : {};
+    const supplied = marker ? backendTls(marker as BackendTlsMarker, this.#uses, this.#context) : {};
     return supplied && { ...transport, tls: { ...tls, ...supplied, ...(ca && { ca }) } };
   }
 
-  private balancing(balancing: Json): Json {
+  #balancing(balancing: Json): Json {
     for (let policy = balancing.selection_policy; policy; policy = moduleOf("policy", policy).fallback);
-    return { ...balancing, retry_match: this.matchers(balancing.retry_match) };
+    return { ...balancing, retry_match: this.#matchers(balancing.retry_match) };
   }
 }
 

@@ -16,12 +16,12 @@ export type Verdict = { status: 204; user: string } | { status: 401 | 503 };
 
 /** Checks basic-auth credentials against the kinds of hash that Caddy does not know. */
 export class SignIn {
-  private readonly salt = randomBytes(32);
-  private readonly results = new LRUCache<string, Promise<boolean>>({ max: CACHED_RESULTS });
-  private readonly secretQueues = new WeakMap<Accounts, LimitFunction>();
-  private readonly threadQueue = pLimit(1);
-  private thread: Worker | undefined;
-  private idle: NodeJS.Timeout | undefined;
+  readonly #salt = randomBytes(32);
+  readonly #results = new LRUCache<string, Promise<boolean>>({ max: CACHED_RESULTS });
+  readonly #secretQueues = new WeakMap<Accounts, LimitFunction>();
+  readonly #threadQueue = pLimit(1);
+  #thread: Worker | undefined;
+  #idle: NodeJS.Timeout | undefined;
 
   async check(accounts: Accounts, authorization: string): Promise<Verdict> {
     const credentials = Buffer.from(/^basic +(\S+)$/i.exec(authorization)?.[1] ?? "", "base64");
@@ -30,24 +30,24 @@ export class SignIn {
     const user = credentials.subarray(0, colon).toString();
     // An unknown user is checked against another user's hash, so that timing does not reveal which users exist.
     const hash = accounts.hashes.get(user) ?? accounts.hashes.values().next().value ?? "";
-    const key = createHmac("sha256", this.salt).update(`${hash}\n`).update(credentials).digest("base64");
+    const key = createHmac("sha256", this.#salt).update(`${hash}\n`).update(credentials).digest("base64");
     const password = credentials.subarray(colon + 1);
     try {
-      const matches = await (this.results.get(key) ?? this.enqueue(key, accounts, password, hash));
+      const matches = await (this.#results.get(key) ?? this.#enqueue(key, accounts, password, hash));
       return matches && accounts.hashes.has(user) ? { status: 204, user } : { status: 401 };
     } catch {
-      this.results.delete(key);
+      this.#results.delete(key);
       return { status: 503 };
     }
   }
 
   /** Only the head of each Secret's queue waits for the thread, so a flood of guesses barely delays other Secrets. */
-  private enqueue(key: string, accounts: Accounts, password: Buffer, hash: string): Promise<boolean> {
-    const queue = this.secretQueues.get(accounts) ?? pLimit(1);
-    this.secretQueues.set(accounts, queue);
+  #enqueue(key: string, accounts: Accounts, password: Buffer, hash: string): Promise<boolean> {
+    const queue = this.#secretQueues.get(accounts) ?? pLimit(1);
+    this.#secretQueues.set(accounts, queue);
     if (queue.activeCount + queue.pendingCount >= WAITING_LIMIT) throw new Error("Too many passwords are waiting");
-    const result = queue(() => this.threadQueue(() => this.compare(password, hash)));
-    this.results.set(key, result);
+    const result = queue(() => this.#threadQueue(() => this.#compare(password, hash)));
+    this.#results.set(key, result);
     return result;
   }
 
@@ -55,24 +55,24 @@ export class SignIn {
    * The thread takes several megabytes, so it ends when idle. tinypool is not used for this, because it starts its
    * threads from a file in its own package, and the image holds only bundles.
    */
-  private async compare(password: Buffer, hash: string): Promise<boolean> {
-    clearTimeout(this.idle);
+  async #compare(password: Buffer, hash: string): Promise<boolean> {
+    clearTimeout(this.#idle);
     // The worker starts with the optimising compiler off. Without it, bcrypt takes 14 times as long.
-    if (!this.thread) setFlagsFromString("--opt");
-    this.thread ??= new Worker(new URL("sidecar-hasher.mjs", import.meta.url), { execArgv: [] });
+    if (!this.#thread) setFlagsFromString("--opt");
+    this.#thread ??= new Worker(new URL("sidecar-hasher.mjs", import.meta.url), { execArgv: [] });
     try {
-      this.thread.postMessage({ password: new Uint8Array(password), hash });
-      const [matches] = await once(this.thread, "message");
-      this.idle = setTimeout(() => this.endThread(), IDLE_MS);
+      this.#thread.postMessage({ password: new Uint8Array(password), hash });
+      const [matches] = await once(this.#thread, "message");
+      this.#idle = setTimeout(() => this.#endThread(), IDLE_MS);
       return matches === true;
     } catch (error) {
-      this.endThread();
+      this.#endThread();
       throw error;
     }
   }
 
-  private endThread(): void {
-    void this.thread?.terminate();
-    this.thread = undefined;
+  #endThread(): void {
+    void this.#thread?.terminate();
+    this.#thread = undefined;
   }
 }

@@ -14,56 +14,57 @@ const OUTAGE_LIMIT_MS = 30_000;
 
 /** The Services and their EndpointSlices, as the watches have seen them. A Service is named by `namespace/name`. */
 export class ClusterView {
-  private readonly services = new Map<string, LiveService>();
-  private readonly slices = new Map<string, (Slice & { key: string })[]>();
-  private readonly serviceOfSlice = new Map<string, string>();
+  readonly #services = new Map<string, LiveService>();
+  readonly #slices = new Map<string, (Slice & { key: string })[]>();
+  readonly #serviceOfSlice = new Map<string, string>();
   /** The watches with a current listing, as `KIND/NAMESPACE`. The namespace "" stands for all. */
-  private readonly current = new Set<string>();
-  private readonly failingSince = new Map<string, number>();
-  private readonly changed: (service: string) => void;
+  readonly #current = new Set<string>();
+  readonly #failingSince = new Map<string, number>();
+  readonly #changed: (service: string) => void;
 
   constructor(changed: (service: string) => void) {
-    this.changed = changed;
+    this.#changed = changed;
   }
 
   observe(namespace: string, name: string): Observed {
     const key = keyOf({ namespace, name });
-    const knows = (kind: Watched): boolean => this.current.has(`${kind}/`) || this.current.has(`${kind}/${namespace}`);
+    const knows = (kind: Watched): boolean =>
+      this.#current.has(`${kind}/`) || this.#current.has(`${kind}/${namespace}`);
     return {
-      service: knows("services") ? (this.services.get(key) ?? "deleted") : "unknown",
-      slices: knows("slices") ? (this.slices.get(key) ?? []) : undefined,
+      service: knows("services") ? (this.#services.get(key) ?? "deleted") : "unknown",
+      slices: knows("slices") ? (this.#slices.get(key) ?? []) : undefined,
     };
   }
 
   putService(service: Service): void {
     const key = keyOf(service.metadata);
-    this.services.set(key, compactService(service));
-    this.changed(key);
+    this.#services.set(key, compactService(service));
+    this.#changed(key);
   }
 
   deleteService({ metadata }: KubeObject): void {
-    this.services.delete(keyOf(metadata));
-    this.changed(keyOf(metadata));
+    this.#services.delete(keyOf(metadata));
+    this.#changed(keyOf(metadata));
   }
 
   putSlice(slice: EndpointSlice): void {
     const { namespace, labels } = slice.metadata;
     const [key, service] = [keyOf(slice.metadata), `${namespace}/${labels?.[SERVICE_LABEL]}`];
-    if (this.serviceOfSlice.get(key) !== service) this.deleteSlice(slice);
-    this.serviceOfSlice.set(key, service);
-    this.slices.set(service, this.slicesBut(key, service).concat(Object.assign(compactSlice(slice), { key })));
-    this.changed(service);
+    if (this.#serviceOfSlice.get(key) !== service) this.deleteSlice(slice);
+    this.#serviceOfSlice.set(key, service);
+    this.#slices.set(service, this.#slicesBut(key, service).concat(Object.assign(compactSlice(slice), { key })));
+    this.#changed(service);
   }
 
   deleteSlice({ metadata }: KubeObject): void {
     const key = keyOf(metadata);
-    const service = this.serviceOfSlice.get(key);
+    const service = this.#serviceOfSlice.get(key);
     if (!service) return;
-    this.serviceOfSlice.delete(key);
-    const others = this.slicesBut(key, service);
-    if (others.length > 0) this.slices.set(service, others);
-    else this.slices.delete(service);
-    this.changed(service);
+    this.#serviceOfSlice.delete(key);
+    const others = this.#slicesBut(key, service);
+    if (others.length > 0) this.#slices.set(service, others);
+    else this.#slices.delete(service);
+    this.#changed(service);
   }
 
   /**
@@ -73,17 +74,17 @@ export class ClusterView {
   watched(kind: Watched, namespace: string | undefined, event: WatchNews, now: number): boolean {
     const watch = `${kind}/${namespace ?? ""}`;
     if (event.type === "synced") {
-      const isNew = !this.current.has(watch);
-      this.failingSince.delete(watch);
-      this.current.add(watch);
+      const isNew = !this.#current.has(watch);
+      this.#failingSince.delete(watch);
+      this.#current.add(watch);
       return isNew;
     }
-    const since = this.failingSince.get(watch) ?? now;
-    this.failingSince.set(watch, since);
-    return (hasStatus(event.error, 401, 403) || now - since >= OUTAGE_LIMIT_MS) && this.current.delete(watch);
+    const since = this.#failingSince.get(watch) ?? now;
+    this.#failingSince.set(watch, since);
+    return (hasStatus(event.error, 401, 403) || now - since >= OUTAGE_LIMIT_MS) && this.#current.delete(watch);
   }
 
-  private slicesBut(key: string, service: string): (Slice & { key: string })[] {
-    return this.slices.get(service)?.filter((slice) => slice.key !== key) ?? [];
+  #slicesBut(key: string, service: string): (Slice & { key: string })[] {
+    return this.#slices.get(service)?.filter((slice) => slice.key !== key) ?? [];
   }
 }

@@ -10,34 +10,34 @@ const LINKS_PER_FILE = 60_000;
 export class Folders {
   /** This worker's own. Earlier workers' are deleted. */
   readonly directory: string;
-  private readonly link: string;
-  private readonly staleDirectory: string;
+  readonly #link: string;
+  readonly #staleDirectory: string;
   /** The names in `staleDirectory`, which outlives the worker. */
-  private readonly stale: Set<string>;
-  private links = 0;
-  private offered = false;
+  readonly #stale: Set<string>;
+  #links = 0;
+  #offered = false;
 
   constructor(runDirectory: string) {
-    this.link = join(runDirectory, PODS_LINK);
+    this.#link = join(runDirectory, PODS_LINK);
     for (const name of fs.readdirSync(runDirectory).filter((name) => name.startsWith(`${PODS_LINK}-`))) {
       removeLeftover(join(runDirectory, name)).catch(() => {});
     }
-    this.directory = fs.mkdtempSync(`${this.link}-`);
-    this.staleDirectory = join(runDirectory, STALE_FOLDER);
-    fs.mkdirSync(this.staleDirectory, { recursive: true });
-    this.stale = new Set(fs.readdirSync(this.staleDirectory));
+    this.directory = fs.mkdtempSync(`${this.#link}-`);
+    this.#staleDirectory = join(runDirectory, STALE_FOLDER);
+    fs.mkdirSync(this.#staleDirectory, { recursive: true });
+    this.#stale = new Set(fs.readdirSync(this.#staleDirectory));
   }
 
   offer(): void {
-    if (this.offered) return;
+    if (this.#offered) return;
     this.withdraw();
-    fs.symlinkSync(basename(this.directory), this.link);
-    this.offered = true;
+    fs.symlinkSync(basename(this.directory), this.#link);
+    this.#offered = true;
   }
 
   withdraw(): void {
-    fs.rmSync(this.link, { force: true });
-    this.offered = false;
+    fs.rmSync(this.#link, { force: true });
+    this.#offered = false;
   }
 
   /** A rename is atomic, so a request finds either the old state or the new one. */
@@ -45,24 +45,24 @@ export class Folders {
     const folder = join(this.directory, folderName(key));
     if (!state) fs.rmSync(folder, { recursive: true, force: true });
     else if (before) fs.renameSync(join(folder, before), join(folder, state));
-    else this.create(folder, state);
+    else this.#create(folder, state);
   }
 
   isStale(key: string): boolean {
-    return this.stale.has(folderName(key));
+    return this.#stale.has(folderName(key));
   }
 
   setStale(key: string, stale: boolean): void {
     const name = folderName(key);
-    if (stale === this.stale.has(name)) return;
-    if (stale) fs.writeFileSync(join(this.staleDirectory, name), "");
-    else fs.rmSync(join(this.staleDirectory, name), { force: true });
-    this.stale[stale ? "add" : "delete"](name);
+    if (stale === this.#stale.has(name)) return;
+    if (stale) fs.writeFileSync(join(this.#staleDirectory, name), "");
+    else fs.rmSync(join(this.#staleDirectory, name), { force: true });
+    this.#stale[stale ? "add" : "delete"](name);
   }
 
-  private create(folder: string, name: string): void {
+  #create(folder: string, name: string): void {
     const empty = join(this.directory, ".empty");
-    if (this.links++ % LINKS_PER_FILE === 0) {
+    if (this.#links++ % LINKS_PER_FILE === 0) {
       fs.rmSync(empty, { force: true });
       fs.writeFileSync(empty, "");
     }

@@ -26,60 +26,60 @@ const BATCH = 50;
 export class PodTable {
   /** The watches write to this. */
   readonly view = new ClusterView((service) => {
-    for (const entry of this.byService.get(service) ?? []) this.refresh(entry);
+    for (const entry of this.#byService.get(service) ?? []) this.#refresh(entry);
   });
-  private readonly folders: Folders;
-  private readonly byKey = new Map<string, Entry>();
-  private readonly byService = new Map<string, Entry[]>();
-  private readonly byOwner = new Map<string, Entry[]>();
+  readonly #folders: Folders;
+  readonly #byKey = new Map<string, Entry>();
+  readonly #byService = new Map<string, Entry[]>();
+  readonly #byOwner = new Map<string, Entry[]>();
   /** Format 1's keys are addresses, which are no DNS labels. These are the addresses, by their labels. */
-  private readonly addresses = new Map<string, string>();
-  private readonly listeners: ((key: string) => void)[] = [];
+  readonly #addresses = new Map<string, string>();
+  readonly #listeners: ((key: string) => void)[] = [];
 
   constructor(runDirectory: string) {
-    this.folders = new Folders(runDirectory);
+    this.#folders = new Folders(runDirectory);
   }
 
   /** Where the link `pods` leads. Whatever else is put here is withdrawn together with the pods. */
   get directory(): string {
-    return this.folders.directory;
+    return this.#folders.directory;
   }
 
   /** Sets the backends that `owner` needs, by key. A backend stays while any owner needs it, so `{}` releases. */
   use(owner: string, backends: Record<string, ServicePort>): void {
     const invalid = Object.keys(backends).find((key) => !BACKEND_KEY.test(key));
     if (invalid !== undefined) throw new Error(`"${invalid}" is not a backend's key`);
-    this.replace(owner, backends);
+    this.#replace(owner, backends);
   }
 
   /** See `stateName` and `DIRECT_STATE`. With no state, Caddy dials the backend's published address. */
   stateOf(key: string): string | undefined {
-    return this.byKey.get(key)?.state;
+    return this.#byKey.get(key)?.state;
   }
 
   /** Calls `listener` after the state of a backend that was already in use has changed. */
   onChange(listener: (key: string) => void): void {
-    this.listeners.push(listener);
+    this.#listeners.push(listener);
   }
 
   podsOf(label: string): string[] | undefined {
-    const entry = this.byKey.get(this.addresses.get(label) ?? label);
+    const entry = this.#byKey.get(this.#addresses.get(label) ?? label);
     return entry && (entry.pods ?? []);
   }
 
   /** Lets Caddy read the table. Call it once the backends of the config that Caddy runs are in use. */
   offer(): void {
-    this.folders.offer();
+    this.#folders.offer();
   }
 
   withdraw(): void {
-    this.folders.withdraw();
+    this.#folders.withdraw();
   }
 
   /** Takes the news that a watch has listed its objects, or has failed. */
   async watched(kind: Watched, namespace: string | undefined, event: WatchNews, now = Date.now()): Promise<void> {
     if (this.view.watched(kind, namespace, event, now))
-      await inBatches(this.byKey.values(), (one) => this.refresh(one));
+      await inBatches(this.#byKey.values(), (one) => this.#refresh(one));
   }
 
   /** Adds a format 1 document's backends, and offers the table. Call it before Caddy loads that document. */
@@ -87,74 +87,76 @@ export class PodTable {
     await inBatches(Object.entries(backends), ([address, text]) => {
       const [namespace = "", service = "", portName = ""] = text.split(/[/:]/);
       const port = Number(address.slice(address.lastIndexOf(":") + 1));
-      this.addresses.set(labelOf(address), address);
-      this.replace(`format 1 ${address}`, { [address]: { namespace, service, port, portName, address, byName: true } });
+      this.#addresses.set(labelOf(address), address);
+      this.#replace(`format 1 ${address}`, {
+        [address]: { namespace, service, port, portName, address, byName: true },
+      });
     });
     this.offer();
   }
 
   /** Releases the other backends of format 1. Call it after Caddy has loaded the document, of whichever format. */
   async keepOnly(backends: Record<string, PodBackend>): Promise<void> {
-    const gone = [...this.addresses].filter(([, address]) => !Object.hasOwn(backends, address));
+    const gone = [...this.#addresses].filter(([, address]) => !Object.hasOwn(backends, address));
     await inBatches(gone, ([label, address]) => {
-      this.replace(`format 1 ${address}`, {});
-      this.addresses.delete(label);
+      this.#replace(`format 1 ${address}`, {});
+      this.#addresses.delete(label);
     });
   }
 
-  private replace(owner: string, backends: Record<string, ServicePort>): void {
-    const before = this.byOwner.get(owner) ?? [];
-    const entries = Object.entries(backends).map(([key, backend]) => this.acquire(key, backend));
-    if (entries.length > 0) this.byOwner.set(owner, entries);
-    else this.byOwner.delete(owner);
-    for (const entry of before) this.release(entry);
+  #replace(owner: string, backends: Record<string, ServicePort>): void {
+    const before = this.#byOwner.get(owner) ?? [];
+    const entries = Object.entries(backends).map(([key, backend]) => this.#acquire(key, backend));
+    if (entries.length > 0) this.#byOwner.set(owner, entries);
+    else this.#byOwner.delete(owner);
+    for (const entry of before) this.#release(entry);
   }
 
-  private acquire(key: string, backend: ServicePort): Entry {
-    const known = this.byKey.get(key);
+  #acquire(key: string, backend: ServicePort): Entry {
+    const known = this.#byKey.get(key);
     const entry = known ?? { key, backend, owners: 0, state: undefined, pods: undefined, port: undefined };
     entry.owners++;
     if (known && isDeepStrictEqual(known.backend, backend)) return known;
     if (known) {
-      this.unindex(known);
-      this.folders.setStale(key, false);
+      this.#unindex(known);
+      this.#folders.setStale(key, false);
     }
     Object.assign(entry, { backend, port: undefined });
-    this.byKey.set(key, entry);
-    this.byService.set(serviceOf(entry), (this.byService.get(serviceOf(entry)) ?? []).concat(entry));
-    if (known) this.refresh(entry);
-    else this.write(entry);
+    this.#byKey.set(key, entry);
+    this.#byService.set(serviceOf(entry), (this.#byService.get(serviceOf(entry)) ?? []).concat(entry));
+    if (known) this.#refresh(entry);
+    else this.#write(entry);
     return entry;
   }
 
-  private release(entry: Entry): void {
+  #release(entry: Entry): void {
     if (--entry.owners > 0) return;
-    this.unindex(entry);
-    this.byKey.delete(entry.key);
-    this.folders.setState(entry.key, entry.state, undefined);
-    this.folders.setStale(entry.key, false);
+    this.#unindex(entry);
+    this.#byKey.delete(entry.key);
+    this.#folders.setState(entry.key, entry.state, undefined);
+    this.#folders.setStale(entry.key, false);
   }
 
-  private unindex(entry: Entry): void {
-    const others = this.byService.get(serviceOf(entry))?.filter((other) => other !== entry) ?? [];
-    if (others.length > 0) this.byService.set(serviceOf(entry), others);
-    else this.byService.delete(serviceOf(entry));
+  #unindex(entry: Entry): void {
+    const others = this.#byService.get(serviceOf(entry))?.filter((other) => other !== entry) ?? [];
+    if (others.length > 0) this.#byService.set(serviceOf(entry), others);
+    else this.#byService.delete(serviceOf(entry));
   }
 
-  private refresh(entry: Entry): void {
-    if (this.write(entry)) for (const listener of this.listeners) listener(entry.key);
+  #refresh(entry: Entry): void {
+    if (this.#write(entry)) for (const listener of this.#listeners) listener(entry.key);
   }
 
   /** Returns whether the state changed. */
-  private write(entry: Entry): boolean {
+  #write(entry: Entry): boolean {
     const { key, backend, state: before } = entry;
     const observed = this.view.observe(backend.namespace, backend.service);
     // An address that was seen to be stale is not trusted again just because the watch is down.
-    const staysStale = observed.service === "unknown" && this.folders.isStale(key);
+    const staysStale = observed.service === "unknown" && this.#folders.isStale(key);
     const { pods, stale } = staysStale ? NOWHERE : destinationOf(backend, observed, entry.port);
     const state = pods ? stateName(labelOf(key), pods) : backend.direct && DIRECT_STATE;
-    this.folders.setStale(key, stale);
-    if (state !== before) this.folders.setState(key, before, state);
+    this.#folders.setStale(key, stale);
+    if (state !== before) this.#folders.setState(key, before, state);
     Object.assign(entry, { state, pods: pods?.addresses, port: pods?.port || entry.port });
     return state !== before;
   }

@@ -21,7 +21,7 @@ interface Counts {
 
 /** Counts Caddy's request log by Ingress or route. The labels come from the routing tables, never from the request. */
 export class RequestMetrics {
-  private readonly byIngress = new Map<string, Counts>();
+  readonly #byIngress = new Map<string, Counts>();
 
   record(line: string): void {
     let entry: Partial<Record<"namespace" | "ingress" | "kind" | "route", string | null>> & {
@@ -35,7 +35,7 @@ export class RequestMetrics {
     }
     const object = entry.kind ? `kind="${entry.kind}",route="${entry.route}"` : `ingress="${entry.ingress ?? ""}"`;
     const labels = `namespace="${entry.namespace ?? ""}",${object}`;
-    const counts = this.byIngress.get(labels) ?? this.start(labels);
+    const counts = this.#byIngress.get(labels) ?? this.#start(labels);
     const [status, duration] = [entry.status || 200, entry.duration ?? 0];
     counts.touched = true;
     counts.statuses.set(status, (counts.statuses.get(status) ?? 0) + 1);
@@ -46,14 +46,14 @@ export class RequestMetrics {
   }
 
   prune(now: number): void {
-    for (const [labels, counts] of this.byIngress) {
+    for (const [labels, counts] of this.#byIngress) {
       if (counts.touched) Object.assign(counts, { touched: false, touchedAt: now });
-      else if (now - counts.touchedAt > IDLE_MS) this.byIngress.delete(labels);
+      else if (now - counts.touchedAt > IDLE_MS) this.#byIngress.delete(labels);
     }
   }
 
   text(): string {
-    const byIngress = [...this.byIngress];
+    const byIngress = [...this.#byIngress];
     const requests = byIngress.flatMap(([labels, { statuses }]) =>
       [...statuses].map(([status, count]) => `{${labels},status="${status}"} ${count}`),
     );
@@ -63,10 +63,10 @@ export class RequestMetrics {
     );
   }
 
-  private start(labels: string): Counts {
+  #start(labels: string): Counts {
     const buckets = new Array<number>(BUCKETS.length + 1).fill(0);
     const counts = { statuses: new Map(), buckets, seconds: 0, touched: true, touchedAt: 0 };
-    this.byIngress.set(labels, counts);
+    this.#byIngress.set(labels, counts);
     return counts;
   }
 }
@@ -82,20 +82,20 @@ function histogram([labels, { buckets, seconds }]: [string, Counts]): string[] {
 
 /** Counts the requests that the limiter has refused. */
 export class RefusalMetrics {
-  private readonly byLabels = new Map<string, { count: number; touchedAt: number }>();
+  readonly #byLabels = new Map<string, { count: number; touchedAt: number }>();
 
   record(refusals: Refusals, now: number): void {
     for (const [labels, count] of refusals) {
-      this.byLabels.set(labels, { count: count + (this.byLabels.get(labels)?.count ?? 0), touchedAt: now });
+      this.#byLabels.set(labels, { count: count + (this.#byLabels.get(labels)?.count ?? 0), touchedAt: now });
     }
   }
 
   prune(now: number): void {
-    for (const [labels, { touchedAt }] of this.byLabels) if (now - touchedAt > IDLE_MS) this.byLabels.delete(labels);
+    for (const [labels, { touchedAt }] of this.#byLabels) if (now - touchedAt > IDLE_MS) this.#byLabels.delete(labels);
   }
 
   text(): string {
-    const samples = [...this.byLabels].map(([labels, { count }]) => `{${labels}} ${count}`);
+    const samples = [...this.#byLabels].map(([labels, { count }]) => `{${labels}} ${count}`);
     return family("limited_requests_total", "counter", "Requests refused for being over a limit.", samples);
   }
 }

@@ -8,34 +8,34 @@ const REFUSED: HeldSecret = { data: {}, fault: "has a certificate or key that Ca
  * found valid. This class finds such Secrets and treats them as unusable, so that the rest of the config loads.
  */
 export class Quarantine {
-  private readonly held: SecretSource;
-  private readonly accepted = new WeakSet<HeldSecret>();
-  private readonly refused = new WeakSet<HeldSecret>();
+  readonly #held: SecretSource;
+  readonly #accepted = new WeakSet<HeldSecret>();
+  readonly #refused = new WeakSet<HeldSecret>();
 
   constructor(held: SecretSource) {
-    this.held = held;
+    this.#held = held;
   }
 
-  readonly source: SecretSource = (key) => (this.refused.has(this.held(key)) ? REFUSED : this.held(key));
+  readonly source: SecretSource = (key) => (this.#refused.has(this.#held(key)) ? REFUSED : this.#held(key));
 
   /** Gives only the Secrets that Caddy has loaded before. */
-  readonly acceptedOnly: SecretSource = (key) => (this.accepted.has(this.held(key)) ? this.source(key) : REFUSED);
+  readonly acceptedOnly: SecretSource = (key) => (this.#accepted.has(this.#held(key)) ? this.source(key) : REFUSED);
 
   /** Caddy has loaded a config with these Secrets, so their current versions are never suspects. */
   markAccepted(keys: ObjectKey[]): void {
-    for (const key of keys) this.accepted.add(this.held(key));
+    for (const key of keys) this.#accepted.add(this.#held(key));
   }
 
   /** After a refusal, bisects the new Secrets to find those that cause it. Returns whether it found any. */
   async isolate(keys: ObjectKey[], accepts: (secrets: SecretSource) => Promise<boolean>): Promise<boolean> {
-    const suspects = new Set(keys.map(this.source).filter((secret) => !secret.fault && !this.accepted.has(secret)));
+    const suspects = new Set(keys.map(this.source).filter((secret) => !secret.fault && !this.#accepted.has(secret)));
     const acceptsOnly = (some: HeldSecret[]): Promise<boolean> => {
       const withheld = suspects.difference(new Set(some));
       return accepts((key) => (withheld.has(this.source(key)) ? REFUSED : this.source(key)));
     };
     if (suspects.size === 0 || !(await acceptsOnly([]))) return false;
     const found = await culpritsAmong([...suspects], acceptsOnly);
-    for (const secret of found) this.refused.add(secret);
+    for (const secret of found) this.#refused.add(secret);
     return found.length > 0;
   }
 }

@@ -28,27 +28,27 @@ export class CachedPairs {
   readonly pairs = new Map<string, string>();
   /** The names and wildcards that may need a connection policy, each with the cause and the namespace behind it. */
   readonly names = new Map<string, { cause: string; namespace: string }>();
-  private readonly certificates: Certificates;
+  readonly #certificates: Certificates;
 
   constructor({ files, certificates, stapled, odd }: CacheInputs) {
-    this.certificates = certificates;
-    for (const host of stapled) this.add(host, host, "stapled-certificate");
+    this.#certificates = certificates;
+    for (const host of stapled) this.#add(host, host, "stapled-certificate");
     for (const host of odd) {
       const holder = certificates.holderOf(host);
       // A pair that Go refuses would make Caddy refuse the whole config.
       if (holder !== undefined && files.verdictOf(fileOf(holder)) === "accepted")
-        this.add(host, holder, "odd-host-name");
+        this.#add(host, holder, "odd-host-name");
     }
   }
 
   lookupOf(name: string): Lookup {
-    const id = this.certificates.hosts.get(this.certificates.holderOf(name) ?? "")?.pair?.id ?? "";
+    const id = this.#certificates.hosts.get(this.#certificates.holderOf(name) ?? "")?.pair?.id ?? "";
     return this.pairs.has(id) ? id : FILES;
   }
 
   /** Puts the pair of `holder` into the config, for the sake of `host`. */
-  private add(host: string, holder: string, cause: string): void {
-    const { pair, object } = this.certificates.hosts.get(holder) ?? {};
+  #add(host: string, holder: string, cause: string): void {
+    const { pair, object } = this.#certificates.hosts.get(holder) ?? {};
     if (!pair || !object) return;
     this.pairs.set(pair.id, fileOf(holder));
     // A default certificate is stapled for the names that it is valid for.

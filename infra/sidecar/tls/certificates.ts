@@ -39,22 +39,22 @@ export class Certificates {
   readonly problems = new Map<string, Problem>();
   /** The hosts for which `describe` may give something new. Whoever reads it empties it. */
   readonly changed = new Set<string>();
-  private readonly files: KeyFiles;
-  private readonly pairs: KeyPairs;
-  private selfSigned: StoredPair | undefined;
+  readonly #files: KeyFiles;
+  readonly #pairs: KeyPairs;
+  #selfSigned: StoredPair | undefined;
 
   constructor(files: KeyFiles, pairs: KeyPairs) {
-    this.files = files;
-    this.pairs = pairs;
+    this.#files = files;
+    this.#pairs = pairs;
   }
 
   /** Makes the self-signed certificate, unless an earlier worker has. */
   async prepare(): Promise<void> {
-    this.selfSigned ??= this.files.readPair(defaultFile("selfSigned"))?.pair;
-    if (this.selfSigned) return;
+    this.#selfSigned ??= this.#files.readPair(defaultFile("selfSigned"))?.pair;
+    if (this.#selfSigned) return;
     const { leaf, certificate, key } = await createSelfSigned();
-    this.selfSigned = { ...leaf, id: "self-signed", secret: "" };
-    this.files.writePair(defaultFile("selfSigned"), this.selfSigned, certificate + key);
+    this.#selfSigned = { ...leaf, id: "self-signed", secret: "" };
+    this.#files.writePair(defaultFile("selfSigned"), this.#selfSigned, certificate + key);
   }
 
   /** The host whose file answers a handshake for this name, if any. */
@@ -65,9 +65,9 @@ export class Certificates {
   /** What the host's Secret holds now. It leaves out a last good certificate, in which pods can differ. */
   describe(host: string): InventoryEntry {
     const { source, acme, spares } = this.hosts.get(host) ?? {};
-    const key = typeof source === "object" ? source : spares?.find((one) => this.goodPair(one, host, Date.now()));
+    const key = typeof source === "object" ? source : spares?.find((one) => this.#goodPair(one, host, Date.now()));
     if (!key) return { source: "default" };
-    const { issuer, notAfter } = this.goodPair(key, host, Date.now()) ?? {};
+    const { issuer, notAfter } = this.#goodPair(key, host, Date.now()) ?? {};
     return { source: acme ? "acme" : "secret", secret: keyOf(key), issuer, notAfter };
   }
 
@@ -76,10 +76,10 @@ export class Certificates {
     const before = this.hosts.get(host);
     this.problems.delete(host);
     if (wish || before) this.changed.add(host);
-    if (wish) this.hosts.set(host, { ...wish, ...this.link(host, wish, now) });
+    if (wish) this.hosts.set(host, { ...wish, ...this.#link(host, wish, now) });
     else this.hosts.delete(host);
     const pair = this.hosts.get(host)?.pair;
-    if (!pair) this.files.remove(fileOf(host));
+    if (!pair) this.#files.remove(fileOf(host));
     if (!isDefault(host) || before?.pair?.id === pair?.id) return [];
     return [...this.hosts].flatMap(([name, { own }]) => (own || isDefault(name) ? [] : [name]));
   }
@@ -88,7 +88,7 @@ export class Certificates {
   affectedByTime(from: number, to: number): string[] {
     const passed = (time: number): boolean => from <= time && time <= to;
     const isAffected = (key: ObjectKey): boolean => {
-      const candidate = this.pairs.get(key);
+      const candidate = this.#pairs.get(key);
       if (candidate instanceof SecretFault) return false;
       return passed(candidate.pair.notAfter) || passed(candidate.pair.notBefore - CLOCK_SKEW_MS);
     };
@@ -100,40 +100,40 @@ export class Certificates {
   prune(): void {
     const folders = { exact: "", wildcard: "*." };
     const hosts = Object.entries(folders).flatMap(([folder, prefix]) =>
-      this.files.list(FOLDERS[folder as keyof typeof folders]).map((name) => prefix + name),
+      this.#files.list(FOLDERS[folder as keyof typeof folders]).map((name) => prefix + name),
     );
     for (const host of [...hosts, ""]) if (!this.hosts.has(host)) this.place(host, undefined, 0);
   }
 
-  private link(host: string, wish: Wish, now: number): Pick<Placed, "pair" | "own"> {
-    const served = this.hosts.get(host)?.pair ?? this.files.readPair(fileOf(host))?.pair;
+  #link(host: string, wish: Wish, now: number): Pick<Placed, "pair" | "own"> {
+    const served = this.hosts.get(host)?.pair ?? this.#files.readPair(fileOf(host))?.pair;
     const { object, acme } = wish;
-    const source = typeof wish.source === "object" ? wish.source : this.spareFor(host, wish, served, now);
-    const own = source && this.ownPair(host, { object, source, acme }, served, now);
+    const source = typeof wish.source === "object" ? wish.source : this.#spareFor(host, wish, served, now);
+    const own = source && this.#ownPair(host, { object, source, acme }, served, now);
     const hasNoDefault = isDefault(host) || wish.isOptional;
-    const [file, pair] = own ? [pairFile(own.id), own] : hasNoDefault ? [] : this.defaultFor(object.namespace);
-    if (file && pair?.id !== served?.id) this.files.link(file, fileOf(host));
+    const [file, pair] = own ? [pairFile(own.id), own] : hasNoDefault ? [] : this.#defaultFor(object.namespace);
+    if (file && pair?.id !== served?.id) this.#files.link(file, fileOf(host));
     return { pair, own: own !== undefined };
   }
 
   /** The first spare that is good for the host, or else the one that the host's last good certificate came from. */
-  private spareFor(host: string, { spares }: Wish, served: StoredPair | undefined, now: number): ObjectKey | undefined {
-    const good = spares?.find((key) => this.goodPair(key, host, now));
+  #spareFor(host: string, { spares }: Wish, served: StoredPair | undefined, now: number): ObjectKey | undefined {
+    const good = spares?.find((key) => this.#goodPair(key, host, now));
     return good ?? spares?.find((key) => served?.secret === keyOf(key) && covers(served, host));
   }
 
-  private goodPair(key: ObjectKey, host: string, now: number): StoredPair | undefined {
-    const offered = this.pairs.get(key);
+  #goodPair(key: ObjectKey, host: string, now: number): StoredPair | undefined {
+    const offered = this.#pairs.get(key);
     return offered instanceof SecretFault || faultOf(offered, host, now) ? undefined : offered.pair;
   }
 
-  private ownPair(
+  #ownPair(
     host: string,
     { object, source, acme }: Wish & { source: ObjectKey },
     served: StoredPair | undefined,
     now: number,
   ): StoredPair | undefined {
-    const offered = this.pairs.get(source);
+    const offered = this.#pairs.get(source);
     const lastGood = served?.secret === keyOf(source) && covers(served, host) ? served : undefined;
     const fault = offered instanceof SecretFault ? offered.message : faultOf(offered, host, now);
     if (fault && !acme)
@@ -144,12 +144,12 @@ export class Certificates {
     return offered.verdict === "untried" && lastGood ? lastGood : offered.pair;
   }
 
-  private defaultFor(namespace: string): [file: string, pair: StoredPair | undefined] {
+  #defaultFor(namespace: string): [file: string, pair: StoredPair | undefined] {
     const [option, ingress] = [this.hosts.get(OPTION), this.hosts.get("")];
     if (option?.pair) return [defaultFile("option"), option.pair];
     // An Ingress's default certificate is not for the hosts of other namespaces.
     if (ingress?.pair && ingress.object.namespace === namespace) return [defaultFile("ingress"), ingress.pair];
-    return [defaultFile("selfSigned"), this.selfSigned];
+    return [defaultFile("selfSigned"), this.#selfSigned];
   }
 }
 

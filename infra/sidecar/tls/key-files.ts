@@ -70,12 +70,12 @@ export class KeyFiles {
   }
 
   write(file: string, content: string): void {
-    this.replace(file, (draft) => fs.writeFileSync(draft, content, { mode: MODES.untried }));
+    this.#replace(file, (draft) => fs.writeFileSync(draft, content, { mode: MODES.untried }));
   }
 
   /** Makes `file` a further name of `source`. A handshake sees the old content or the new. */
   link(source: string, file: string): void {
-    this.replace(file, (draft) => fs.linkSync(this.path(source), draft));
+    this.#replace(file, (draft) => fs.linkSync(this.path(source), draft));
   }
 
   remove(file: string): void {
@@ -103,7 +103,7 @@ export class KeyFiles {
     return (["accepted", "refused"] as const).find((verdict) => MODES[verdict] === mode) ?? "untried";
   }
 
-  private replace(file: string, create: (draft: string) => void): void {
+  #replace(file: string, create: (draft: string) => void): void {
     // A rename between two links to one file leaves both, so a draft may be left over. It must not be written through.
     this.remove("draft");
     create(this.path("draft"));
