@@ -31,7 +31,7 @@ export const acmeOptions = {
   ),
   acmeChallenge: choice(
     ["auto", "http-01", "dns-01"],
-    "How control of a host is proved. A wildcard always needs `dns-01`.",
+    "How control of a host is proved: `http-01`, `dns-01`, or `auto` to [choose for each host](automatic-https.md#challenges). A wildcard always needs `dns-01`.",
   ),
   acmeResolvers: list(
     z.array(resolver).default([]),

@@ -48,7 +48,7 @@ export type Values<R> = {
 export type AnyValues = Record<Dialect, Record<string, never>>;
 
 export const BRACES_ARE_TEXT = "Braces are text, never Caddy placeholders.";
-export const OWN_SECRETS = "The Secret must be in the Ingress's namespace.";
+export const OWN_SECRETS = "The Secret must be in the Ingress's namespace, or in the option `sharedSecrets`.";
 
 export function same<T>(parse: Parser<T>, meaning: string, traits?: Traits<NoInfer<T>>): AnnotationRow<T> {
   return { support: "same", parse, meaning, ...traits };
