@@ -9,6 +9,7 @@ import { type Outcome, outcomeOf, type Report } from "../../shared/protocol/outc
 import type { Trigger } from "../../shared/protocol/trigger.ts";
 import { reconciler } from "../../shared/reconciler/handler.ts";
 import { inTurn, LEFT_TO_HOLDER } from "../../shared/reconciler/turn.ts";
+import { count } from "../../shared/runtime/phrases.ts";
 import { concernsGateways, concernsIngresses } from "./concerns.ts";
 import { recount, syncGateways } from "./gateway/sync.ts";
 import { describeWrite, fieldManagerOf, planStatus } from "./plan.ts";
@@ -87,12 +88,10 @@ async function syncIngresses(
 }
 
 function summarize({ dryRun }: Trigger, ofIngresses: string[], ofGateways: string[], idle = UP_TO_DATE): Outcome {
-  const count = ({ length }: string[], one: string, many: string): string => `${length} ${length === 1 ? one : many}`;
   const sentences = [
     ofIngresses.length > 0 &&
-      `${dryRun ? "Would write" : "Wrote"} the status of ${count(ofIngresses, "Ingress", "Ingresses")}`,
-    ofGateways.length > 0 &&
-      `${dryRun ? "Would make" : "Made"} ${count(ofGateways, "change", "changes")} for Gateway API`,
+      `${dryRun ? "Would write" : "Wrote"} the status of ${count(ofIngresses.length, "Ingress", "Ingresses")}`,
+    ofGateways.length > 0 && `${dryRun ? "Would make" : "Made"} ${count(ofGateways.length, "change")} for Gateway API`,
   ];
   return outcomeOf(sentences.filter(Boolean).join(". ") || idle, [...ofIngresses, ...ofGateways]);
 }

@@ -1,8 +1,6 @@
 import { stripVTControlCharacters, styleText } from "node:util";
 import { stringify } from "yaml";
 
-export { ago, count } from "./phrases.ts";
-
 type Style = Parameters<typeof styleText>[0];
 
 /** `styleText` leaves the text plain unless the stream is a terminal, and honours NO_COLOR and FORCE_COLOR. */

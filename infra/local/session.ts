@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { pause } from "../../shared/runtime/backoff.ts";
-import { quoted } from "../cli/phrases.ts";
+import { quoted } from "../../shared/runtime/phrases.ts";
 import { programPath } from "../tooling/programs.mjs";
 import { callControl } from "./cloud/client.ts";
 import { DEMO_GATEWAY_PORT, demoAnswers, startDemo } from "./demo.ts";

@@ -4,6 +4,7 @@ import type { Cluster } from "../kube/cluster.ts";
 import { hasStatus, KubeError, messageOf } from "../kube/errors.ts";
 import { type KubeObject, keyOf, type ObjectKey, type Resource } from "../kube/objects.ts";
 import type { Log, Run } from "../lambda/run.ts";
+import { count } from "../runtime/phrases.ts";
 import { withCauses } from "./causes.ts";
 import { type Failure, type RetryPolicy, retryEach } from "./objects-retry.ts";
 
@@ -157,6 +158,5 @@ function logAbout(log: Log, object: string): Log {
 }
 
 function describeFailure({ kind }: Resource, { item, attempts, error }: Failure<Task<unknown>>): string {
-  const tries = `${attempts} attempt${attempts === 1 ? "" : "s"}`;
-  return `${kind} ${keyOf(item.key)} after ${tries}: ${withCauses(error, CAUSE_LIMIT)}`;
+  return `${kind} ${keyOf(item.key)} after ${count(attempts, "attempt")}: ${withCauses(error, CAUSE_LIMIT)}`;
 }

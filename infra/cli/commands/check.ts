@@ -1,11 +1,12 @@
 import type { Command } from "commander";
+import { count } from "../../../shared/runtime/phrases.ts";
 import type { Condition } from "../../../shared/translate/ingress/conditions.ts";
 import { finish } from "../context.ts";
 import { EXIT } from "../errors.ts";
 import { formatFinding, isError } from "../manifests/finding.ts";
 import { type FileOptions, reviewFiles, withFileOptions } from "../manifests/offline.ts";
 import { spanningLines } from "../manifests/sharing.ts";
-import { bold, count, indent, table } from "../output.ts";
+import { bold, indent, table } from "../output.ts";
 
 const EXAMPLES = `
 Examples:

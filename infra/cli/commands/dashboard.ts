@@ -1,9 +1,9 @@
 import type { Command } from "commander";
+import { quoted } from "../../../shared/runtime/phrases.ts";
 import { portNumber } from "../arguments.ts";
 import { finish, type GlobalOptions } from "../context.ts";
 import { startDashboard, USUAL_PORT } from "../dashboard/server.ts";
 import { note } from "../output.ts";
-import { quoted } from "../phrases.ts";
 import { targetOf, withTargetOptions } from "../target/choose.ts";
 import type { KubeOptions } from "../target/kubeconfig.ts";
 import type { Target } from "../target/target.ts";

@@ -1,10 +1,11 @@
 import type { Command } from "commander";
+import { ago, count } from "../../../shared/runtime/phrases.ts";
 import { clusterName, wholeNumberUpTo } from "../arguments.ts";
 import { contextOf, finish } from "../context.ts";
 import type { DeadLetter } from "../control-plane/dead-letter.ts";
 import { readDeadLetters } from "../control-plane/dead-letter-queues.ts";
 import { EXIT } from "../errors.ts";
-import { ago, bold, count, dim, indent, red } from "../output.ts";
+import { bold, dim, indent, red } from "../output.ts";
 
 type Flags = { cluster?: string; limit: number; delete?: boolean };
 

@@ -1,10 +1,11 @@
 import type { Command } from "commander";
 import type { Explanation } from "../../../shared/inspect/explain.ts";
+import { ago } from "../../../shared/runtime/phrases.ts";
 import { addHeader, httpMethod, requestUrl } from "../arguments.ts";
 import { finish } from "../context.ts";
 import { EXIT, type ExitCode } from "../errors.ts";
 import { hasGateway, hasIngress, isRelevant, isServed, refusalOf, ruleOf } from "../explanations.ts";
-import { ago, blocks, bold, dim, green, indent, red, sections, yellow } from "../output.ts";
+import { blocks, bold, dim, green, indent, red, sections, yellow } from "../output.ts";
 import { podLines } from "../status/backends.ts";
 import { describeCertificate } from "../status/certificates.ts";
 import { dnsLines } from "../status/dns.ts";

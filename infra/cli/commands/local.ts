@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import type { Command } from "commander";
 import * as z from "zod";
+import { quoted } from "../../../shared/runtime/phrases.ts";
 import { runSession } from "../../local/session.ts";
 import { STACK_PROGRAMS } from "../../tooling/catalog.mjs";
 import { ensurePrograms, programPath } from "../../tooling/programs.mjs";
@@ -9,7 +10,6 @@ import { parser, portNumber, repeated, wholeNumberUpTo } from "../arguments.ts";
 import { contextFor, type GlobalOptions } from "../context.ts";
 import { startDashboard } from "../dashboard/server.ts";
 import { announceStack, DEFAULT_DIR } from "../local-stacks/running.ts";
-import { quoted } from "../phrases.ts";
 import { stackTarget } from "../target/choose.ts";
 
 interface Flags {

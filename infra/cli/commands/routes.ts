@@ -1,9 +1,10 @@
 import type { Command } from "commander";
 import type { RouteEntry, RouteFilter, RoutesView } from "../../../shared/inspect/route-entry.ts";
 import { titleOf } from "../../../shared/kube/problem.ts";
+import { count } from "../../../shared/runtime/phrases.ts";
 import { finish } from "../context.ts";
 import { EXIT } from "../errors.ts";
-import { blocks, count, dim, indent, red, table, yellow } from "../output.ts";
+import { blocks, dim, indent, red, table, yellow } from "../output.ts";
 import { backendName, podCount } from "../status/backends.ts";
 import { targetOf, withTargetOptions } from "../target/choose.ts";
 import { problemLines } from "../target/report.ts";

@@ -1,6 +1,6 @@
 import * as z from "zod";
+import { ago } from "../../../shared/runtime/phrases.ts";
 import type { Context } from "../context.ts";
-import { ago } from "../output.ts";
 import { readLatestLines } from "./latest-lines.ts";
 
 /** The same period as the resync alarm's. */

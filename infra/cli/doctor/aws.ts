@@ -4,12 +4,12 @@ import { GetFunctionCommand, LambdaClient } from "@aws-sdk/client-lambda";
 import { GetCallerIdentityCommand, STSClient } from "@aws-sdk/client-sts";
 import pMap from "p-map";
 import type { Fleet } from "../../../functions/inspect/fleet.ts";
+import { count } from "../../../shared/runtime/phrases.ts";
 import type { Context } from "../context.ts";
 import { countDeadLetters } from "../control-plane/dead-letter-queues.ts";
 import { inspect } from "../control-plane/inspect.ts";
 import { functionsOfRule, listRules } from "../control-plane/rules.ts";
 import { CliError, EXIT, emptyFleetError } from "../errors.ts";
-import { count } from "../output.ts";
 import type { Finding, Link } from "./walk.ts";
 
 /** The functions whose rules must be enabled. The others' rules are off until a stack parameter turns them on. */

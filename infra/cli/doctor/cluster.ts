@@ -4,9 +4,10 @@ import { type HealthCheck, isBroken } from "../../../shared/installation/health/
 import { messageOf } from "../../../shared/kube/errors.ts";
 import { shortDigest } from "../../../shared/protocol/published.ts";
 import { describeWait } from "../../../shared/reconciler/awaited.ts";
+import { ago, count } from "../../../shared/runtime/phrases.ts";
 import { describeResync, isOverdue } from "../control-plane/last-resync.ts";
 import { CliError, EXIT } from "../errors.ts";
-import { ago, count, indent } from "../output.ts";
+import { indent } from "../output.ts";
 import { describePod, INSTALL_REMEDY } from "../status/cluster.ts";
 import type { Reader } from "../target/target.ts";
 import { gatewaysFinding } from "./gateways.ts";

@@ -1,6 +1,6 @@
 import type { FederationView } from "../../../shared/federation/describe.ts";
 import type { DnsFault, DnsName } from "../../../shared/protocol/dns.ts";
-import { count } from "../output.ts";
+import { count } from "../../../shared/runtime/phrases.ts";
 import type { Reader } from "../target/target.ts";
 import type { Finding, Link } from "./walk.ts";
 

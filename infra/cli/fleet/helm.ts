@@ -1,7 +1,7 @@
 import { join } from "node:path";
+import { quoted } from "../../../shared/runtime/phrases.ts";
 import type { Member } from "../../aws/member.ts";
 import { ROOT } from "../../aws/package.ts";
-import { quoted } from "../phrases.ts";
 
 /** The Network Load Balancer that the chart will ask for. */
 export interface Balancer {

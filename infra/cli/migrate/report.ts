@@ -1,5 +1,6 @@
+import { count } from "../../../shared/runtime/phrases.ts";
 import { spanningTable } from "../manifests/sharing.ts";
-import { blocks, bold, count, dim, green, indent, red, table, toYaml, yellow } from "../output.ts";
+import { blocks, bold, dim, green, indent, red, table, toYaml, yellow } from "../output.ts";
 import type { IngressVerdict, Verdict } from "./ingresses.ts";
 import type { Migration } from "./migration.ts";
 import type { Note } from "./plan.ts";

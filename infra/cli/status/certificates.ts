@@ -1,6 +1,7 @@
 import type { HostCertificate } from "../../../shared/inspect/certificates.ts";
 import { compareText } from "../../../shared/kube/objects.ts";
-import { count, dim, red, table, yellow } from "../output.ts";
+import { count } from "../../../shared/runtime/phrases.ts";
+import { dim, red, table, yellow } from "../output.ts";
 
 /** The most hosts that are listed. `--json` has them all. */
 const MOST_HOSTS = 20;

@@ -1,5 +1,6 @@
 import type { DnsFault, DnsName } from "../../../shared/protocol/dns.ts";
-import { count, dim, green, red, table, yellow } from "../output.ts";
+import { count } from "../../../shared/runtime/phrases.ts";
+import { dim, green, red, table, yellow } from "../output.ts";
 
 /** With more names than this, those that are synced are not listed. `--json` has them all. */
 const MOST_WITH_SYNCED = 10;

@@ -1,6 +1,7 @@
 import type { Fleet } from "../../../functions/inspect/fleet.ts";
 import { keyOf } from "../../../shared/kube/objects.ts";
-import { ago, dim, green, indent, red, sections, table, yellow } from "../output.ts";
+import { ago } from "../../../shared/runtime/phrases.ts";
+import { dim, green, indent, red, sections, table, yellow } from "../output.ts";
 import { heading } from "./cluster.ts";
 import { dnsSummary, faultLines } from "./dns.ts";
 

@@ -2,7 +2,8 @@
 import type { GatewayAnswer, GatewayExplanation } from "../../../shared/inspect/explain-gateways.ts";
 import type { GatewayApiStatus } from "../../../shared/inspect/gateways.ts";
 import { GATEWAY_CONTROLLER_NAME } from "../../../shared/kube/gateway.ts";
-import { bold, count, dim, green, indent, red, table, yellow } from "../output.ts";
+import { count } from "../../../shared/runtime/phrases.ts";
+import { bold, dim, green, indent, red, table, yellow } from "../output.ts";
 import { podLines } from "./backends.ts";
 import { describeCertificate } from "./certificates.ts";
 

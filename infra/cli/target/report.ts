@@ -1,11 +1,12 @@
 import type { Command } from "commander";
 import { type Problem, titleOf } from "../../../shared/kube/problem.ts";
 import type { Report } from "../../../shared/protocol/outcome.ts";
+import { count } from "../../../shared/runtime/phrases.ts";
 import { finish } from "../context.ts";
 import type { Invocation } from "../control-plane/invoke.ts";
 import { parseLogLine } from "../control-plane/log-line.ts";
 import { EXIT } from "../errors.ts";
-import { alarming, bold, count, dim, green, indent, note, red, yellow } from "../output.ts";
+import { alarming, bold, dim, green, indent, note, red, yellow } from "../output.ts";
 
 /** Prints what a function did, or its error. Its log follows if `withLog`, and always after an error. */
 export function finishInvocation(command: Command, { result, error, log }: Invocation<Report>, withLog: boolean): void {

@@ -1,10 +1,10 @@
 // Checks of the control plane's AWS account.
 import { GetOpenIDConnectProviderCommand, IAMClient, NoSuchEntityException } from "@aws-sdk/client-iam";
 import { GetAccountSettingsCommand, LambdaClient } from "@aws-sdk/client-lambda";
+import { count } from "../../../../shared/runtime/phrases.ts";
 import { providerArn } from "../../../aws/cluster-roles.ts";
 import type { Home } from "../../../aws/member.ts";
 import type { AwsConfig } from "../../context.ts";
-import { count } from "../../output.ts";
 import { ok, type Verdict } from "./finding.ts";
 
 export interface Load {

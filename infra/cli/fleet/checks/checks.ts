@@ -3,10 +3,10 @@
 import { type Cluster, EKSClient } from "@aws-sdk/client-eks";
 import { endpointOf } from "../../../../shared/fleet/connect.ts";
 import { KubeClient } from "../../../../shared/kube/client.ts";
+import { quoted } from "../../../../shared/runtime/phrases.ts";
 import { type EksCluster, entryOf, type Member } from "../../../aws/member.ts";
 import { settingsOf } from "../../../aws/settings.ts";
 import type { AwsConfig, Context } from "../../context.ts";
-import { quoted } from "../../phrases.ts";
 import type { Balancer } from "../helm.ts";
 import { type ClusterAccountOptions, clusterAws, type Described } from "../member.ts";
 import { checkConcurrency, checkProvider } from "./account.ts";

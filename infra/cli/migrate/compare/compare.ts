@@ -1,8 +1,9 @@
 // `migrate --compare`: the same requests to the old load balancer and to the new one.
 import pMap from "p-map";
 import type { Ingress } from "../../../../shared/kube/objects.ts";
+import { count } from "../../../../shared/runtime/phrases.ts";
 import { CliError, EXIT } from "../../errors.ts";
-import { blocks, bold, count, dim, indent, table } from "../../output.ts";
+import { blocks, bold, dim, indent, table } from "../../output.ts";
 import { SCHEMES } from "../ports.ts";
 import type { Address } from "./address.ts";
 import { type Difference, differencesOf } from "./differences.ts";

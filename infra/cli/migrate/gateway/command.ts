@@ -1,9 +1,10 @@
 // `migrate --to gateway`: the objects go to standard output, and the notes to standard error.
 import type { Command } from "commander";
 import { compareText, isInNamespaces, keyOf } from "../../../../shared/kube/objects.ts";
+import { count } from "../../../../shared/runtime/phrases.ts";
 import { finish } from "../../context.ts";
 import { CliError, EXIT } from "../../errors.ts";
-import { count, indent, note, toYaml } from "../../output.ts";
+import { indent, note, toYaml } from "../../output.ts";
 import type { Objects } from "../objects.ts";
 import { noteLine } from "../report.ts";
 import { type Conversion, convert } from "./convert.ts";

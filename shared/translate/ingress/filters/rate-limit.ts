@@ -1,4 +1,5 @@
 import { type Filter, filterOf } from "../../../model/filters.ts";
+import { count } from "../../../runtime/phrases.ts";
 import { same, type Values } from "../annotations/row.ts";
 import { countsAs, validItems } from "../annotations/salvage.ts";
 import { integer, type Parser, range, ranges } from "../annotations/values.ts";
@@ -54,11 +55,10 @@ export function hasNeedlessLimit(filters: readonly Filter[]): boolean {
 }
 
 export function describe({ perSecond, perMinute, burstFactor, concurrent, exempt }: Filter<"rateLimit">): string[] {
-  const requests = (count: number): string => `${count} ${count === 1 ? "request" : "requests"}`;
   const limits = [
-    perSecond && `${requests(perSecond)} a second (burst ${perSecond * burstFactor})`,
-    perMinute && `${requests(perMinute)} a minute (burst ${perMinute * burstFactor})`,
-    concurrent && `${requests(concurrent)} at once`,
+    perSecond && `${count(perSecond, "request")} a second (burst ${perSecond * burstFactor})`,
+    perMinute && `${count(perMinute, "request")} a minute (burst ${perMinute * burstFactor})`,
+    concurrent && `${count(concurrent, "request")} at once`,
   ];
   const except = exempt.length > 0 ? `, except ${exempt.join(", ")}` : "";
   return [`limits each client address to ${limits.filter(Boolean).join(" and ")} on each Caddy pod${except}`];

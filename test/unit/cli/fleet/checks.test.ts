@@ -5,7 +5,7 @@ import { fromOutside, throughRoutes, withinVpc } from "../../../../infra/cli/fle
 import { checkServer } from "../../../../infra/cli/fleet/checks/server.ts";
 import { discover } from "../../../../infra/cli/fleet/checks/subnets.ts";
 import { helmCommand } from "../../../../infra/cli/fleet/helm.ts";
-import { quoted } from "../../../../infra/cli/phrases.ts";
+import { quoted } from "../../../../shared/runtime/phrases.ts";
 import { MEMBERS } from "../../../support/members.ts";
 
 describe("an EKS endpoint", () => {

@@ -1,5 +1,5 @@
 import type { ComponentChildren, VNode } from "preact";
-import { ago } from "../../../phrases.ts";
+import { ago } from "../../../../../shared/runtime/phrases.ts";
 import type { Tone } from "../../concerns.ts";
 import { Icon } from "./icon.tsx";
 

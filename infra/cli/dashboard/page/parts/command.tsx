@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import { quoted } from "../../../phrases.ts";
+import { quoted } from "../../../../../shared/runtime/phrases.ts";
 import { useFleet } from "../fleet.ts";
 import { Icon } from "./icon.tsx";
 

@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import type { HostCertificate } from "../../../../../shared/inspect/certificates.ts";
-import { count } from "../../../phrases.ts";
+import { count } from "../../../../../shared/runtime/phrases.ts";
 import type { Tone } from "../../concerns.ts";
 import { Badge } from "./basics.tsx";
 

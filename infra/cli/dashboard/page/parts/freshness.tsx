@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { useEffect, useState } from "preact/hooks";
-import { ago } from "../../../phrases.ts";
+import { ago } from "../../../../../shared/runtime/phrases.ts";
 import { oldestShown, refreshNow } from "../data.ts";
 import { Icon } from "./icon.tsx";
 

@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import { count } from "../../../phrases.ts";
+import { count } from "../../../../../shared/runtime/phrases.ts";
 import type { StatusAnswer } from "../../api.ts";
 import type { Tone } from "../../concerns.ts";
 import { addressOf } from "../address.ts";

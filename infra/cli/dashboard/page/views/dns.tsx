@@ -2,7 +2,7 @@ import type { VNode } from "preact";
 import { useMemo } from "preact/hooks";
 import type { FederationView } from "../../../../../shared/federation/describe.ts";
 import type { DnsFault } from "../../../../../shared/protocol/dns.ts";
-import { quoted } from "../../../phrases.ts";
+import { quoted } from "../../../../../shared/runtime/phrases.ts";
 import { addressOf } from "../address.ts";
 import { gather, useEach, versionOf } from "../data.ts";
 import { useFleet } from "../fleet.ts";

@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import type { HistoryItem, HistoryView } from "../../../../../shared/inspect/history.ts";
-import { count, quoted } from "../../../phrases.ts";
+import { count, quoted } from "../../../../../shared/runtime/phrases.ts";
 import { addressOf, param, setFilter } from "../address.ts";
 import { isAwaited, useEach, useView } from "../data.ts";
 import { useFleet } from "../fleet.ts";

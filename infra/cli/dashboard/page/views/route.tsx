@@ -2,7 +2,7 @@
 import type { VNode } from "preact";
 import type { RouteEntry } from "../../../../../shared/inspect/route-entry.ts";
 import type { Problem } from "../../../../../shared/kube/problem.ts";
-import { quoted } from "../../../phrases.ts";
+import { quoted } from "../../../../../shared/runtime/phrases.ts";
 import type { StatusAnswer } from "../../api.ts";
 import type { Tone } from "../../concerns.ts";
 import { addressOf, param } from "../address.ts";

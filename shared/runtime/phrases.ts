@@ -1,4 +1,4 @@
-// Wording that the commands and the dashboard's page share. It runs in a browser too, so it imports nothing.
+// Wording that the functions, the commands and the dashboard's page share. It runs in a browser too, so it imports nothing.
 
 export function count(n: number, one: string, many = `${one}s`): string {
   return `${n} ${n === 1 ? one : many}`;
