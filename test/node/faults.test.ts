@@ -51,7 +51,10 @@ test("a killed sidecar and a killed forwarder cost no request", async () => {
 
 test("a frozen sidecar and a frozen forwarder are restarted, and a backend's pods can change meanwhile", async () => {
   await losingNothing([target, first], async () => {
-    const recoveries = [await new Container(first, "sidecar").signal("SIGSTOP"), await forwarder.signal("SIGSTOP")];
+    const sidecar = new Container(first, "sidecar");
+    // The worst moment is in the middle of a liveness probe, which then freezes too.
+    await expect.poll(() => sidecar.commands(), { interval: 100 }).toContain("sleep 1");
+    const recoveries = [await sidecar.signal("SIGSTOP"), await forwarder.signal("SIGSTOP")];
     await rollApplication();
     await all(recoveries);
   });

@@ -83,8 +83,9 @@ spec:
             - { name: POD_UID, valueFrom: { fieldRef: { fieldPath: metadata.uid } } }
             {{- with .Values.sidecar.extraEnvs }}{{ toYaml . | nindent 12 }}{{ end }}
           # Only a frozen supervisor fails it. A worker that hangs or keeps dying does not.
+          # It closes its output first. If its `sleep` froze with that open, containerd would wait two minutes for it.
           livenessProbe:
-            exec: { command: [sh, -c, ": >/run/forecaddie/alive; sleep 1; test -s /run/forecaddie/alive"] }
+            exec: { command: [sh, -c, "exec >/dev/null 2>&1; : >/run/forecaddie/alive; sleep 1; test -s /run/forecaddie/alive"] }
             initialDelaySeconds: 10
             {{- include "forecaddie.liveness" . | nindent 12 }}
           resources: {{- toYaml .Values.sidecar.resources | nindent 12 }}

@@ -44,16 +44,29 @@ export function writeNodeFile(name: string, content: string | object): string {
 
 /** Signals every process of a container, and tells whether it had any. */
 export function signalContainer(id: string, signal: NodeJS.Signals): boolean {
+  return processesOf(id)
+    .map((pid) => tryKill(pid, signal))
+    .includes(true);
+}
+
+/** The command line of each of a container's processes. */
+export function commandsOf(id: string): string[] {
+  return processesOf(id).map((pid) => readIfThere(`/proc/${pid}/cmdline`).replaceAll("\0", " ").trim());
+}
+
+function processesOf(id: string): number[] {
   const root = NODE_CGROUPS.split(" ").find((cgroup) => cgroup.includes("/memory/"));
-  let hadAny = false;
+  const procs = readIfThere(`${root}/kubepods/**/${id.replace("containerd://", "")}/cgroup.procs`);
+  return procs.split("\n").filter(Boolean).map(Number);
+}
+
+/** A container or a process may have ended meanwhile. */
+function readIfThere(pattern: string): string {
   try {
-    const [file] = globSync(`${root}/kubepods/**/${id.replace("containerd://", "")}/cgroup.procs`);
-    for (const pid of readFileSync(file, "utf8").split("\n").filter(Boolean))
-      hadAny = tryKill(Number(pid), signal) || hadAny;
+    return readFileSync(globSync(pattern)[0], "utf8");
   } catch {
-    // It has ended meanwhile.
+    return "";
   }
-  return hadAny;
 }
 
 /** A process may end at any time, as all do when their container's first one is killed. */

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect } from "vitest";
 import { pods } from "../../../infra/local/pod.ts";
-import { signalContainer, WORK } from "../machine/inside.ts";
+import { commandsOf, signalContainer, WORK } from "../machine/inside.ts";
 import { plane } from "./cluster.ts";
 
 export function podsIn(namespace: string, labelSelector?: string) {
@@ -33,6 +33,10 @@ export class Container {
     return [...(status.initContainerStatuses ?? []), ...status.containerStatuses].find(
       ({ name }) => name === this.#name,
     );
+  }
+
+  async commands() {
+    return commandsOf((await this.status()).containerID);
   }
 
   /** Signals all its processes. Returns a function that waits until the container is replaced and its pod is ready. */
