@@ -77,7 +77,7 @@ export const rows = {
     ),
     "auth-ca-secret": same(
       localName,
-      "A Secret whose `ca.crt` vouches for an https `auth-url`, in place of the public authorities. Its `tls.crt` and `tls.key`, if it has them, are shown to that service.",
+      "A Secret, in the Ingress's namespace or in the option `sharedSecrets`, whose `ca.crt` vouches for an https `auth-url`, in place of the public authorities. Its `tls.crt` and `tls.key`, if it has them, are shown to that service.",
       guardWith("auth-url"),
     ),
   },
